@@ -1,0 +1,14 @@
+import { join } from 'node:path'
+import { onTestFinished } from 'vitest'
+import { openJournal } from '../../src/index.js'
+import { scratch } from './scratch.js'
+
+/** Opens a journal that is closed when the test ends. */
+export async function open(target, options) {
+  const journal = await openJournal(target, options)
+  onTestFinished(() => journal.close())
+  return journal
+}
+
+/** The behavioural suite loops over these. `target()` names a new journal, for the library and the command alike. */
+export const engines = [{ name: 'sqlite', target: () => join(scratch(), 'journal.db') }]
