@@ -1,0 +1,48 @@
+import { Command as Program } from 'commander'
+import manifest from '../../package.json' with { type: 'json' }
+import type { Command, Example } from './command.js'
+import { COMMANDS } from './commands/commands.js'
+import { parseText } from './flags/parse-value.js'
+
+export interface GlobalFlags {
+  journal?: string
+  json?: boolean
+}
+
+const FIRST_STEPS: Example[] = [
+  ['sync ~/.claude/projects', 'journal what Claude Code has recorded'],
+  ['list', 'see the latest sessions'],
+  ['restore --missing', 'bring back the files that are gone'],
+  ['help restore', 'read about one command'],
+]
+
+const EXIT_CODES = '\nExit codes: 0 done, 1 failed, 2 wrong usage, 3 done but something needs a person.'
+
+/** The parser of the command line. It throws instead of exiting, and leaves the reporting of errors to its caller. */
+export function createProgram(run: (command: Command, operands: string[], flags: object) => Promise<void>): Program {
+  const program = new Program('session-journal')
+    .description(manifest.description)
+    .option('--journal <file>', 'the journal (default: $SESSION_JOURNAL, else one in your data folder)', parseText)
+    .option('--json', 'print one JSON document on stdout')
+    .version(manifest.version)
+    .addHelpText('after', describeExamples(FIRST_STEPS))
+    .addHelpText('afterAll', EXIT_CODES)
+    .configureHelp({ showGlobalOptions: true })
+    .configureOutput({ outputError: () => {} })
+    .exitOverride()
+
+  for (const command of COMMANDS) {
+    const parser = program.command(command.name).description(command.summary)
+    for (const argument of command.arguments ?? []) parser.addArgument(argument)
+    for (const option of command.options ?? []) parser.addOption(option)
+    parser.addHelpText('after', describeExamples(command.examples))
+    parser.action(() => run(command, parser.args, parser.opts()))
+  }
+  return program
+}
+
+function describeExamples(examples: Example[]): string {
+  const width = Math.max(...examples.map(([line]) => line.length))
+  const lines = examples.map(([line, purpose]) => `  session-journal ${line.padEnd(width)}  # ${purpose}`)
+  return `\nExamples:\n${lines.join('\n')}`
+}

@@ -1,0 +1,50 @@
+import type { Journal, JournalOptions } from '../index.js'
+import { codeOf, JournalError, messageOf } from '../model/journal-error.js'
+import type { WorkOptions } from '../model/progress.js'
+import type { Output } from './output/output.js'
+import { createProgressBar } from './output/progress-bar.js'
+import { HOW_TO_BEGIN } from './output/wording.js'
+
+const STOP_SIGNALS = ['SIGINT', 'SIGTERM'] as const
+
+/** What one run of a command works with. The journal that it opens is closed for it. */
+export class Invocation {
+  readonly output: Output
+  readonly #target: string
+  #journal?: Journal
+
+  constructor(target: string, output: Output) {
+    this.#target = target
+    this.output = output
+  }
+
+  async open(options: JournalOptions): Promise<Journal> {
+    // Help and wrong usage answer without loading the library.
+    const { openJournal } = await import('../index.js')
+    try {
+      this.#journal = await openJournal(this.#target, options)
+      return this.#journal
+    } catch (error) {
+      if (codeOf(error) !== 'journal_not_found') throw error
+      throw new JournalError('journal_not_found', `${messageOf(error)} ${HOW_TO_BEGIN}`, error)
+    }
+  }
+
+  /** Runs long work under a progress bar. The first Ctrl-C stops it cleanly, and a second ends the process. */
+  async work<T>(label: string, task: (options: WorkOptions) => Promise<T>): Promise<T> {
+    const bar = await createProgressBar(label)
+    const controller = new AbortController()
+    const abort = (): void => controller.abort()
+    for (const name of STOP_SIGNALS) process.once(name, abort)
+    try {
+      return await task({ onProgress: bar?.update, signal: controller.signal })
+    } finally {
+      for (const name of STOP_SIGNALS) process.off(name, abort)
+      bar?.stop()
+    }
+  }
+
+  async close(): Promise<void> {
+    await this.#journal?.close()
+  }
+}

@@ -1,0 +1,108 @@
+import { existsSync, readdirSync, readFileSync } from 'node:fs'
+import { join } from 'node:path'
+import { describe, expect, test } from 'vitest'
+import { COMMANDS } from '../../src/cli/commands/commands.js'
+import { cliFor, runCli } from '../support/cli.js'
+import { scratch, write } from '../support/scratch.js'
+
+describe('help', () => {
+  test('names every command, and the exit codes', async () => {
+    const { status, stdout } = await runCli(['--help'])
+    expect(status).toBe(0)
+    for (const { name } of COMMANDS) expect(stdout).toContain(`\n  ${name} `)
+    expect(stdout).toContain('Exit codes')
+  })
+
+  test.each(COMMANDS)('of $name has examples and the global flags', async ({ name }) => {
+    const { status, stdout } = await runCli([name, '--help'])
+    expect(status).toBe(0)
+    expect(stdout).toContain(`Examples:\n  session-journal ${name}`)
+    expect(stdout).toContain('--journal')
+  })
+
+  test('the manual has every command and flag', () => {
+    const manual = readFileSync('docs/command-line.md', 'utf8')
+    for (const { name, options = [] } of COMMANDS) {
+      expect(manual).toContain(`## \`${name}`)
+      for (const { long } of options) expect(manual).toContain(`\`${long}`)
+    }
+  })
+
+  test("--version is the package's", async () => {
+    const { version } = JSON.parse(readFileSync('package.json', 'utf8'))
+    expect(await runCli(['--version'])).toEqual({ status: 0, stdout: `${version}\n`, stderr: '' })
+  })
+})
+
+describe('wrong usage', () => {
+  test.each([
+    ['', 'Name a command'],
+    ['lst', 'Did you mean list?'],
+    ['show', "argument 'id'"],
+    ['list extra', 'Too many arguments'],
+    ['list --colour', "'--colour'"],
+    ['list --limit 0', 'whole number'],
+    ['list --limit 5 --all', 'cannot be used with'],
+    ['list --since yesterday', 'ISO 8601'],
+    ['list --journal=', 'not empty'],
+    ['usage --by year', 'day, model, session'],
+    ['sync --format native', 'needs a path'],
+    ['restore', '--all or --missing'],
+    ['restore abc --all', 'not both'],
+  ])('"%s" exits 2, says why in JSON, and creates nothing', async (line, reason) => {
+    const folder = scratch()
+    const { status, body } = await cliFor(join(folder, 'journal.db')).json(...line.split(' ').filter(Boolean))
+    expect(status).toBe(2)
+    expect(body).toEqual({ error: { code: 'invalid_input', message: expect.stringContaining(reason) } })
+    expect(readdirSync(folder)).toEqual([])
+  })
+
+  test('is told to a person on stderr', async () => {
+    expect(await runCli(['lst'])).toEqual({
+      status: 2,
+      stdout: '',
+      stderr: "error: Unknown command 'lst'. Did you mean list? Add --help to see the usage.\n",
+    })
+  })
+})
+
+describe('the journal', () => {
+  test('is the flag, on either side of the command, else the variable, else in the data folder', async () => {
+    const folder = scratch()
+    const env = { XDG_DATA_HOME: join(folder, 'data'), SESSION_JOURNAL: join(folder, 'variable.db') }
+    const made = () => readdirSync(folder).filter((name) => !/-(wal|shm)$/.test(name))
+
+    await runCli(['--journal', join(folder, 'before.db'), 'sync'], { env })
+    await runCli(['sync', '--journal', join(folder, 'after.db')], { env })
+    expect(made()).toEqual(['after.db', 'before.db'])
+    await runCli(['sync'], { env })
+    expect(made()).toEqual(['after.db', 'before.db', 'variable.db'])
+    await runCli(['sync'], { env: { ...env, SESSION_JOURNAL: '' } })
+    expect(existsSync(join(folder, 'data', 'session-journal', 'journal.db'))).toBe(true)
+  })
+
+  test.each(['list', 'show abc', 'events', 'usage', 'restore --all', 'rebuild'])(
+    'is not created by %s',
+    async (line) => {
+      const folder = scratch()
+      const { status, body } = await cliFor(join(folder, 'new', 'journal.db')).json(...line.split(' '))
+      expect(status).toBe(1)
+      expect(body.error).toEqual({
+        code: 'journal_not_found',
+        message: expect.stringContaining('session-journal sync'),
+      })
+      expect(readdirSync(folder)).toEqual([])
+    },
+  )
+
+  test.each(['sync', 'list'])('is refused by %s, and left untouched, when it is another file', async (command) => {
+    const content = 'These are my notes.\n'.repeat(100)
+    const path = write(join(scratch(), 'notes.txt'), content)
+    expect(await cliFor(path)(command)).toMatchObject({
+      status: 1,
+      stdout: '',
+      stderr: expect.stringMatching(/^error: .*\n$/),
+    })
+    expect(readFileSync(path, 'utf8')).toBe(content)
+  })
+})

@@ -1,0 +1,138 @@
+import { appendFileSync, rmSync } from 'node:fs'
+import { join } from 'node:path'
+import { describe, expect, test } from 'vitest'
+import { SESSION, turn, turns, uuid } from '../support/claude-code.js'
+import { synced } from '../support/cli.js'
+import { open } from '../support/engines.js'
+import { jsonl, write } from '../support/scratch.js'
+
+const OTHER = '11112222-0000-4000-8000-000000000002'
+const twoSessions = () =>
+  synced({ [SESSION]: turns(1, 4), [OTHER]: [turn(5, 'Write a post', { cwd: '/srv/blog', sessionId: OTHER })] })
+const idsOf = ({ body }) => body.items.map(({ id }) => id)
+
+describe('list', () => {
+  test("prints a table for people, and the library's page for programs", async () => {
+    const { cli, journal } = await twoSessions()
+    expect((await cli('list')).stdout.split('\n')).toEqual([
+      'ID                                    UPDATED (UTC)        MESSAGES  PROJECT  TITLE',
+      `${OTHER}  2026-01-01 00:00:05         1  blog     Write a post`,
+      `${SESSION}  2026-01-01 00:00:04         4  shop     turn 1`,
+      '',
+    ])
+    expect((await cli.json('list')).body).toEqual(await (await open(journal, { readOnly: true })).sessions())
+  })
+
+  test('filters', async () => {
+    const { cli, files } = await twoSessions()
+    write(join(files[0], '..', SESSION, 'subagents', 'agent-a1.jsonl'), jsonl([turn(1, 'Look', { isSidechain: true })]))
+    rmSync(files[1])
+    await cli('sync')
+
+    expect(idsOf(await cli.json('list', '--cwd', '/srv/shop/'))).toEqual([SESSION])
+    expect(idsOf(await cli.json('list', '--since', '2026-01-01T00:00:04.500Z'))).toEqual([OTHER])
+    expect(idsOf(await cli.json('list', '--subagents'))).toEqual([OTHER, SESSION, `${SESSION}:agent-a1`])
+    expect(idsOf(await cli.json('list', '--missing'))).toEqual([OTHER])
+    expect((await cli('list', '--missing')).stdout).toContain('[missing] Write a post')
+    expect(await cli('list', '--status', 'archived')).toEqual({ status: 0, stdout: '', stderr: 'No sessions match.\n' })
+  })
+
+  test('pages with --limit and --cursor, and prints everything with --all', async () => {
+    const ids = Array.from({ length: 230 }, (_, index) => uuid(index))
+    const { cli } = await synced(Object.fromEntries(ids.map((id, index) => [id, [turn(index * 2 + 1)]])))
+    const newestFirst = ids.toReversed()
+
+    expect(idsOf(await cli.json('list'))).toEqual(newestFirst.slice(0, 50))
+    expect((await cli('list')).stderr).toContain('--all')
+    const first = await cli.json('list', '--limit', '70')
+    const rest = await cli.json('list', '--all', '--cursor', first.body.nextCursor)
+    expect([idsOf(first), idsOf(rest)]).toEqual([newestFirst.slice(0, 70), newestFirst.slice(70)])
+    expect(rest.body).not.toHaveProperty('nextCursor')
+    expect((await cli('list', '--all')).stdout.match(/^0\S+/gm)).toEqual(newestFirst)
+  })
+})
+
+describe('show', () => {
+  test('prints each kind of part', async () => {
+    const saying = (n, role, content) => turn(n, '', { message: { role, content } })
+    const { cli } = await synced({
+      [SESSION]: [
+        turn(1, 'List\nthe files'),
+        saying(2, 'assistant', [
+          { type: 'thinking', thinking: 'Use ls.' },
+          { type: 'tool_use', id: 't1', name: 'Bash', input: { command: 'ls' } },
+        ]),
+        saying(3, 'user', [{ type: 'tool_result', tool_use_id: 't1', content: 'Denied', is_error: true }]),
+        saying(5, 'user', [{ type: 'image', source: { type: 'base64', media_type: 'image/png', data: 'AAAA' } }]),
+      ],
+    })
+    const [head, ...messages] = (await cli('show', '1111')).stdout.split('\n\n')
+    expect(head).toContain(`id       ${SESSION}`)
+    expect(messages).toEqual([
+      'user  2026-01-01 00:00:01\n  List\n  the files',
+      'assistant  2026-01-01 00:00:02\n  [reasoning] Use ls.\n  → Bash {"command":"ls"}',
+      'tool  2026-01-01 00:00:03\n  ← error: Denied',
+      'user  2026-01-01 00:00:05\n  [image/png]\n',
+    ])
+  })
+
+  test('gives programs the session and all of its messages', async () => {
+    const { cli, journal } = await synced({ [SESSION]: turns(1, 1500) })
+    const session = (await open(journal, { readOnly: true })).session(SESSION)
+    const { body } = await cli.json('show', SESSION)
+    expect(body.messages).toHaveLength(1500)
+    expect(body).toEqual({ session: await session.info(), messages: (await session.transcript()).items })
+  })
+
+  test('fails for an id that names no session, or several', async () => {
+    const { cli } = await twoSessions()
+    expect(await cli.json('show', '9')).toMatchObject({ status: 1, body: { error: { code: 'session_not_found' } } })
+    expect(await cli.json('show', '1111')).toMatchObject({ status: 1, body: { error: { code: 'session_ambiguous' } } })
+  })
+})
+
+test('events lists the log, or a part of it', async () => {
+  const { cli, journal } = await twoSessions()
+  const { items } = await (await open(journal, { readOnly: true })).events()
+  const itemsOf = async (...args) => (await cli.json('events', ...args)).body.items
+
+  expect(await itemsOf()).toEqual(items)
+  expect(await itemsOf('11112')).toEqual(items.filter(({ sessionId }) => sessionId === OTHER))
+  expect(await itemsOf('--after', '2')).toEqual(items.slice(2))
+  expect(await itemsOf('--order', 'desc', '--limit', '1')).toEqual(items.slice(-1))
+  expect((await cli('events', '--type', 'messages.appended')).stdout.match(/ [a-z]+\.[a-z]+ /g)).toEqual([
+    ' messages.appended ',
+    ' messages.appended ',
+  ])
+})
+
+test('usage counts tokens', async () => {
+  const { cli } = await twoSessions()
+  expect((await cli('usage', '--by', 'model')).stdout.split('\n')).toEqual([
+    'MODEL    INPUT  OUTPUT  CACHE READ  CACHE WRITE',
+    'model-a     20      10           0            0',
+    'Total       20      10           0            0',
+    '',
+  ])
+  expect((await cli.json('usage')).body.total).toMatchObject({ inputTokens: 20, outputTokens: 10 })
+  expect((await cli.json('usage', '--cwd', '/srv/blog')).body.total).toMatchObject({ inputTokens: 0 })
+})
+
+test('reading adds no event, even when a source has grown', async () => {
+  const { cli, files } = await twoSessions()
+  const before = await cli.json('events')
+  appendFileSync(files[0], jsonl(turns(5, 6)))
+  for (const args of [['list'], ['show', SESSION], ['usage']]) expect((await cli(...args)).status).toBe(0)
+  expect(await cli.json('events')).toEqual(before)
+})
+
+test('rebuild changes no answer, and refuses a projection that does not exist', async () => {
+  const { cli } = await twoSessions()
+  const answers = () => Promise.all([cli.json('list'), cli.json('show', SESSION), cli.json('usage', '--by', 'day')])
+  const before = await answers()
+
+  expect((await cli('rebuild')).stdout).toMatch(/^Rebuilt .*sessions.* from \d+ events\.\n$/)
+  expect((await cli.json('rebuild', 'usage')).body.projections).toContain('usage')
+  expect(await answers()).toEqual(before)
+  expect((await cli('rebuild', 'horoscope')).status).toBe(2)
+})
