@@ -59,7 +59,8 @@ export function toJournalError(error: unknown): JournalError {
   if (code === 'ENOSPC' || code === 'EDQUOT') {
     return new JournalError('disk_full', `The disk is full (${cause}). Free some space and try again.`, error)
   }
-  if (code === 'ABORT_ERR') return new JournalError('aborted', 'The work was aborted. It is safe to run it again.', error)
+  if (code === 'ABORT_ERR')
+    return new JournalError('aborted', 'The work was aborted. It is safe to run it again.', error)
   if (error instanceof Error && 'syscall' in error) {
     return new JournalError('io_error', `${cause}. Check the path and its permissions.`, error)
   }
@@ -67,5 +68,6 @@ export function toJournalError(error: unknown): JournalError {
 }
 
 export function throwIfAborted(signal: AbortSignal | undefined): void {
-  if (signal?.aborted) throw new JournalError('aborted', 'The work was aborted. It is safe to run it again.', signal.reason)
+  if (signal?.aborted)
+    throw new JournalError('aborted', 'The work was aborted. It is safe to run it again.', signal.reason)
 }

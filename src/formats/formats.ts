@@ -1,0 +1,28 @@
+import { invalidInput, JournalError } from '../model/journal-error.js'
+import type { JsonObject } from '../model/json.js'
+import type { Format } from '../model/reading.js'
+import { claudeCode } from './claude-code.js'
+import { native } from './native.js'
+
+/** The most particular first: the first to recognise a record has it. */
+const FORMATS: readonly Format[] = [claudeCode, native]
+
+const byName = new Map(FORMATS.map((format) => [format.name, format]))
+
+export function formatNamed(name: string): Format {
+  const format = byName.get(name)
+  if (!format) throw invalidInput(`There is no format "${name}". Use one of ${[...byName.keys()].join(', ')}.`)
+  return format
+}
+
+/** The format of a slice that is in the log. */
+export function storedFormat(name: string): Format {
+  const format = byName.get(name)
+  if (!format)
+    throw new JournalError('journal_too_new', `This release cannot read the format "${name}". Upgrade session-journal.`)
+  return format
+}
+
+export function recogniseFormat(records: readonly JsonObject[]): Format | undefined {
+  return FORMATS.find((format) => records.some((record) => format.recognises(record)))
+}

@@ -1,0 +1,69 @@
+import { asArray, asObject, asText, type JsonObject } from '../model/json.js'
+import type { Content, Part, Role } from '../model/message.js'
+import type { Format, Reading } from '../model/reading.js'
+import { readArguments, readParts, roleOf, toolCall, toolResult } from './read-parts.js'
+import { readTime } from './read-time.js'
+import { readUsage } from './read-usage.js'
+
+const ROLES = new Map<unknown, Role>([
+  ['user', 'user'],
+  ['human', 'user'],
+  ['assistant', 'assistant'],
+  ['model', 'assistant'],
+  ['tool', 'tool'],
+  ['function', 'tool'],
+  ['system', 'system'],
+  ['developer', 'system'],
+])
+
+/** Messages with a `role`, as OpenAI, Anthropic and the AI SDK write them. */
+export const native: Format = {
+  name: 'native',
+  recognises: (record) =>
+    ROLES.has(record.role) && ('content' in record || 'parts' in record || 'tool_calls' in record),
+  read(record): Reading {
+    const id = readId(record)
+    const message = readMessage(record)
+    if (!message) return { id }
+    const call = message.usage && { model: message.model, usage: message.usage }
+    return { id, message, call, timestamp: message.timestamp, humanTurn: message.role === 'user' }
+  },
+}
+
+/** The first of `uuid`, `id` and `message_id` that is a non-empty string or a non-zero number. */
+export function readId(record: JsonObject): string | undefined {
+  const id = [record.uuid, record.id, record.message_id].find(
+    (value) => value && /^(string|number)$/.test(typeof value),
+  )
+  return id === undefined ? undefined : String(id)
+}
+
+export function readMessage(record: JsonObject): Content | undefined {
+  const role = ROLES.get(record.role)
+  if (!role) return undefined
+  const parts = role === 'tool' ? toolParts(record) : spokenParts(record)
+  return {
+    role: roleOf(role, parts),
+    parts,
+    timestamp: readTime(record.timestamp),
+    model: asText(record.model),
+    usage: readUsage(record.usage),
+    partial: record.partial === true || undefined,
+  }
+}
+
+function spokenParts(record: JsonObject): Part[] {
+  const parts = readParts(record.content ?? record.parts ?? record.refusal)
+  const reasoning = asText(record.reasoning_content) ?? asText(record.reasoning)
+  if (reasoning) parts.unshift({ type: 'reasoning', text: reasoning })
+  for (const call of asArray(record.tool_calls).map(asObject)) {
+    const target = asObject(call.function ?? call.custom ?? call)
+    parts.push(toolCall(call.id, target.name, readArguments(target.arguments ?? target.input ?? target.args)))
+  }
+  return parts
+}
+
+function toolParts(record: JsonObject): Part[] {
+  const { tool_call_id: callId, content } = record
+  return asText(callId) ? [toolResult(callId, content, record.is_error === true)] : readParts(content ?? record.parts)
+}

@@ -1,0 +1,114 @@
+import { posix } from 'node:path'
+import type { SliceHeader } from '../model/event.js'
+import type { JsonObject } from '../model/json.js'
+import { givenKey, lineKey, placeKey, timedKey } from '../model/message-key.js'
+import type { Damage, DecodedSlice, Entry, Format, ReaderState } from '../model/reading.js'
+import { storedFormat } from './formats.js'
+import { NEWLINE, splitRecords } from './split-records.js'
+
+/** Reads a slice line by line, or record by record, from the place and state that its header gives. */
+export class SliceReader {
+  readonly #header: SliceHeader
+  readonly #format: Format
+  readonly #entries: Entry[] = []
+  readonly #damage: Damage[] = []
+  #state: ReaderState
+  #offset: number
+  #line: number
+
+  constructor(header: SliceHeader) {
+    this.#header = header
+    this.#format = storedFormat(header.format)
+    this.#state = { ...header.state }
+    this.#offset = header.offset ?? 0
+    this.#line = header.line ?? 0
+  }
+
+  /** Takes a record that was appended. */
+  addRecord(record: JsonObject): Entry {
+    return this.#add(record, this.#state, 0)
+  }
+
+  /** Takes a line of a file, with its line break if it has one. Can leave a human turn for the next slice, and says so. */
+  addLine(line: Buffer, unlessHumanTurn = false): boolean {
+    const finished = line.at(-1) === NEWLINE
+    const repeats = this.#offset === this.#header.offset ? (this.#header.repeats ?? 0) : 0
+    // The next slice starts again at an unfinished line, and so with the state from before it.
+    const state = finished ? this.#state : { ...this.#state }
+    const { found, problem } = splitRecords(line)
+    if (unlessHumanTurn && found[0] && this.#format.read(found[0].record, { ...state }).humanTurn) return false
+    for (const [nth, { record, end }] of found.entries()) {
+      if (repeats > 0 && line.lastIndexOf('}', end - 1) < repeats) this.#format.read(record, state)
+      else this.#add(record, state, nth)
+    }
+    if (problem) {
+      const kind = finished ? 'damaged_line' : 'torn_line'
+      this.#damage.push({ kind, line: this.#line, message: `Line ${this.#line} ${problem}. Its bytes are kept.` })
+    }
+    if (finished) {
+      this.#offset += line.length
+      this.#line++
+    }
+    return true
+  }
+
+  finish(): DecodedSlice {
+    const state = Object.keys(this.#state).length > 0 ? this.#state : undefined
+    return { entries: this.#entries, damage: this.#damage, next: { offset: this.#offset, line: this.#line, state } }
+  }
+
+  #add(record: JsonObject, state: ReaderState, nth: number): Entry {
+    const entry = this.#format.read(record, state) as Entry
+    entry.record = record
+    entry.line = this.#line
+    entry.key = this.#keyOf(entry, nth)
+    this.#entries.push(entry)
+    return entry
+  }
+
+  #keyOf({ id, message, compaction, record }: Entry, nth: number): string | undefined {
+    if (id !== undefined) return givenKey(id)
+    if (message?.timestamp) return timedKey(message, record)
+    const { path } = this.#header
+    return path !== undefined && (message || compaction)
+      ? lineKey(posix.basename(path), this.#line, nth, record)
+      : undefined
+  }
+}
+
+/** Reads a stored slice. `sequence` is its event's. */
+export function decodeSlice(header: SliceHeader, bytes: Buffer, sequence: number): DecodedSlice {
+  const reader = new SliceReader(header)
+  if (header.source !== undefined) {
+    for (const line of linesOf(bytes)) reader.addLine(line)
+    return reader.finish()
+  }
+  for (const json of bytes.toString().split('\n')) if (json) reader.addRecord(JSON.parse(json))
+  return completeAppended(reader.finish(), header, sequence)
+}
+
+/** Gives appended entries what only their event knows: ids from their place, and the call's usage and model. */
+export function completeAppended(slice: DecodedSlice, { usage, model }: SliceHeader, sequence: number): DecodedSlice {
+  const { entries } = slice
+  entries.forEach((entry, index) => {
+    if (entry.message || entry.compaction || entry.call) entry.key ??= placeKey(sequence, index)
+    if (model && entry.message?.role === 'assistant') entry.message.model ??= model
+    if (model && entry.call) entry.call.model ??= model
+  })
+  const answer = usage && (entries.findLast(({ message }) => message?.role === 'assistant') ?? entries.at(-1))
+  if (usage && answer) {
+    answer.key ??= placeKey(sequence, entries.length - 1)
+    answer.call = { ...answer.call, model: answer.message?.model ?? model, usage }
+    if (answer.message) answer.message.usage = usage
+  }
+  return slice
+}
+
+/** Each line with its line break. */
+export function* linesOf(bytes: Buffer): Generator<Buffer> {
+  for (let start = 0; start < bytes.length; ) {
+    const end = bytes.indexOf(NEWLINE, start) + 1 || bytes.length
+    yield bytes.subarray(start, end)
+    start = end
+  }
+}

@@ -1,0 +1,65 @@
+import { invalidInput, JournalError } from './journal-error.js'
+import { isObject } from './json.js'
+import type { Limits } from './limits.js'
+
+/** Says what a value should have been, or nothing when it is right. */
+export type Rule = (value: unknown) => string | undefined
+
+function rule(expected: string, test: (value: unknown) => boolean): Rule {
+  return (value) => (test(value) ? undefined : expected)
+}
+
+const isText = (value: unknown): value is string => typeof value === 'string' && value !== ''
+
+export const is = {
+  anything: rule('anything', () => true),
+  string: rule('text', (value) => typeof value === 'string'),
+  text: rule('text that is not empty', isText),
+  texts: rule('a list of texts that are not empty', (value) => Array.isArray(value) && value.every(isText)),
+  boolean: rule('true or false', (value) => typeof value === 'boolean'),
+  object: rule('an object', isObject),
+  list: rule('a list', Array.isArray),
+  function: rule('a function', (value) => typeof value === 'function'),
+  signal: rule('an AbortSignal', (value) => value instanceof AbortSignal),
+  time: rule('an ISO 8601 time', (value) => {
+    const isTime = value instanceof Date || (isText(value) && /^\d{4}-\d\d/.test(value))
+    return isTime && !Number.isNaN(new Date(value).getTime())
+  }),
+  integer: (least: number, most: number = Number.MAX_SAFE_INTEGER): Rule =>
+    rule(
+      `a whole number from ${least}${most < Number.MAX_SAFE_INTEGER ? ` to ${most}` : ' up'}`,
+      (value) => Number.isInteger(value) && (value as number) >= least && (value as number) <= most,
+    ),
+  oneOf: (...choices: readonly string[]): Rule =>
+    rule(`one of ${choices.join(', ')}`, (value) => choices.includes(value as string)),
+}
+
+export const WORK_RULES = { onProgress: is.function, signal: is.signal }
+
+export function check(name: string, value: unknown, test: Rule): void {
+  const expected = test(value)
+  if (expected) throw invalidInput(`${name} must be ${expected}.`)
+}
+
+/** Checks each option that is given. An unknown one is refused, since a misspelt guard would guard nothing. */
+export function checkOptions(options: unknown, rules: Record<string, Rule>): void {
+  if (!isObject(options)) throw invalidInput('The options must be an object.')
+  for (const name in options) {
+    if (options[name] === undefined) continue
+    const test = Object.hasOwn(rules, name) ? rules[name] : undefined
+    if (!test) throw invalidInput(`There is no option "${name}". Use ${Object.keys(rules).join(', ')}.`)
+    check(name, options[name], test)
+  }
+}
+
+export function isName(value: unknown): value is string {
+  return isText(value) && value.isWellFormed() && !/\p{Cc}/u.test(value)
+}
+
+/** Checks an id or another name that the caller chose. Names are opaque, and never become a path. */
+export function checkName(what: string, value: unknown, limits: Limits): asserts value is string {
+  if (!isName(value)) throw invalidInput(`${what} must be well-formed text, not empty, with no control characters.`)
+  if (Buffer.byteLength(value) > limits.sessionIdBytes) {
+    throw new JournalError('limit_exceeded', `${what} is over ${limits.sessionIdBytes} bytes. Use a shorter one.`)
+  }
+}

@@ -1,0 +1,52 @@
+export type JsonObject = { [key: string]: unknown }
+
+const EMPTY: JsonObject = Object.freeze({})
+
+export function isObject(value: unknown): value is JsonObject {
+  return typeof value === 'object' && value !== null && !Array.isArray(value)
+}
+
+// Records come from other programs, so readers take each field through one of these and never throw.
+
+export function asObject(value: unknown): JsonObject {
+  return isObject(value) ? value : EMPTY
+}
+
+export function asArray(value: unknown): unknown[] {
+  return Array.isArray(value) ? value : []
+}
+
+/** The value, if it is text that is not empty. */
+export function asText(value: unknown): string | undefined {
+  return typeof value === 'string' && value !== '' ? value : undefined
+}
+
+/** The value as a count of tokens, or 0. The bound keeps sums within a database's integers. */
+export function asCount(value: unknown): number {
+  return typeof value === 'number' && value > 0 && value < 2 ** 40 ? Math.round(value) : 0
+}
+
+/** The parsed value, or `undefined` when the text is not JSON. */
+export function tryParse(text: string): unknown {
+  try {
+    return JSON.parse(text)
+  } catch {
+    return undefined
+  }
+}
+
+export function nestsDeeperThan(value: unknown, depth: number): boolean {
+  if (typeof value !== 'object' || value === null) return false
+  if (depth === 0) return true
+  for (const child of Array.isArray(value) ? value : Object.values(value)) {
+    if (typeof child === 'object' && nestsDeeperThan(child, depth - 1)) return true
+  }
+  return false
+}
+
+/** Leaves out properties that are `undefined`, as JSON does. */
+export function defined<T extends object>(value: T): T {
+  const result: Partial<T> = {}
+  for (const key in value) if (value[key] !== undefined) result[key] = value[key]
+  return result as T
+}

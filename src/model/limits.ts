@@ -1,0 +1,49 @@
+import { invalidInput } from './journal-error.js'
+
+export interface Limits {
+  /** The largest record, as JSON. A longer line of a file is kept for restore, but not read. */
+  recordBytes: number
+  /** How deeply a value may nest. */
+  nesting: number
+  sessionIdBytes: number
+  /** The most that one call may write. */
+  writeBytes: number
+  /** How many writes, and how many of their bytes, may wait for a commit. */
+  queueDepth: number
+  queueBytes: number
+  /** How long a write waits for another process's lock. */
+  lockWaitMs: number
+}
+
+export const MIB = 1024 * 1024
+
+/** A slice ends before either of these, unless one record is larger. Reading a page then inflates little. */
+export const SLICE_BYTES = 256 * 1024
+export const SLICE_RECORDS = 1000
+
+export const DEFAULT_LIMITS: Readonly<Limits> = {
+  recordBytes: 64 * MIB,
+  nesting: 256,
+  sessionIdBytes: 512,
+  writeBytes: 256 * MIB,
+  queueDepth: 100_000,
+  queueBytes: 1024 * MIB,
+  lockWaitMs: 30_000,
+}
+
+/** Beyond these the call stack, the longest string or a database's index gives out. */
+const CEILINGS: Partial<Limits> = { nesting: 1000, recordBytes: 500 * MIB, sessionIdBytes: 1024 }
+
+export function resolveLimits(given: Partial<Limits> = {}): Limits {
+  const limits = { ...DEFAULT_LIMITS }
+  for (const [name, value] of Object.entries(given) as [keyof Limits, number | undefined][]) {
+    if (!(name in limits)) throw invalidInput(`There is no limit "${name}". Use ${Object.keys(limits).join(', ')}.`)
+    if (value === undefined) continue
+    const ceiling = CEILINGS[name] ?? Number.MAX_SAFE_INTEGER
+    if (!Number.isInteger(value) || value < 1 || value > ceiling) {
+      throw invalidInput(`limits.${name} must be a whole number from 1 to ${ceiling}.`)
+    }
+    limits[name] = value
+  }
+  return limits
+}

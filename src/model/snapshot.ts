@@ -1,0 +1,73 @@
+import { invalidInput, JournalError } from './journal-error.js'
+import type { JsonObject } from './json.js'
+import type { Limits } from './limits.js'
+
+/** A caller's value as JSON holds it, safe from later changes by the caller. */
+export interface Snapshot<T = unknown> {
+  value: T
+  json: string
+}
+
+/** Copies and serialises a value, and refuses what JSON would lose or change. `name` is for error messages. */
+export function snapshot<T>(given: T, name: string, limits: Limits): Snapshot<T> {
+  const ancestors: object[] = []
+  const path: (string | number)[] = []
+  // Counted while copying, so that a value that shares one subtree a billion times fails quickly.
+  let leastBytes = 0
+
+  const refuse = (what: string): JournalError =>
+    invalidInput(`${[name, ...path].join('.')} is ${what}, which JSON cannot hold. Convert it or leave it out.`)
+  const tooLarge = (): JournalError =>
+    new JournalError(
+      'limit_exceeded',
+      `${name} is over ${limits.recordBytes} bytes. Split it or raise limits.recordBytes.`,
+    )
+
+  function copy(value: unknown): unknown {
+    leastBytes += typeof value === 'string' ? value.length + 2 : 2
+    if (leastBytes > limits.recordBytes) throw tooLarge()
+    if (typeof value === 'string' || typeof value === 'boolean' || value === null) return value
+    if (typeof value === 'number') {
+      if (!Number.isFinite(value)) throw refuse(String(value))
+      return value
+    }
+    if (typeof value !== 'object') throw refuse(value === undefined ? 'undefined' : `a ${typeof value}`)
+    if (ancestors.includes(value)) throw refuse('a cycle')
+    if (ancestors.length >= limits.nesting) {
+      throw new JournalError('limit_exceeded', `${name} nests deeper than ${limits.nesting} levels. Flatten it.`)
+    }
+    ancestors.push(value)
+    const result = Array.isArray(value) ? Array.from(value, copyChild) : copyObject(value)
+    ancestors.pop()
+    return result
+  }
+
+  function copyChild(value: unknown, key: string | number): unknown {
+    path.push(key)
+    const result = copy(value)
+    path.pop()
+    return result
+  }
+
+  function copyObject(value: object): unknown {
+    if (ArrayBuffer.isView(value)) throw refuse('binary data')
+    if (value instanceof Date && Number.isNaN(value.getTime())) throw refuse('an invalid Date')
+    if ('toJSON' in value && typeof value.toJSON === 'function') return copy(value.toJSON())
+    const kind = Object.prototype.toString.call(value)
+    if (kind !== '[object Object]') throw refuse(`of type ${kind.slice(8, -1)}`)
+    const result: JsonObject = {}
+    for (const key of Object.keys(value)) {
+      const child = (value as JsonObject)[key]
+      if (child === undefined) continue
+      const copied = copyChild(child, key)
+      if (key === '__proto__') Object.defineProperty(result, key, { value: copied, enumerable: true, writable: true })
+      else result[key] = copied
+    }
+    return result
+  }
+
+  const value = copy(given) as T
+  const json = JSON.stringify(value)
+  if (json.length * 3 > limits.recordBytes && Buffer.byteLength(json) > limits.recordBytes) throw tooLarge()
+  return { value, json }
+}

@@ -1,0 +1,25 @@
+import { join } from 'node:path'
+import type { LogEvent, SourceRef } from './event.js'
+import { digestOf } from './ids.js'
+
+/** Where a file is: the machine, the synced folder, and the path below it. */
+export interface Location {
+  host: string
+  root: string
+  path: string
+}
+
+export function fullPath({ root, path }: Location): string {
+  return join(root, path)
+}
+
+/** The key of a file's watermark. */
+export function sourceKey(location: Location): string {
+  return `source:${digestOf(`${location.host}\n${fullPath(location)}`)}`
+}
+
+/** The file that an event is about, if any. */
+export function locationOf({ header, meta }: Pick<LogEvent, 'header' | 'meta'>): Location | undefined {
+  const path = (header as Partial<SourceRef> | undefined)?.path
+  return path === undefined ? undefined : { host: meta?.host ?? '', root: meta?.root ?? '', path }
+}
