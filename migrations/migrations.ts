@@ -1,0 +1,7 @@
+import { createLog } from './0001-log.js'
+import type { Migration } from './migration.js'
+
+/** Forward only. A journal's format version is the number of these that it has run. */
+export const MIGRATIONS: readonly Migration[] = [createLog]
+
+export const FORMAT_VERSION = MIGRATIONS.length

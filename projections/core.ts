@@ -1,0 +1,48 @@
+import type { LogEvent } from '../src/model/event.js'
+import { sessionOfStream } from '../src/model/ids.js'
+import type { Projection, Rows } from '../src/model/projection.js'
+import { foldReceipt, receipts } from './receipts.js'
+import { foldSession, getSession, newSession, sessions } from './sessions.js'
+import { foldRoot, foldSource, wantSource } from './sources.js'
+import { transcript } from './transcript.js'
+import { foldTranscript, wantMessages } from './transcript-fold.js'
+import { foldUsage, usage, wantCalls } from './usage.js'
+import { watermarks } from './watermarks.js'
+
+/**
+ * The read models that every commit folds, under one watermark. They are never behind, and a rebuild leaves them in
+ * use until it swaps, so commands decide on them: the log needs no second copy of each message's identity.
+ */
+export const core: Projection = {
+  name: 'core',
+  version: 1,
+  tables: [sessions, transcript, usage, receipts, watermarks()],
+
+  want(rows, event): void {
+    const sessionId = sessionOfStream(event.stream)
+    if (sessionId === undefined) return
+    rows.want(sessions, sessionId, '')
+    wantSource(rows, event)
+    wantMessages(rows, sessionId, event.decoded?.entries ?? [])
+    wantCalls(rows, sessionId, event.decoded?.entries ?? [])
+  },
+
+  async fold(rows, event): Promise<void> {
+    const sessionId = sessionOfStream(event.stream)
+    foldReceipt(rows, event)
+    if (sessionId !== undefined) await foldIntoSession(rows, sessionId, event)
+    else if (event.type === 'source.registered') foldRoot(rows, event)
+  },
+}
+
+async function foldIntoSession(rows: Rows, sessionId: string, event: LogEvent): Promise<void> {
+  const session = (await getSession(rows, sessionId)) ?? newSession(sessionId, event)
+  foldSession(session, event)
+  await foldSource(rows, sessionId, event)
+  await foldTranscript(rows, session, event)
+  await foldUsage(rows, session, event)
+  // A session that only ever stood in for one file, whose first line has now named another.
+  const wasStandIn = event.type === 'source.released' && session.sourceCount === 1 && session.lastOrdinal === 0
+  if (wasStandIn) rows.delete(sessions, sessionId, '')
+  else rows.put(sessions, session)
+}

@@ -1,0 +1,80 @@
+import { type Expression, type SqlBool, sql } from 'kysely'
+import { storable } from '../src/model/ids.js'
+import type { Conditions, Database } from '../src/model/projection.js'
+import type { SessionFilters } from '../src/model/session-info.js'
+import { decodeRow } from '../src/model/table.js'
+import { type SessionRow, sessions } from './sessions.js'
+
+export type SessionPlace = [updatedAt: number, updatedBy: number]
+
+/** The filters that the `sessions` table can answer. Without a status, all but deleted and purged sessions match. */
+export function matching(eb: Conditions, filters: SessionFilters): Expression<SqlBool> {
+  const { status, format, cwd, parent, since, until, includeSubagents } = filters
+  const all: Expression<SqlBool>[] = []
+  if (status === undefined) all.push(eb('sessions.status', 'in', ['active', 'archived']))
+  else if (status !== 'all') all.push(eb('sessions.status', '=', status))
+  if (format !== undefined) all.push(eb('sessions.format', '=', storable(format)))
+  if (cwd !== undefined) all.push(eb('sessions.cwd', '=', storable(cwd)))
+  if (parent !== undefined) all.push(eb('sessions.parentId', '=', storable(parent)))
+  if (since !== undefined) all.push(eb('sessions.updatedAt', '>=', new Date(since).getTime()))
+  if (until !== undefined) all.push(eb('sessions.updatedAt', '<=', new Date(until).getTime()))
+  if (!(includeSubagents ?? parent !== undefined)) {
+    all.push(eb.or([eb('sessions.relation', 'is', null), eb('sessions.relation', '<>', 'subagent')]))
+  }
+  return eb.and(all)
+}
+
+export async function findSession(db: Database, sessionId: string): Promise<SessionRow | undefined> {
+  const row = await db.selectFrom('sessions').selectAll().where('sessionId', '=', sessionId).executeTakeFirst()
+  return row && decodeRow(sessions, row)
+}
+
+/** Newest first. */
+export async function listSessions(
+  db: Database,
+  filters: SessionFilters,
+  after: SessionPlace | undefined,
+  limit: number,
+): Promise<SessionRow[]> {
+  let query = db
+    .selectFrom('sessions')
+    .selectAll()
+    .where((eb) => matching(eb, filters))
+  if (after) query = query.where(sql`("updatedAt", "updatedBy")`, '<', sql`(${after[0]}, ${after[1]})`)
+  const rows = await query.orderBy('updatedAt', 'desc').orderBy('updatedBy', 'desc').limit(limit).execute()
+  return rows.map((row) => decodeRow(sessions, row))
+}
+
+/** The sessions whose id starts with the text, but for case. */
+export async function sessionsStartingWith(db: Database, text: string): Promise<SessionRow[]> {
+  const start = sql`substr("sessionId", 1, ${sql.lit([...text].length)})`
+  const rows = await db
+    .selectFrom('sessions')
+    .selectAll()
+    .where(sql`lower(${start})`, '=', sql`lower(${text})`)
+    .orderBy('sessionId')
+    .limit(10_000)
+    .execute()
+  return rows.map((row) => decodeRow(sessions, row))
+}
+
+/** A session's subagents, and theirs. */
+export async function subagentsOf(db: Database, sessionId: string): Promise<SessionRow[]> {
+  const found = new Map<string, SessionRow>()
+  const parents = [sessionId]
+  for (const parent of parents) {
+    const rows = await db
+      .selectFrom('sessions')
+      .selectAll()
+      .where('parentId', '=', parent)
+      .where('relation', '=', 'subagent')
+      .orderBy('sessionId')
+      .execute()
+    for (const row of rows.map((stored) => decodeRow(sessions, stored))) {
+      if (row.sessionId === sessionId || found.has(row.sessionId)) continue
+      found.set(row.sessionId, row)
+      parents.push(row.sessionId)
+    }
+  }
+  return [...found.values()]
+}

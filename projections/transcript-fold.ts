@@ -1,0 +1,130 @@
+import type { LogEvent, OpenedHeader, SliceHeader } from '../src/model/event.js'
+import { givenKey } from '../src/model/message-key.js'
+import type { Rows } from '../src/model/projection.js'
+import type { Entry } from '../src/model/reading.js'
+import type { SessionRow } from './sessions.js'
+import { type Pointer, retiredKey, type TranscriptRow, transcript } from './transcript.js'
+import { compact, dropLines, rewind } from './transcript-states.js'
+
+/** A message on its way into the transcript. */
+interface Arrival {
+  key: string
+  kind: TranscriptRow['kind']
+  entry: Entry
+  pointer: Pointer
+  bytes: number
+  item: number | null
+  source: number | null
+}
+
+export function wantMessages(rows: Rows, sessionId: string, entries: readonly Entry[]): void {
+  for (const entry of entries) if (entry.key && kindOf(entry)) rows.want(transcript, sessionId, entry.key)
+}
+
+/** Appended records that are not messages get a row too, so that a repeat of one is found. */
+function kindOf(entry: Entry): TranscriptRow['kind'] | undefined {
+  if (entry.message) return 'message'
+  return entry.anchor || (entry.line === 0 && entry.id !== undefined) ? 'anchor' : undefined
+}
+
+export async function foldTranscript(rows: Rows, session: SessionRow, event: LogEvent): Promise<void> {
+  if (event.type === 'source.opened') {
+    const { source, generation, line } = event.header as OpenedHeader
+    if (generation > 1) await dropLines(rows, session, source, line)
+  }
+  if (!event.decoded) return
+  const source = (event.header as SliceHeader).source ?? null
+  for (const [index, entry] of event.decoded.entries.entries()) {
+    if (entry.rewindAfter !== undefined) await rewindAfter(rows, session, entry, source)
+    if (entry.compaction) await compact(rows, session, { source, line: entry.line, by: session.lastOrdinal + 1 })
+    if (!entry.key) continue
+    const pointer: Pointer = [event.position, index, entry.line]
+    const kind = kindOf(entry)
+    if (kind)
+      await place(rows, session, { key: entry.key, kind, entry, pointer, bytes: event.size, item: null, source })
+    for (const item of entry.compaction?.keys() ?? []) {
+      await place(rows, session, {
+        key: `c${item}:${entry.key}`,
+        kind: 'context',
+        entry,
+        pointer,
+        bytes: event.size,
+        item,
+        source,
+      })
+    }
+  }
+}
+
+async function rewindAfter(rows: Rows, session: SessionRow, entry: Entry, source: number | null): Promise<void> {
+  const kept = entry.rewindAfter
+    ? await rows.get(transcript, session.sessionId, givenKey(entry.rewindAfter))
+    : { ordinal: 0 }
+  if (kept) await rewind(rows, session, { from: kept.ordinal + 1, source, line: entry.line })
+}
+
+async function place(rows: Rows, session: SessionRow, arrival: Arrival): Promise<void> {
+  const known = await rows.get(transcript, session.sessionId, arrival.key)
+  // A caller who sends a rewound message again wants it back. A file that is read again only has it still.
+  const retires = known?.state === 'rewound' && arrival.source === null
+  if (known && retires) rows.put(transcript, { ...known, key: retiredKey(known) })
+  const row = known && !retires ? known : newRow(session, arrival, known ? known.predecessors + 1 : 0)
+
+  if (row === known) {
+    session.messageCount -= counts(row)
+    revise(session, row, arrival)
+  }
+  row.state = arrival.entry.state ?? row.state
+  session.messageCount += counts(row)
+  if (arrival.source !== null && row.ordinal > (session.placed?.[arrival.source] ?? 0)) {
+    session.placed ??= {}
+    session.placed[arrival.source] = row.ordinal
+  }
+  rows.put(transcript, row)
+}
+
+function counts({ kind, state }: TranscriptRow): number {
+  return kind === 'message' && state !== 'rewound' ? 1 : 0
+}
+
+function newRow(
+  session: SessionRow,
+  { key, kind, entry, pointer, bytes, item, source }: Arrival,
+  predecessors: number,
+): TranscriptRow {
+  return {
+    sessionId: session.sessionId,
+    key,
+    ordinal: ++session.lastOrdinal,
+    kind,
+    state: 'active',
+    position: pointer[0],
+    entry: pointer[1],
+    item,
+    fragments: entry.fragment ? [pointer] : null,
+    bytes,
+    source,
+    line: source === null ? null : entry.line,
+    hiddenAtLine: null,
+    hiddenBy: null,
+    predecessors,
+  }
+}
+
+function revise(session: SessionRow, row: TranscriptRow, { kind, entry, pointer, bytes, item, source }: Arrival): void {
+  const held = row.source === source && row.state !== 'dropped'
+  // A record with the id of a message, but no message itself, must not hide it.
+  if (kind !== 'anchor' || row.kind === 'anchor') {
+    const earlier = held ? (row.fragments ?? []).filter(([, , line]) => source === null || line < entry.line) : []
+    row.fragments = entry.fragment ? [...earlier, pointer] : null
+    row.bytes = bytes + (entry.fragment && held && row.position !== pointer[0] ? row.bytes : 0)
+    Object.assign(row, { kind, position: pointer[0], entry: pointer[1], item })
+  }
+  // Agents write old lines again after a compaction to keep them in the context.
+  if (row.state === 'dropped' || (row.state === 'compacted' && held && source !== null)) row.state = 'active'
+  if (source === null || held) return
+  // The file's order wins: a message keeps its place only if that is after all that the file had before it.
+  if (row.ordinal <= (session.placed?.[source] ?? 0)) row.ordinal = ++session.lastOrdinal
+  row.source = source
+  row.line = entry.line
+}

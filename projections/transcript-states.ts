@@ -1,0 +1,69 @@
+import type { Expression, SqlBool } from 'kysely'
+import type { Conditions, Rows } from '../src/model/projection.js'
+import type { SessionRow } from './sessions.js'
+import { type TranscriptRow, transcript } from './transcript.js'
+
+/** The line of a source that asks for a change. It reaches only that source's messages. */
+interface Origin {
+  source?: number | null
+  line?: number
+}
+
+type Where = (eb: Conditions) => Expression<SqlBool>[]
+
+const SHOWN_AGAIN = { state: 'active', hiddenAtLine: null, hiddenBy: null } as const
+
+/** Takes the active messages out of the context: all of them, or those before an ordinal. */
+export async function compact(
+  rows: Rows,
+  session: SessionRow,
+  { source, line, by, before = Number.MAX_SAFE_INTEGER }: Origin & { by: number; before?: number },
+): Promise<void> {
+  const where: Where = (eb) => [eb('state', '=', 'active'), eb('ordinal', '<', before), ...heldBy(eb, source)]
+  await update(rows, session, where, { state: 'compacted', hiddenBy: by, hiddenAtLine: line || null })
+  session.lastCompaction = Math.max(session.lastCompaction, by)
+}
+
+/** Rewinds the messages from an ordinal on. Where a summary is among them, what it stood for is active again. */
+export async function rewind(
+  rows: Rows,
+  session: SessionRow,
+  { from, source, line }: Origin & { from: number },
+): Promise<void> {
+  const removed: Where = (eb) => [eb('ordinal', '>=', from), eb('state', '<>', 'rewound'), ...heldBy(eb, source)]
+  session.messageCount -= await countingUpdate(rows, session, removed, { state: 'rewound', hiddenAtLine: line || null })
+  if (session.lastCompaction >= from) {
+    await update(rows, session, (eb) => [eb('state', '=', 'compacted'), eb('hiddenBy', '>=', from)], SHOWN_AGAIN)
+  }
+}
+
+/** A source was rewritten from a line on: what those lines did is undone, and their messages are dropped. */
+export async function dropLines(rows: Rows, session: SessionRow, source: number, line: number): Promise<void> {
+  const hidden =
+    (state: string): Where =>
+    (eb) => [eb('state', '=', state), eb('hiddenAtLine', '>=', line), ...heldBy(eb, source)]
+  await update(rows, session, hidden('compacted'), SHOWN_AGAIN)
+  session.messageCount += await countingUpdate(rows, session, hidden('rewound'), SHOWN_AGAIN)
+  const gone: Where = (eb) => [eb('line', '>=', line), eb('state', '<>', 'rewound'), ...heldBy(eb, source)]
+  await update(rows, session, gone, { state: 'dropped' })
+  session.placed = { ...session.placed, [source]: 0 }
+}
+
+function heldBy(eb: Conditions, source: Origin['source']): Expression<SqlBool>[] {
+  return typeof source === 'number' ? [eb('source', '=', source)] : []
+}
+
+function update(rows: Rows, session: SessionRow, where: Where, change: Partial<TranscriptRow>): Promise<number> {
+  return rows.update(transcript, session.sessionId, (eb) => eb.and(where(eb)), change)
+}
+
+/** Counts only the rows that a person sees. */
+async function countingUpdate(
+  rows: Rows,
+  session: SessionRow,
+  where: Where,
+  change: Partial<TranscriptRow>,
+): Promise<number> {
+  await update(rows, session, (eb) => [...where(eb), eb('kind', '<>', 'message')], change)
+  return update(rows, session, (eb) => [...where(eb), eb('kind', '=', 'message')], change)
+}

@@ -1,0 +1,105 @@
+import type { MessageState } from '../src/model/message.js'
+import type { Order } from '../src/model/page.js'
+import type { Database } from '../src/model/projection.js'
+import type { Row, Table } from '../src/model/table.js'
+
+/** A record in the log: its event's position, its index in the slice, and its line in its file. */
+export type Pointer = [position: number, entry: number, line: number]
+
+/** One row for each message, under its identity. It points into the log, since copying payloads doubles the file. */
+export interface TranscriptRow extends Row {
+  /** Its place in the session. Whole, except for a summary that was put between two messages. */
+  ordinal: number
+  /** Only the model sees a `context` message. An `anchor` is a record that has an id, but is no message. */
+  kind: 'message' | 'context' | 'anchor'
+  state: MessageState
+  /** The current revision, or the last fragment. */
+  position: number
+  entry: number
+  /** Which message of its record's compaction it is. */
+  item: number | null
+  /** All the fragments, when there are several. */
+  fragments: Pointer[] | null
+  /** The size of the slices that it points into. */
+  bytes: number
+  /** The source that holds it, and the line where that first has it. */
+  source: number | null
+  line: number | null
+  /** The line that compacted or rewound it, and the ordinal of the summary that stands for it. */
+  hiddenAtLine: number | null
+  hiddenBy: number | null
+  /** How many rewound messages had its identity before it. */
+  predecessors: number
+}
+
+export const transcript: Table<TranscriptRow> = {
+  name: 'transcript',
+  columns: {
+    ordinal: 'real',
+    kind: 'text',
+    state: 'text',
+    position: 'integer',
+    entry: 'integer',
+    item: 'integer',
+    fragments: 'json',
+    bytes: 'integer',
+    source: 'integer',
+    line: 'integer',
+    hiddenAtLine: 'integer',
+    hiddenBy: 'real',
+    predecessors: 'integer',
+  },
+  clusterBy: 'ordinal',
+}
+
+const POINTER_COLUMNS = ['ordinal', 'kind', 'state', 'position', 'entry', 'item', 'fragments', 'bytes'] as const
+
+export type MessagePointer = Pick<TranscriptRow, (typeof POINTER_COLUMNS)[number]>
+
+export interface Selection {
+  kinds: readonly TranscriptRow['kind'][]
+  states: readonly MessageState[]
+  order?: Order
+  /** Only the messages with these keys, and the rewound ones that had them. */
+  keys?: readonly string[]
+  /** An ordinal, in the direction of `order`. */
+  after?: number
+}
+
+/** The key that a rewound message moves to when another takes its identity. */
+export function retiredKey({ key, predecessors }: TranscriptRow): string {
+  return `r${predecessors}:${key}`
+}
+
+export async function listPointers(
+  db: Database,
+  sessionId: string,
+  { kinds, states, order = 'asc', keys, after }: Selection,
+  limit: number,
+): Promise<MessagePointer[]> {
+  if (keys?.length === 0) return []
+  let query = db
+    .selectFrom('transcript')
+    .select(POINTER_COLUMNS)
+    .where('sessionId', '=', sessionId)
+    .where('kind', 'in', kinds)
+    .where('state', 'in', states)
+  if (keys) query = query.where('key', 'in', states.includes('rewound') ? await withRetired(db, sessionId, keys) : keys)
+  if (after !== undefined) query = query.where('ordinal', order === 'asc' ? '>' : '<', after)
+  const rows = await query.orderBy('ordinal', order).limit(limit).execute()
+  for (const row of rows) row.fragments &&= JSON.parse(row.fragments)
+  return rows
+}
+
+async function withRetired(db: Database, sessionId: string, keys: readonly string[]): Promise<string[]> {
+  const rows = await db
+    .selectFrom('transcript')
+    .selectAll()
+    .where('sessionId', '=', sessionId)
+    .where('key', 'in', keys)
+    .execute()
+  const retired = (rows as TranscriptRow[]).flatMap((row) =>
+    Array.from({ length: row.predecessors }, (_, predecessors) => retiredKey({ ...row, predecessors })),
+  )
+  return [...keys, ...retired]
+}

@@ -1,0 +1,78 @@
+import type { SqlTypes } from '../../migrations/migration.js'
+import type { Codec } from '../model/event.js'
+import type { Database } from '../model/projection.js'
+import type { Row, StoredRow, Table } from '../model/table.js'
+
+/** An event as stored. It can be verified with no other row. docs/storage.md describes each column. */
+export interface EventRow {
+  position: number
+  version: number
+  journalId: string
+  commitId: string
+  commitStart: number
+  commitEnd: number
+  stream: string
+  sequence: number
+  owner: string | null
+  type: string
+  slice: string | null
+  digest: string
+  recordedAt: number
+  header: string | null
+  meta: string | null
+  size: number
+  payloadHash: Buffer
+  previousHash: Buffer | null
+  hash: Buffer
+  codec: Codec
+  payload: Buffer
+}
+
+export const EVENT_COLUMNS: readonly (keyof EventRow)[] = [
+  ...(['position', 'version', 'journalId', 'commitId', 'commitStart', 'commitEnd', 'stream', 'sequence'] as const),
+  ...(['owner', 'type', 'slice', 'digest', 'recordedAt', 'header', 'meta', 'size', 'payloadHash'] as const),
+  ...(['previousHash', 'hash', 'codec', 'payload'] as const),
+]
+
+export interface StreamHead {
+  stream: string
+  sequence: number
+  hash: Buffer | null
+}
+
+/**
+ * The row operations of one transaction, which holds the journal's lock. An engine may send reads that start together
+ * in one trip, and may hold writes back until the next read or the commit.
+ */
+export interface Transaction {
+  /** For all that is not on the hot path. */
+  readonly db: Database
+  /** The last position, and the time by the database's clock. */
+  head(): Promise<{ position: number; now: number }>
+  streamHeads(streams: readonly string[]): Promise<StreamHead[]>
+  getRows(table: Table, keys: readonly Row[]): Promise<StoredRow[]>
+  putRows(table: Table, rows: readonly Row[]): void
+  deleteRows(table: Table, keys: readonly Row[]): void
+  insertEvents(rows: readonly EventRow[]): void
+}
+
+/** All that differs between databases. Its errors are `JournalError`s. */
+export interface Engine {
+  readonly dialect: 'sqlite' | 'postgres'
+  /** Where the journal is, for messages. It holds no password. */
+  readonly location: string
+  readonly types: SqlTypes
+  /** Sees only what is committed. */
+  readonly reader: Database
+  /** Runs `work` under the journal's lock, and resolves once its commit is on disk. It may run `work` again. */
+  write<T>(work: (transaction: Transaction) => Promise<T>): Promise<T>
+  tableNames(db: Database): Promise<string[]>
+  close(): Promise<void>
+}
+
+export interface EngineOptions {
+  readOnly: boolean
+  /** Whether to make the journal when there is none. */
+  create: boolean
+  lockWaitMs: number
+}

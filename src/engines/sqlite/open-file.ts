@@ -1,0 +1,101 @@
+import { closeSync, mkdirSync, openSync, realpathSync, statSync } from 'node:fs'
+import { dirname, resolve } from 'node:path'
+import { setTimeout as sleep } from 'node:timers/promises'
+import { FORMAT_VERSION } from '../../../migrations/migrations.js'
+import { codeOf, JournalError } from '../../model/journal-error.js'
+import type { EngineOptions } from '../engine.js'
+import { notFound, tooNew } from '../open-errors.js'
+import { Connection } from './connection.js'
+import { corrupt } from './sqlite-error.js'
+
+/** Earlier releases of SQLite can lose commits when two connections reset the WAL at once. */
+const FIRST_SAFE_VERSIONS = [3_051_003, 3_050_007, 3_044_006]
+const CHECKPOINT_WAIT_MS = 250
+
+/** Makes the file if it is wanted and absent, and gives its real path, beside which SQLite keeps the WAL. */
+export function locate(target: string, { create }: EngineOptions): string {
+  const path = resolve(target)
+  if (!statSync(path, { throwIfNoEntry: false })) {
+    if (!create) throw notFound(path)
+    if (sizeOf(`${path}-wal`) > 0 && !statSync(path, { throwIfNoEntry: false })) {
+      throw corrupt(path, 'it is gone, but its WAL is still there')
+    }
+    mkdirSync(dirname(path), { recursive: true, mode: 0o700 })
+    try {
+      // SQLite would make it readable by all. The WAL gets the mode of this file.
+      closeSync(openSync(path, 'wx', 0o600))
+    } catch (error) {
+      if (codeOf(error) !== 'EEXIST') throw error
+    }
+  }
+  return realpathSync(path)
+}
+
+export function sizeOf(path: string): number {
+  return statSync(path, { throwIfNoEntry: false })?.size ?? 0
+}
+
+/** Refuses what is not a journal of a known format, without changing it. */
+export async function inspect(path: string, { lockWaitMs, create }: EngineOptions): Promise<void> {
+  const hasWal = sizeOf(`${path}-wal`) > 0
+  // SQLite takes a file of one byte for an empty one, and deletes the WAL of an empty one.
+  if (sizeOf(path) === 1 || (hasWal && sizeOf(path) === 0)) throw corrupt(path, 'it is cut off')
+  // A writable connection would fold a WAL into the file on closing; a read-only one would leave a new WAL behind.
+  const connection = new Connection(path, hasWal, lockWaitMs)
+  try {
+    const db = connection.kysely()
+    await checkSqliteVersion(connection)
+    const tables = (await db.selectFrom('sqlite_master').select('name').execute()).map(({ name }) => name)
+    if (tables.length === 0 && !create) throw notFound(path)
+    if (tables.length === 0) return
+    const isJournal = tables.includes('journal') && tables.includes('events_by_stream')
+    const journal = isJournal ? await db.selectFrom('journal').selectAll().executeTakeFirst() : undefined
+    if (!journal) throw corrupt(path, 'it is a database of another kind')
+    if (journal.version > FORMAT_VERSION) throw tooNew(path, journal.version)
+    await db.selectFrom('events').select('position').orderBy('position', 'desc').limit(1).execute()
+  } finally {
+    connection.close()
+  }
+}
+
+async function checkSqliteVersion(connection: Connection): Promise<void> {
+  const text = await connection.whenFree(() => connection.prepare('select sqlite_version()').pluck().get() as string)
+  if (isSafeVersion(text)) return
+  throw new JournalError('journal_unavailable', `SQLite ${text} can lose commits. Install a newer better-sqlite3.`)
+}
+
+export function isSafeVersion(text: string): boolean {
+  const version = text.split('.').reduce((sum, part) => sum * 1000 + Number(part), 0)
+  const series = (number: number): number => Math.floor(number / 1000)
+  return FIRST_SAFE_VERSIONS.some((safe, index) => version >= safe && (index === 0 || series(version) === series(safe)))
+}
+
+export async function openWriter(path: string, { lockWaitMs }: EngineOptions): Promise<Connection> {
+  const leftover = sizeOf(`${path}-wal`) > 0
+  const connection = new Connection(path, false, lockWaitMs)
+  try {
+    // In WAL mode the default is NORMAL, which loses acknowledged commits in a power cut.
+    for (const setting of ['synchronous = FULL', 'fullfsync = ON', 'secure_delete = ON', 'journal_mode = WAL']) {
+      await connection.pragma(setting)
+    }
+    // SQLite opens the WAL at the first read, and the engine must know which file that is.
+    await connection.pragma('schema_version')
+    // A commit whose fsync failed can be in a leftover WAL without being on disk. All that followed it would go with it.
+    if (leftover) await checkpoint(connection, CHECKPOINT_WAIT_MS)
+    return connection
+  } catch (error) {
+    connection.close()
+    throw error
+  }
+}
+
+/** Moves the whole WAL into the file and empties it. Says whether other connections let it, within the time. */
+export async function checkpoint(connection: Connection, waitMs: number): Promise<boolean> {
+  const deadline = performance.now() + waitMs
+  for (;;) {
+    const [result] = await connection.pragma<{ busy: number }[]>('wal_checkpoint(TRUNCATE)')
+    if (result?.busy === 0) return true
+    if (performance.now() > deadline) return false
+    await sleep(1 + Math.random() * 4)
+  }
+}

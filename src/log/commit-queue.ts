@@ -1,0 +1,117 @@
+import type { Engine } from '../engines/engine.js'
+import { JournalError, toJournalError } from '../model/journal-error.js'
+import { type Limits, MIB } from '../model/limits.js'
+import { type Command, Commit } from './commit.js'
+
+const BATCH_COMMANDS = 256
+const BATCH_BYTES = 2 * MIB
+
+interface Job {
+  command: Command
+  resolve(result: unknown): void
+  reject(error: JournalError): void
+  /** What to tell the caller, once the commit is on disk. */
+  outcome?: { result: unknown } | { error: unknown }
+}
+
+/** Group commit: all the commands that arrive during one commit share the next one, and its fsync. */
+export class CommitQueue {
+  readonly #engine: Engine
+  readonly #journalId: string
+  readonly #limits: Limits
+  readonly #onEvents: () => void
+  readonly #waiting: Job[] = []
+  #waitingBytes = 0
+  #draining = false
+  #last: Promise<unknown> | undefined
+
+  constructor(engine: Engine, journalId: string, limits: Limits, onEvents: () => void) {
+    this.#engine = engine
+    this.#journalId = journalId
+    this.#limits = limits
+    this.#onEvents = onEvents
+  }
+
+  /** Resolves when the command's events are on disk. */
+  submit<Result>(command: Command<Result>): Promise<Result> {
+    if (this.#waiting.length >= this.#limits.queueDepth || this.#waitingBytes >= this.#limits.queueBytes) {
+      return Promise.reject(
+        new JournalError('journal_busy', 'Too many writes are waiting. Await some before making more.'),
+      )
+    }
+    const result = new Promise<Result>((resolve, reject) => this.#waiting.push({ command, resolve, reject }))
+    this.#waitingBytes += command.bytes
+    this.#last = result
+    this.#schedule()
+    return result
+  }
+
+  /** Resolves when all that was submitted so far has succeeded or failed. */
+  async settled(): Promise<void> {
+    if (this.#draining) await this.#last?.catch(() => undefined)
+  }
+
+  #schedule(): void {
+    if (this.#draining || this.#waiting.length === 0) return
+    this.#draining = true
+    setImmediate(async () => {
+      await this.#commit(this.#takeBatch())
+      this.#draining = false
+      this.#schedule()
+    })
+  }
+
+  #takeBatch(): Job[] {
+    let count = 0
+    let bytes = 0
+    for (const { command } of this.#waiting) {
+      if (count === BATCH_COMMANDS || (count > 0 && bytes + command.bytes > BATCH_BYTES)) break
+      count++
+      bytes += command.bytes
+    }
+    this.#waitingBytes -= bytes
+    return this.#waiting.splice(0, count)
+  }
+
+  async #commit(batch: Job[]): Promise<void> {
+    let deciding = false
+    try {
+      const events = await this.#engine.write(async (transaction) => {
+        const commit = new Commit(transaction, this.#journalId)
+        for (const { command } of batch) command.want(commit)
+        await commit.load()
+        deciding = true
+        for (const job of batch) job.outcome = await decide(job.command, commit)
+        deciding = false
+        commit.save()
+        return commit.eventCount
+      })
+      for (const job of batch) settle(job)
+      if (events > 0) this.#onEvents()
+    } catch (error) {
+      // One command's fault must not fail the others.
+      if (deciding && batch.length > 1) for (const job of batch) await this.#commit([job])
+      else for (const job of batch) job.reject(toJournalError(error))
+    }
+  }
+}
+
+/** A refusal is an outcome. Any other failure, or one after the command's first event, spoils the transaction. */
+async function decide(command: Command, commit: Commit): Promise<Job['outcome']> {
+  const before = commit.eventCount
+  try {
+    return { result: await command.decide(commit) }
+  } catch (error) {
+    if (isRefusal(error) && commit.eventCount === before) return { error }
+    throw error
+  }
+}
+
+function isRefusal(error: unknown): boolean {
+  return error instanceof JournalError && error.cause === undefined
+}
+
+function settle({ outcome, resolve, reject }: Job): void {
+  if (outcome && 'result' in outcome) resolve(outcome.result)
+  else reject(toJournalError(outcome?.error))
+}

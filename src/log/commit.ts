@@ -1,0 +1,141 @@
+import { FORMAT_VERSION } from '../../migrations/migrations.js'
+import { core } from '../../projections/core.js'
+import type { EventRow, StreamHead, Transaction } from '../engines/engine.js'
+import type { Draft, LogEvent, Payload } from '../model/event.js'
+import { eventDigest, newId, sessionStream } from '../model/ids.js'
+import type { Entry } from '../model/reading.js'
+import { entriesAt } from './event-queries.js'
+import { rowHash } from './event-row.js'
+import { checkAtHead, markKey, marks, moveMark } from './projection-mark.js'
+import { RowCache } from './row-cache.js'
+
+/** A request to write. It is validated and serialised already, and `decide` may run more than once. */
+export interface Command<Result = unknown> {
+  /** About how much it will write. */
+  bytes: number
+  /** Names the streams and rows that `decide` will read, so that a whole batch loads at once. */
+  want(commit: Commit): void
+  /** Refuses by throwing, or emits events. */
+  decide(commit: Commit): Promise<Result>
+}
+
+/** One transaction on the log: load, decide, fold, write. Each command sees the events of those before it. */
+export class Commit {
+  readonly rows: RowCache
+  /** The database's time. */
+  now = 0
+  readonly #transaction: Transaction
+  readonly #journalId: string
+  readonly #heads = new Map<string, StreamHead | undefined>()
+  readonly #emitted: { event: LogEvent; payload: Payload }[] = []
+  readonly #slices = new Map<number, Entry[]>()
+  #start = 0
+
+  constructor(transaction: Transaction, journalId: string) {
+    this.#transaction = transaction
+    this.#journalId = journalId
+    this.rows = new RowCache(transaction)
+  }
+
+  get eventCount(): number {
+    return this.#emitted.length
+  }
+
+  wantStream(stream: string): void {
+    if (!this.#heads.has(stream)) this.#heads.set(stream, undefined)
+  }
+
+  async load(): Promise<void> {
+    this.rows.want(marks, '', markKey('projection', core))
+    const [head] = await Promise.all([this.#transaction.head(), this.#loadHeads(), this.rows.load()])
+    checkAtHead(await this.rows.get(marks, '', markKey('projection', core)), core, head.position)
+    this.#start = head.position + 1
+    this.now = head.now
+  }
+
+  async sequenceOf(stream: string): Promise<number> {
+    return (this.#heads.get(stream) ?? (await this.#loadHead(stream))).sequence
+  }
+
+  /** Appends an event, and folds it. */
+  async emit({ payload, ...draft }: Draft): Promise<LogEvent> {
+    const head = this.#heads.get(draft.stream) ?? (await this.#loadHead(draft.stream))
+    const event = draft as LogEvent
+    event.position = this.#start + this.#emitted.length
+    event.sequence = ++head.sequence
+    event.digest = eventDigest(draft.stream, event.sequence, draft.type, draft.header, payload.canonicalHash)
+    event.recordedAt = this.now
+    event.size = payload.size
+    this.#emitted.push({ event, payload })
+    if (event.decoded) this.#slices.set(event.position, event.decoded.entries)
+    await core.fold(this.rows, event)
+    return event
+  }
+
+  /** The records of slices, of this commit or an earlier one. */
+  async entriesAt(positions: readonly number[]): Promise<ReadonlyMap<number, Entry[]>> {
+    const absent = [...new Set(positions)].filter((position) => !this.#slices.has(position))
+    for (let first = 0; first < absent.length; first += 1000) {
+      const slices = await entriesAt(this.#transaction.db, absent.slice(first, first + 1000))
+      for (const [position, entries] of slices) this.#slices.set(position, entries)
+    }
+    return this.#slices
+  }
+
+  /** Chains and writes the events, with the rows that they changed. */
+  save(): void {
+    if (this.#emitted.length > 0) {
+      const commitId = newId()
+      const end = this.#start + this.#emitted.length - 1
+      this.#transaction.insertEvents(
+        this.#emitted.map(({ event, payload }) => this.#chain(event, payload, commitId, end)),
+      )
+      moveMark(this.rows, 'projection', core, end)
+    }
+    this.rows.save()
+  }
+
+  #chain(event: LogEvent, payload: Payload, commitId: string, commitEnd: number): EventRow {
+    const head = this.#heads.get(event.stream) as StreamHead
+    const owner = event.sessionId === undefined ? null : sessionStream(event.sessionId)
+    const row: EventRow = {
+      position: event.position,
+      version: FORMAT_VERSION,
+      journalId: this.#journalId,
+      commitId,
+      commitStart: this.#start,
+      commitEnd,
+      stream: event.stream,
+      sequence: event.sequence,
+      owner: owner === event.stream ? null : owner,
+      type: event.type,
+      slice: event.slice ?? null,
+      digest: event.digest,
+      recordedAt: event.recordedAt,
+      header: event.header ? JSON.stringify(event.header) : null,
+      meta: event.meta ? JSON.stringify(event.meta) : null,
+      size: payload.size,
+      payloadHash: payload.hash,
+      previousHash: head.hash,
+      hash: payload.hash,
+      codec: payload.codec,
+      payload: payload.stored,
+    }
+    row.hash = rowHash(row)
+    head.hash = row.hash
+    return row
+  }
+
+  async #loadHead(stream: string): Promise<StreamHead> {
+    this.wantStream(stream)
+    await this.#loadHeads()
+    return this.#heads.get(stream) as StreamHead
+  }
+
+  async #loadHeads(): Promise<void> {
+    const streams = [...this.#heads.keys()].filter((stream) => !this.#heads.get(stream))
+    if (streams.length === 0) return
+    for (const stream of streams) this.#heads.set(stream, { stream, sequence: 0, hash: null })
+    for (const head of await this.#transaction.streamHeads(streams)) this.#heads.set(head.stream, head)
+  }
+}

@@ -1,0 +1,122 @@
+import { hostname } from 'node:os'
+import { core } from '../../projections/core.js'
+import type { Engine } from '../engines/engine.js'
+import { readOnly } from '../engines/open-errors.js'
+import { JournalError, toJournalError } from '../model/journal-error.js'
+import type { Limits } from '../model/limits.js'
+import type { Database } from '../model/projection.js'
+import type { Command } from './commit.js'
+import { CommitQueue } from './commit-queue.js'
+import { lastPosition } from './event-queries.js'
+import { migrate } from './migrate.js'
+import { behind } from './projection-mark.js'
+import { Projector } from './projector.js'
+
+export interface LogOptions {
+  readOnly: boolean
+  create: boolean
+  limits: Limits
+}
+
+/** An open log: all that the features above it may use. */
+export class Log {
+  readonly engine: Engine
+  readonly journalId: string
+  readonly limits: Limits
+  readonly readOnly: boolean
+  readonly projector: Projector
+  /** This machine's name, which its sources are recorded under. */
+  readonly host: string = process.env.SESSION_JOURNAL_HOST || hostname()
+  readonly #queue: CommitQueue
+  readonly #closing = new AbortController()
+  readonly #tasks = new Set<Promise<unknown>>()
+  #closed: Promise<void> | undefined
+
+  static async open(engine: Engine, options: LogOptions): Promise<Log> {
+    try {
+      const log = new Log(engine, await migrate(engine, options.create), options)
+      if (!options.readOnly) await log.projector.catchUp(core)
+      const head = await lastPosition(engine.reader)
+      const mark = await log.projector.markOf(core)
+      if (mark?.detail.version !== core.version || mark.position < head) throw behind(core)
+      return log
+    } catch (error) {
+      await engine.close()
+      throw toJournalError(error)
+    }
+  }
+
+  private constructor(engine: Engine, journalId: string, options: LogOptions) {
+    this.engine = engine
+    this.journalId = journalId
+    this.limits = options.limits
+    this.readOnly = options.readOnly
+    this.projector = new Projector(engine)
+    this.#queue = new CommitQueue(engine, journalId, options.limits, () => undefined)
+  }
+
+  /** Sees what is committed. For work that is already inside `read` or `task`. */
+  get db(): Database {
+    return this.engine.reader
+  }
+
+  /** The host whose files are on this machine. A journal in a file has one machine, whatever that was called at the time. */
+  get hostScope(): string | undefined {
+    return this.engine.dialect === 'sqlite' ? undefined : this.host
+  }
+
+  /** Resolves once the command's events are on disk. */
+  submit<Result>(command: Command<Result>): Promise<Result> {
+    this.checkWritable()
+    return this.#queue.submit(command)
+  }
+
+  /** Runs a query that sees every write made before it, awaited or not. */
+  read<Result>(query: (db: Database) => Promise<Result>): Promise<Result> {
+    return this.#track(async () => {
+      await this.#queue.settled()
+      return query(this.engine.reader)
+    })
+  }
+
+  /** Runs long work. Closing the journal aborts it through `signal`, and waits for it to stop. */
+  task<Result>(callers: AbortSignal | undefined, work: (signal: AbortSignal) => Promise<Result>): Promise<Result> {
+    const signal = callers ? AbortSignal.any([callers, this.#closing.signal]) : this.#closing.signal
+    return this.read(() => work(signal))
+  }
+
+  checkOpen(): void {
+    if (this.#closing.signal.aborted) throw new JournalError('journal_closed', 'The journal is closed. Open it again.')
+  }
+
+  checkWritable(): void {
+    this.checkOpen()
+    if (this.readOnly) throw readOnly(this.engine.location)
+  }
+
+  /** Finishes the writes that were accepted, and stops long work at its next commit. */
+  close(): Promise<void> {
+    this.#closed ??= (async () => {
+      this.#closing.abort()
+      await Promise.allSettled(this.#tasks)
+      await this.#queue.settled()
+      await this.engine.close()
+    })()
+    return this.#closed
+  }
+
+  async #track<Result>(work: () => Promise<Result>): Promise<Result> {
+    this.checkOpen()
+    const task = work()
+    this.#tasks.add(task)
+    try {
+      return await task
+    } catch (error) {
+      const failure = toJournalError(error)
+      if (failure.code === 'aborted') this.checkOpen()
+      throw failure
+    } finally {
+      this.#tasks.delete(task)
+    }
+  }
+}

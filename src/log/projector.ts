@@ -1,0 +1,121 @@
+import { setImmediate as yieldToEventLoop } from 'node:timers/promises'
+import { core } from '../../projections/core.js'
+import type { Engine, Transaction } from '../engines/engine.js'
+import type { LogEvent } from '../model/event.js'
+import { throwIfAborted } from '../model/journal-error.js'
+import type { WorkOptions } from '../model/progress.js'
+import type { Database, Projection } from '../model/projection.js'
+import { lastPosition, readPage } from './event-queries.js'
+import { decodeEvent } from './event-row.js'
+import { checkNotNewer, findMark, type Mark, type MarkKind, markKey, marks, moveMark } from './projection-mark.js'
+import { RowCache } from './row-cache.js'
+import { dropRetired, replaceWithEmpty, shadowOf, swapIn } from './shadow-tables.js'
+
+/** Replays the tail behind a projection's watermark, in short commits that let other writers in between. */
+export class Projector {
+  readonly #engine: Engine
+
+  constructor(engine: Engine) {
+    this.#engine = engine
+  }
+
+  /** The projection's watermark, if its tables are all there. */
+  async markOf(projection: Projection, db: Database = this.#engine.reader): Promise<Mark | undefined> {
+    const existing = await this.#engine.tableNames(db)
+    const whole = [marks, ...projection.tables].every(({ name }) => existing.includes(name))
+    const mark = whole ? await findMark(db, 'projection', projection) : undefined
+    checkNotNewer(mark, projection)
+    return mark
+  }
+
+  /** Makes, upgrades and feeds a projection, until it holds all that was committed before the call. */
+  async catchUp(projection: Projection, options: WorkOptions = {}): Promise<void> {
+    const mark = await this.markOf(projection)
+    if (!mark) await this.#create(projection)
+    else if (mark.detail.version < projection.version) await this.rebuild(projection, options)
+    await this.#feed(projection, 'projection', options)
+  }
+
+  /** Fills shadow tables from the start of the log, or from where an interrupted rebuild got to, and swaps them in. */
+  async rebuild(projection: Projection, options: WorkOptions = {}): Promise<void> {
+    await this.#engine.write(async (transaction) => {
+      const begun = await findMark(transaction.db, 'rebuild', projection)
+      checkNotNewer(await findMark(transaction.db, 'projection', projection), projection)
+      checkNotNewer(begun, projection)
+      const existing = await this.#engine.tableNames(transaction.db)
+      const whole = projection.tables.every((table) => existing.includes(shadowOf(table).name))
+      if (whole && begun?.detail.version === projection.version) return
+      await replaceWithEmpty(this.#engine, transaction.db, projection.tables.map(shadowOf))
+      saveMark(transaction, 'rebuild', projection, 0)
+    })
+    do await this.#feed(projection, 'rebuild', options)
+    while (!(await this.#engine.write((transaction) => this.#swap(transaction, projection))))
+    await dropRetired(this.#engine, options.signal)
+  }
+
+  #create(projection: Projection): Promise<void> {
+    return this.#engine.write(async (transaction) => {
+      if (await this.markOf(projection, transaction.db)) return
+      await replaceWithEmpty(this.#engine, transaction.db, projection.tables)
+      saveMark(transaction, 'projection', projection, 0)
+    })
+  }
+
+  async #feed(projection: Projection, kind: MarkKind, { signal, onProgress }: WorkOptions): Promise<void> {
+    const { reader } = this.#engine
+    const total = await lastPosition(reader)
+    for (;;) {
+      throwIfAborted(signal)
+      const mark = await findMark(reader, kind, projection)
+      checkNotNewer(mark, projection)
+      if (!mark) return
+      onProgress?.({ done: Math.min(mark.position, total), total, unit: 'events' })
+      if (mark.position >= total) return
+      // Decoding is most of the work, and needs no lock.
+      const events = (await readPage(reader, { after: mark.position })).map(decodeEvent)
+      await this.#engine.write(async (transaction) => {
+        const current = await findMark(transaction.db, kind, projection)
+        const unmoved = current?.position === mark.position && current.detail.version === projection.version
+        if (unmoved) await fold(transaction, kind, projection, events)
+      })
+      await yieldToEventLoop()
+    }
+  }
+
+  /** Folds what came meanwhile, if that is little, and swaps. Says whether the rebuild is over. */
+  async #swap(transaction: Transaction, projection: Projection): Promise<boolean> {
+    const { db } = transaction
+    const mark = await findMark(db, 'rebuild', projection)
+    if (!mark) return true
+    checkNotNewer(mark, projection)
+    const events = (await readPage(db, { after: mark.position })).map(decodeEvent)
+    await fold(transaction, 'rebuild', projection, events)
+    const reached = events.at(-1)?.position ?? mark.position
+    if (projection === core && reached < (await transaction.head()).position) return false
+    await swapIn(this.#engine, db, projection)
+    transaction.deleteRows(marks, [{ sessionId: '', key: markKey('rebuild', projection) }])
+    saveMark(transaction, 'projection', projection, reached)
+    return true
+  }
+}
+
+async function fold(
+  transaction: Transaction,
+  kind: MarkKind,
+  projection: Projection,
+  events: LogEvent[],
+): Promise<void> {
+  const last = events.at(-1)
+  if (!last) return
+  const rows = new RowCache(transaction, kind === 'rebuild' ? shadowOf : undefined)
+  for (const event of events) projection.want(rows, event)
+  for (const event of events) await projection.fold(rows, event)
+  rows.save()
+  saveMark(transaction, kind, projection, last.position)
+}
+
+function saveMark(transaction: Transaction, kind: MarkKind, projection: Projection, position: number): void {
+  const rows = new RowCache(transaction)
+  moveMark(rows, kind, projection, position)
+  rows.save()
+}

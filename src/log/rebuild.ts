@@ -1,0 +1,37 @@
+import { core } from '../../projections/core.js'
+import { checkOptions, is, WORK_RULES } from '../model/check.js'
+import { invalidInput } from '../model/journal-error.js'
+import type { WorkOptions } from '../model/progress.js'
+import type { Projection } from '../model/projection.js'
+import { lastPosition } from './event-queries.js'
+import type { Log } from './log.js'
+
+export interface RebuildOptions extends WorkOptions {
+  /** All of them by default. The built-in ones that every commit writes are rebuilt together. */
+  projections?: string[]
+}
+
+export interface RebuildReport {
+  projections: string[]
+  /** How many events the log holds. */
+  events: number
+}
+
+const namesOf = (projection: Projection): string[] =>
+  projection === core ? core.tables.map(({ name }) => name) : [projection.name]
+
+export async function rebuild(log: Log, options: RebuildOptions): Promise<RebuildReport> {
+  checkOptions(options, { projections: is.texts, ...WORK_RULES })
+  log.checkWritable()
+  const all = [core]
+  const names = all.flatMap(namesOf)
+  const wanted = options.projections?.length ? options.projections : names
+  const unknown = wanted.find((name) => !names.includes(name))
+  if (unknown) throw invalidInput(`There is no projection "${unknown}". Use one of ${names.join(', ')}.`)
+  const chosen = all.filter((projection) => namesOf(projection).some((name) => wanted.includes(name)))
+
+  return log.task(options.signal, async (signal) => {
+    for (const projection of chosen) await log.projector.rebuild(projection, { ...options, signal })
+    return { projections: chosen.flatMap(namesOf), events: await lastPosition(log.db) }
+  })
+}
