@@ -16,7 +16,9 @@ export async function buildInto(outdir) {
     entryPoints: { cli: 'src/cli/main.ts' },
     chunkNames: 'cli/[name]-[hash]',
     external: ['better-sqlite3', 'pg'],
-    banner: { js: "import { createRequire as bundledRequire } from 'node:module'\nconst require = bundledRequire(import.meta.url)" },
+    banner: {
+      js: "import { createRequire as bundledRequire } from 'node:module'\nconst require = bundledRequire(import.meta.url)",
+    },
   })
   chmodSync(join(outdir, 'cli.js'), 0o755)
 }

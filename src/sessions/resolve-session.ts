@@ -1,0 +1,42 @@
+import { findSession, sessionsStartingWith } from '../../projections/session-queries.js'
+import type { SessionRow } from '../../projections/sessions.js'
+import { check, is, isName } from '../model/check.js'
+import { JournalError } from '../model/journal-error.js'
+import type { Database } from '../model/projection.js'
+
+const NAMED_IN_ERROR = 5
+
+/** The exact id, else the one id equal but for case, else the one id with that prefix. */
+export async function resolveSession(db: Database, text: string): Promise<SessionRow> {
+  check('The session id', text, is.text)
+  if (!isName(text)) throw sessionNotFound(text)
+  const exact = await findSession(db, text)
+  if (exact) return exact
+
+  const similar = await sessionsStartingWith(db, text)
+  const [first, ...others] =
+    [
+      similar.filter((row) => row.sessionId.length === text.length),
+      withoutOwnSubagents(similar.filter((row) => row.sessionId.startsWith(text))),
+      withoutOwnSubagents(similar),
+    ].find((rows) => rows.length > 0) ?? []
+  if (!first) throw sessionNotFound(text)
+  if (others.length === 0) return first
+  const names = [first, ...others].slice(0, NAMED_IN_ERROR).map((row) => row.sessionId)
+  throw new JournalError(
+    'session_ambiguous',
+    `"${text}" fits ${others.length + 1} sessions, such as ${names.join(', ')}. Give more of the id.`,
+  )
+}
+
+function withoutOwnSubagents(rows: SessionRow[]): SessionRow[] {
+  const ids = new Set<string | null>(rows.map((row) => row.sessionId))
+  return rows.filter((row) => !(row.relation === 'subagent' && ids.has(row.parentId)))
+}
+
+export function sessionNotFound(id: string): JournalError {
+  return new JournalError(
+    'session_not_found',
+    `There is no session "${id}". To see the ids, run: session-journal list --status all`,
+  )
+}

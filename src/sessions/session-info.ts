@@ -1,0 +1,45 @@
+import { existsSync } from 'node:fs'
+import type { SessionRow } from '../../projections/sessions.js'
+import type { SourceState, SourceWatermark } from '../../projections/sources.js'
+import { listWatermarks } from '../../projections/watermarks.js'
+import type { Log } from '../log/log.js'
+import { ensure } from '../model/ensure.js'
+import type { SessionInfo } from '../model/session-info.js'
+
+/** Whether a file is gone is asked of the disk, so the answer is never stale. Another host's files are not judged. */
+export function isMissing(log: Log, { host, path }: SourceWatermark): boolean {
+  return (log.hostScope === undefined || log.hostScope === host) && !existsSync(path as string)
+}
+
+export async function describeSessions(log: Log, rows: SessionRow[]): Promise<SessionInfo[]> {
+  const sessionIds = rows.filter((row) => row.sourceCount > 0).map((row) => row.sessionId)
+  const sources = new Map<string, SessionInfo['sources']>()
+  const watermarks = await listWatermarks<SourceState>(log.db, 'source', { sessionIds })
+  for (const source of watermarks.sort((a, b) => a.detail.source - b.detail.source)) {
+    ensure(sources, source.sessionId, () => []).push({ path: source.path as string, missing: isMissing(log, source) })
+  }
+  return rows.map((row) => toInfo(row, sources.get(row.sessionId) ?? []))
+}
+
+function toInfo(row: SessionRow, sources: SessionInfo['sources']): SessionInfo {
+  const { inputTokens, outputTokens, cacheReadTokens, cacheWriteTokens } = row
+  const info: SessionInfo = {
+    id: row.sessionId,
+    status: row.status,
+    format: row.format,
+    tags: [],
+    pinned: false,
+    metadata: {},
+    sources,
+    messageCount: row.messageCount,
+    usage: { inputTokens, outputTokens, cacheReadTokens, cacheWriteTokens },
+    createdAt: new Date(row.createdAt).toISOString(),
+    updatedAt: new Date(row.updatedAt).toISOString(),
+    lastRecordedAt: new Date(row.lastRecordedAt).toISOString(),
+    sequence: row.sequence,
+  }
+  if (row.title !== null) info.title = row.title
+  if (row.cwd !== null) info.cwd = row.cwd
+  if (row.parentId !== null && row.relation !== null) info.parent = { id: row.parentId, relation: row.relation }
+  return info
+}

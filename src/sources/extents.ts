@@ -1,0 +1,90 @@
+import { setImmediate as yieldToEventLoop } from 'node:timers/promises'
+import type { EventRow } from '../engines/engine.js'
+import { decodeSlice } from '../formats/slice-reader.js'
+import { NEWLINE } from '../formats/split-records.js'
+import { eventAt, scanEnvelopes } from '../log/event-queries.js'
+import { type Envelope, openEnvelope } from '../log/event-row.js'
+import { sha256, unpack } from '../log/payload.js'
+import { ensure } from '../model/ensure.js'
+import type { FilePlace, OpenedHeader, SliceHeader, SourceMode } from '../model/event.js'
+import { sessionStream } from '../model/ids.js'
+import type { Database } from '../model/projection.js'
+import type { ReadPoint } from '../model/reading.js'
+import type { SourceFile } from './source-file.js'
+
+const EXTENTS_BETWEEN_YIELDS = 32
+
+/** A stretch of a file that one event holds. */
+export interface Extent extends Pick<EventRow, 'position' | 'size' | 'payloadHash'> {
+  place: FilePlace
+  /** How many of the event's bytes still stand. */
+  length: number
+}
+
+export function extentOf({ position, size, payloadHash, header }: Envelope): Extent {
+  return { position, size, payloadHash, place: JSON.parse(header as string), length: size }
+}
+
+export function holdsFileBytes(type: string): boolean {
+  return type === 'messages.appended' || type === 'source.stored'
+}
+
+/** For each of a session's sources, the extents that make up the file: now, or at the end of a generation. */
+export async function readExtents(
+  db: Database,
+  sessionId: string,
+  generation: number = Number.POSITIVE_INFINITY,
+): Promise<Map<number, Extent[]>> {
+  const bySource = new Map<number, Extent[]>()
+  for await (const row of scanEnvelopes(db, { stream: sessionStream(sessionId) })) {
+    const header = openEnvelope(row).header as Partial<OpenedHeader & FilePlace> | undefined
+    if (header?.source === undefined || header.generation === undefined || header.generation > generation) continue
+    const extents = ensure(bySource, header.source, () => [])
+    cutAt(extents, header.keeps ?? header.offset ?? 0)
+    if (holdsFileBytes(row.type)) extents.push(extentOf(row))
+  }
+  return bySource
+}
+
+function cutAt(extents: Extent[], offset: number): void {
+  while ((extents.at(-1)?.place.offset ?? -1) >= offset) extents.pop()
+  const last = extents.at(-1)
+  if (last) last.length = Math.min(last.length, offset - last.place.offset)
+}
+
+export function sizeOfExtents(extents: readonly Extent[]): number {
+  const last = extents.at(-1)
+  return last ? last.place.offset + last.length : 0
+}
+
+export async function bytesOf(db: Database, { position, length }: Extent): Promise<Buffer> {
+  return unpack(await eventAt(db, position)).subarray(0, length)
+}
+
+/** Where a file first differs from what is stored, as a point to read on from. `undefined` if it starts with all of it. */
+export async function findDivergence(
+  db: Database,
+  file: SourceFile,
+  extents: readonly Extent[],
+  mode: SourceMode,
+): Promise<ReadPoint | undefined> {
+  for (const [index, extent] of extents.entries()) {
+    if (index % EXTENTS_BETWEEN_YIELDS === EXTENTS_BETWEEN_YIELDS - 1) await yieldToEventLoop()
+    const { place, size, length, payloadHash } = extent
+    if (sha256(file.read(place.offset, size)).equals(payloadHash)) continue
+    const stored = await bytesOf(db, extent)
+    const found = file.read(place.offset, length)
+    if (found.equals(stored)) continue
+
+    const same = stored.findIndex((byte, at) => byte !== found[at])
+    if (mode === 'bytes') return { offset: place.offset + same, line: place.line }
+    if ('format' in place) {
+      const wholeLines = stored.subarray(0, stored.subarray(0, same).lastIndexOf(NEWLINE) + 1)
+      return decodeSlice(place as SliceHeader, wholeLines, 0).next
+    }
+    // Inside a line that is over the record limit: back to its first chunk.
+    const { offset, line, state } = (extents.find((other) => other.place.line === place.line) ?? extent).place
+    return { offset, line, state }
+  }
+  return undefined
+}

@@ -1,0 +1,56 @@
+import { sep } from 'node:path'
+import type { Root } from '../../../projections/sources.js'
+import { recogniseFormat } from '../../formats/formats.js'
+import { splitRecords } from '../../formats/split-records.js'
+import { isName } from '../../model/check.js'
+import type { JsonObject } from '../../model/json.js'
+import type { Limits } from '../../model/limits.js'
+import type { SourceFile } from '../source-file.js'
+import { claudeCodeLayout } from './claude-code.js'
+import type { Candidate, Claim, Layout } from './layout.js'
+import { looseFileLayout } from './loose-file.js'
+
+/** The most particular first: the first to claim a file has it. */
+const LAYOUTS: readonly Layout[] = [claudeCodeLayout, looseFileLayout]
+
+const MOST_HEAD_LINES = 200
+
+export const withSlashes = (path: string): string => (sep === '/' ? path : path.replaceAll(sep, '/'))
+
+export function isConsidered(path: string): boolean {
+  return LAYOUTS.some((layout) => layout.considers(withSlashes(path)))
+}
+
+export function sessionOfPath(path: string): string | undefined {
+  return LAYOUTS.map((layout) => layout.sessionOf?.(withSlashes(path))).find(Boolean)
+}
+
+/** Finds out whose a file is. What the caller said when giving the path goes before what the file says. */
+export function claimFile(path: string, file: SourceFile, said: Root, limits: Limits): Claim | undefined {
+  let head: JsonObject[] | undefined
+  const candidate: Candidate = {
+    path: withSlashes(path),
+    records: () => (head ??= firstRecords(file, limits)),
+    format: () => said.format ?? recogniseFormat(candidate.records())?.name,
+  }
+  const usable = (id: string): boolean => isName(id) && Buffer.byteLength(id) <= limits.sessionIdBytes
+  let claim: Claim | undefined
+  for (const layout of LAYOUTS) if (!claim || !usable(claim.sessionId)) claim = layout.claim(candidate)
+  if (said.sessionId === undefined) return claim
+  return { format: claim?.format ?? 'native', mode: claim?.mode ?? 'lines', sessionId: said.sessionId }
+}
+
+/** Up to the first record that a format recognises and a few after it, since a file may open with anything. */
+function firstRecords(file: SourceFile, { recordBytes }: Limits): JsonObject[] {
+  const records: JsonObject[] = []
+  let left = MOST_HEAD_LINES
+  for (let offset = 0; left > 0 && offset < recordBytes; left--) {
+    const length = file.lineLength(offset, recordBytes)
+    if (!length) break
+    const found = splitRecords(file.read(offset, length)).found.map(({ record }) => record)
+    if (recogniseFormat(found)) left = Math.min(left, 3)
+    for (const record of found) records.push(record)
+    offset += length
+  }
+  return records
+}

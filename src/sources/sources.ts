@@ -1,0 +1,74 @@
+import { setTimeout as sleep } from 'node:timers/promises'
+import { Mutex } from '../engines/mutex.js'
+import type { Log } from '../log/log.js'
+import { checkOptions, WORK_RULES } from '../model/check.js'
+import { toJournalError } from '../model/journal-error.js'
+import type { WorkOptions } from '../model/progress.js'
+import { emptyReport, type SyncReport } from './report.js'
+import { checkRestoreOptions, type RestoreOptions, type RestoreReport, restore } from './restore.js'
+import { knownRoots, registerRoots, type SourceSpec } from './roots.js'
+import { newestFirst, scan } from './scan.js'
+import { syncFiles } from './sync-files.js'
+
+export interface ReconcileReport extends SyncReport {
+  /** How many files are still being read in the background. The report follows that work until it is 0. */
+  pending: number
+}
+
+/** All the work on agents' files. One piece runs at a time, so that none finds another's half-done state. */
+export class Sources {
+  readonly #log: Log
+  readonly #mutex = new Mutex()
+
+  constructor(log: Log) {
+    this.#log = log
+  }
+
+  async sync(given: SourceSpec | readonly SourceSpec[] | undefined, options: WorkOptions): Promise<SyncReport> {
+    checkOptions(options, WORK_RULES)
+    this.#log.checkWritable()
+    const specs = given === undefined ? [] : ([given].flat() as SourceSpec[])
+    return this.#exclusive(options.signal, async (signal) => {
+      const everywhere = specs.length === 0
+      const { roots, events } = everywhere
+        ? { roots: await knownRoots(this.#log), events: 0 }
+        : await registerRoots(this.#log, specs)
+      const report = { ...emptyReport(), events }
+      await syncFiles(this.#log, await scan(this.#log, roots, everywhere, report), report, { ...options, signal })
+      return report
+    })
+  }
+
+  /** Replays the tails of all known sources. Resolves when that is done or the budget is spent; the rest goes on. */
+  async reconcile(report: ReconcileReport, budgetMs: number): Promise<void> {
+    const deadline = performance.now() + budgetMs
+    const files = newestFirst(await scan(this.#log, await knownRoots(this.#log), true, report))
+    report.pending = files.length
+    if (files.length === 0) return
+
+    const onPending = (count: number): void => {
+      report.pending = count
+    }
+    // A journal that cannot take a tail must still open: its owner may need it to restore.
+    const work = this.#exclusive(undefined, (signal) =>
+      syncFiles(this.#log, files, report, { signal, onPending }),
+    ).catch((error) => {
+      const { code, message } = toJournalError(error)
+      if (code !== 'journal_closed') report.warnings.push({ kind: 'failed', path: this.#log.engine.location, message })
+    })
+    const timer = new AbortController()
+    const left = Math.min(deadline - performance.now(), 2 ** 31 - 1)
+    if (left > 0) await Promise.race([work, sleep(left, undefined, timer).catch(() => undefined)])
+    timer.abort()
+  }
+
+  async restore(options: RestoreOptions): Promise<RestoreReport> {
+    checkRestoreOptions(options)
+    if (options.force && !options.dryRun) this.#log.checkWritable()
+    return this.#exclusive(options.signal, (signal) => restore(this.#log, { ...options, signal }))
+  }
+
+  #exclusive<T>(callers: AbortSignal | undefined, work: (signal: AbortSignal) => Promise<T>): Promise<T> {
+    return this.#log.task(callers, (signal) => this.#mutex.run(() => work(signal)))
+  }
+}

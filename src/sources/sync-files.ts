@@ -1,0 +1,96 @@
+import { setTimeout as sleep } from 'node:timers/promises'
+import type { SourceState } from '../../projections/sources.js'
+import { listWatermarks } from '../../projections/watermarks.js'
+import type { Log } from '../log/log.js'
+import { JournalError, throwIfAborted } from '../model/journal-error.js'
+import type { WorkOptions } from '../model/progress.js'
+import { fullPath } from '../model/source.js'
+import { MoveFinder } from './find-moved.js'
+import { Intake } from './intake.js'
+import { type SyncReport, warner } from './report.js'
+import { type Found, pickKnown } from './scan.js'
+import { SourceFile } from './source-file.js'
+import { type FileSync, syncFile } from './sync-file.js'
+import { isAbsence, unreadable } from './walk.js'
+
+const LONGEST_PAUSE_MS = 1000
+
+export interface FilesOptions extends WorkOptions {
+  signal: AbortSignal
+  /** Hears how many of the files are not yet in the journal. */
+  onPending?(files: number): void
+}
+
+/** Journals the tails of files, in their order, and adds to the report as it goes. */
+export async function syncFiles(
+  log: Log,
+  files: readonly Found[],
+  report: SyncReport,
+  options: FilesOptions,
+): Promise<void> {
+  const { signal, onProgress, onPending } = options
+  const total = files.reduce((sum, { stats }) => sum + stats.size, 0)
+  const jobs = files.map((found) => new FileJob(found, report))
+  const moves = new MoveFinder(log)
+  let done = 0
+
+  for (let left = jobs, round = 0; left.length > 0; round++) {
+    const intake = new Intake(log)
+    for (const [index, job] of left.entries()) {
+      throwIfAborted(signal)
+      const onOffset = (offset: number): void =>
+        onProgress?.({ done: Math.min(done + offset, total), total, unit: 'bytes' })
+      await job.run({ log, intake, moves, signal, onOffset }, round > 0)
+      done += job.found.stats.size
+      if (await intake.flushIfFull()) onPending?.(left.length - index - 1)
+    }
+    await intake.flush()
+    left = left.filter(({ sessionId }) => sessionId !== undefined && intake.contested.has(sessionId))
+    onPending?.(left.length)
+    // Another process is reading the same files. Let it get ahead, rather than verify the same bytes in turns.
+    if (left.length > 0) await sleep(Math.random() * Math.min(20 * 2 ** round, LONGEST_PAUSE_MS))
+  }
+  onProgress?.({ done: total, total, unit: 'bytes' })
+}
+
+/** One file's part in a sync, which may take several attempts. */
+class FileJob {
+  found: Found
+  sessionId: string | undefined
+  readonly #report: SyncReport
+  readonly #path: string
+  #changed = false
+
+  constructor(found: Found, report: SyncReport) {
+    this.found = found
+    this.#report = report
+    this.#path = fullPath(found.location)
+  }
+
+  async run(shared: Omit<FileSync, 'warn' | 'onEvent'>, again: boolean): Promise<void> {
+    const { log } = shared
+    const warn = warner(this.#report, this.#path)
+    if (again) {
+      const watermarks = await listWatermarks<SourceState>(log.db, 'source', { host: log.hostScope, path: this.#path })
+      this.found = { ...this.found, known: pickKnown(watermarks, this.sessionId) }
+    }
+    try {
+      this.sessionId = await SourceFile.use(this.#path, (file) =>
+        syncFile({ ...shared, warn, onEvent: () => this.#count() }, this.found, file),
+      )
+    } catch (error) {
+      // A fault of the journal ends the sync; a fault of one file does not.
+      if (error instanceof JournalError || !(error instanceof Error && 'syscall' in error)) throw error
+      if (!isAbsence(error)) warn(unreadable(this.#path, error))
+      this.sessionId = undefined
+      return
+    }
+    if (this.sessionId !== undefined && !again) this.#report.sources++
+  }
+
+  #count(): void {
+    this.#report.events++
+    if (!this.#changed) this.#report.changed++
+    this.#changed = true
+  }
+}
