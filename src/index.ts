@@ -1,5 +1,5 @@
 export type { UsageGroup } from '../projections/usage.js'
-export { type BootReport, type Journal, type OpenOptions, openJournal } from './journal.js'
+export { type BootReport, type Journal, type JournalOptions, openJournal } from './journal.js'
 export type { EventOptions } from './log/list-events.js'
 export type { RebuildOptions, RebuildReport } from './log/rebuild.js'
 export type { JournalEvent } from './model/event.js'

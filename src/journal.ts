@@ -21,7 +21,7 @@ import { type ReconcileReport, Sources } from './sources/sources.js'
 
 const DEFAULT_BUDGET_MS = 4000
 
-export interface OpenOptions {
+export interface JournalOptions {
   /** Changes nothing, and makes no journal. */
   readOnly?: boolean
   /** With `false`, a journal that does not exist is an error. */
@@ -39,7 +39,7 @@ export interface BootReport extends ReconcileReport {
  * Opens a journal, making it if need be, and replays whatever a crash left behind a watermark.
  * @param target A file's path, or `:memory:`.
  */
-export async function openJournal(target: string, options: OpenOptions = {}): Promise<Journal> {
+export async function openJournal(target: string, options: JournalOptions = {}): Promise<Journal> {
   check('The journal', target, is.text)
   checkOptions(options, { readOnly: is.boolean, create: is.boolean, reconcile: is.anything, limits: is.object })
   const { readOnly = false, reconcile = {} } = options

@@ -5,7 +5,7 @@ import { claudeCode } from './claude-code.js'
 import { native } from './native.js'
 
 /** The most particular first: the first to recognise a record has it. */
-const FORMATS: readonly Format[] = [claudeCode, native]
+export const FORMATS: readonly Format[] = [claudeCode, native]
 
 const byName = new Map(FORMATS.map((format) => [format.name, format]))
 

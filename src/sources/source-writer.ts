@@ -30,11 +30,17 @@ export class SourceWriter {
   readonly #onEvent: () => void
   #location: Location
 
-  constructor(intake: Intake, sessionId: string, source: Location | SourceState, onEvent: () => void) {
+  constructor(
+    intake: Intake,
+    sessionId: string,
+    location: Location,
+    known: SourceState | undefined,
+    onEvent: () => void,
+  ) {
     this.#intake = intake
     this.sessionId = sessionId
-    this.#location = source
-    this.state = 'generation' in source ? source : undefined
+    this.#location = location
+    this.state = known
     this.#onEvent = onEvent
   }
 

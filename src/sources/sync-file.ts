@@ -3,7 +3,7 @@ import type { SourceState, SourceWatermark } from '../../projections/sources.js'
 import type { Log } from '../log/log.js'
 import { throwIfAborted } from '../model/journal-error.js'
 import type { ReadPoint } from '../model/reading.js'
-import { fullPath, type Location } from '../model/source.js'
+import { fullPath } from '../model/source.js'
 import { cutPiece } from './cut-tail.js'
 import { findDivergence, readExtents } from './extents.js'
 import type { MoveFinder } from './find-moved.js'
@@ -26,6 +26,7 @@ export interface FileSync {
   signal: AbortSignal
   warn(warning: Omit<Warning, 'path'>): void
   onEvent(): void
+  onMove(): void
   onOffset(offset: number): void
 }
 
@@ -61,26 +62,28 @@ export async function syncFile(sync: FileSync, found: Found, file: SourceFile): 
 async function bind(sync: FileSync, found: Found, file: SourceFile): Promise<SourceWriter | undefined> {
   const { log, intake, onEvent } = sync
   const path = fullPath(found.location)
-  const writerOf = (sessionId: string, source: Location): SourceWriter =>
-    new SourceWriter(intake, sessionId, source, onEvent)
+  const writerOf = ({ sessionId, detail }: SourceWatermark): SourceWriter =>
+    new SourceWriter(intake, sessionId, detail, detail, onEvent)
   const { known } = found
   // Until a file has one whole line, what it is can only be guessed.
   const settled = known && (known.detail.next.offset > 0 || known.detail.mode === 'bytes') && !found.said.format
   const claim = settled ? undefined : (found.claim ?? claimFile(path, file, found.said, log.limits))
 
   if (known && (!claim || claim.byPath || claim.sessionId === known.sessionId || known.detail.next.offset > 0)) {
-    return verify(sync, writerOf(known.sessionId, known.detail), known, file, claim)
+    return verify(sync, writerOf(known), known, file, claim)
   }
   if (!claim && found.said.isFile && file.size > 0) sync.warn({ kind: 'unrecognised', message: UNRECOGNISED })
   if (!claim || (await findSession(log.db, claim.sessionId))?.status === 'purged') return undefined
-  if (known) writerOf(known.sessionId, known.detail).release()
+  if (known) writerOf(known).release()
 
   const moved = found.claim ? undefined : await sync.moves.find(path, file, claim)
-  const writer = writerOf(moved?.sessionId ?? claim.sessionId, moved?.detail ?? found.location)
   if (moved) {
+    const writer = writerOf(moved)
+    sync.onMove()
     writer.move(found.location)
     return verify(sync, writer, moved, file, claim)
   }
+  const writer = new SourceWriter(intake, claim.sessionId, found.location, undefined, onEvent)
   writer.open(claim, START, file.size === 0 ? file.stamp : undefined)
   return writer
 }

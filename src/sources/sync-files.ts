@@ -33,6 +33,9 @@ export async function syncFiles(
   const jobs = files.map((found) => new FileJob(found, report))
   const moves = new MoveFinder(log)
   let done = 0
+  const onMove = (): void => {
+    report.missing = Math.max(0, report.missing - 1)
+  }
 
   for (let left = jobs, round = 0; left.length > 0; round++) {
     const intake = new Intake(log)
@@ -40,7 +43,7 @@ export async function syncFiles(
       throwIfAborted(signal)
       const onOffset = (offset: number): void =>
         onProgress?.({ done: Math.min(done + offset, total), total, unit: 'bytes' })
-      await job.run({ log, intake, moves, signal, onOffset }, round > 0)
+      await job.run({ log, intake, moves, signal, onOffset, onMove }, round > 0)
       done += job.found.stats.size
       if (await intake.flushIfFull()) onPending?.(left.length - index - 1)
     }

@@ -1,0 +1,129 @@
+import { existsSync, readFileSync, rmSync, statSync, truncateSync } from 'node:fs'
+import { dirname, join } from 'node:path'
+import Sqlite from 'better-sqlite3'
+import { expect, test } from 'vitest'
+import { isSafeVersion, locate, openWriter } from '../../src/engines/sqlite/open-file.js'
+import { openJournal } from '../../src/index.js'
+import { open } from '../support/engines.js'
+import { code, say, texts } from '../support/messages.js'
+import { scratch, tree, write } from '../support/scratch.js'
+
+async function journalFile() {
+  const path = join(scratch(), 'journal.db')
+  const journal = await openJournal(path)
+  await journal.session('chat').append(say('m1', 'needle in the log'))
+  await journal.session('chat').append(say('m2'))
+  await journal.close()
+  return path
+}
+
+function run(path, sql) {
+  const db = new Sqlite(path)
+  try {
+    db.exec(sql)
+  } finally {
+    db.close()
+  }
+}
+
+function replaceBytes(path, from, to) {
+  write(path, Buffer.from(readFileSync(path, 'latin1').replaceAll(from, to), 'latin1'))
+}
+
+test('works in memory', async () => {
+  const journal = await open(':memory:')
+  await journal.session('chat').append(say('m1'))
+  await journal.rebuild()
+  expect(await texts(journal.session('chat'))).toEqual(['m1'])
+})
+
+test('the journal, its WAL and a new folder are private', async () => {
+  const path = join(scratch(), 'new', 'journal.db')
+  await open(path)
+  expect([path, `${path}-wal`, dirname(path)].map((file) => statSync(file).mode & 0o777)).toEqual([0o600, 0o600, 0o700])
+})
+
+test('every commit is synced, also after a reopening', async () => {
+  const options = { readOnly: false, create: false, lockWaitMs: 100 }
+  const writer = await openWriter(locate(await journalFile(), options), options)
+  expect([await writer.pragma('synchronous'), await writer.pragma('journal_mode')]).toEqual([2, 'wal'])
+  writer.close()
+})
+
+test.each([
+  "update events set payload = x'00'",
+  "update events set codec = 'erased', payload = x''",
+  'delete from events',
+  'insert or replace into events select * from events',
+])('the database refuses: %s', async (statement) => {
+  const path = await journalFile()
+  expect(() => run(path, statement)).toThrow('events are immutable')
+})
+
+test.each([
+  ['text', 'journal_corrupt', (path) => write(path, 'not a database at all\n'.repeat(50))],
+  ['one byte', 'journal_corrupt', (path) => write(path, 'x')],
+  ['cut off', 'journal_corrupt', (path) => truncateSync(path, 8192)],
+  ['from a newer release', 'journal_too_new', (path) => run(path, 'update journal set version = 99')],
+  [
+    'another database',
+    'journal_corrupt',
+    (path) => run(write(path, ''), 'pragma journal_mode = wal; create table notes (a)'),
+  ],
+  ['empty beside a WAL', 'journal_corrupt', (path) => write(path, '') && write(`${path}-wal`, 'frames')],
+])('a file that is %s is refused and left untouched', async (_, expected, spoil) => {
+  const path = await journalFile()
+  spoil(path)
+  const before = tree(dirname(path))
+  for (const readOnly of [false, true]) expect(await code(openJournal(path, { readOnly }))).toBe(expected)
+  expect(tree(dirname(path))).toEqual(before)
+})
+
+test('reading makes no journal', async () => {
+  const path = join(scratch(), 'none.db')
+  expect(await code(openJournal(path, { readOnly: true }))).toBe('journal_not_found')
+  expect(existsSync(path)).toBe(false)
+})
+
+test.each([
+  ['payload', 'needle in the log"', 'noodle in the log"', (journal) => journal.session('chat').transcript()],
+  ['envelope', 'chat-rm1-m1', 'chat-rm9-m1', (journal) => journal.events()],
+])('a changed byte in a %s is reported, not served', async (_, from, to, read) => {
+  const path = await journalFile()
+  replaceBytes(path, from, to)
+  expect(await code(read(await open(path)))).toBe('journal_corrupt')
+})
+
+test.each(['sessions', 'transcript', 'usage', 'receipts', 'watermarks'])(
+  'the table %s comes back from the log',
+  async (table) => {
+    const path = await journalFile()
+    run(path, `drop table ${table}`)
+    expect(await code(openJournal(path, { readOnly: true }))).toBe('projection_stalled')
+    const session = (await open(path)).session('chat')
+    expect(await session.append([say('m2'), say('m3')])).toMatchObject({ appended: 1, sequence: 3 })
+    expect(await texts(session)).toEqual(['needle in the log', 'm2', 'm3'])
+  },
+)
+
+test('a write to a WAL that was removed is not acknowledged', async () => {
+  const path = await journalFile()
+  const session = (await open(path)).session('chat')
+  rmSync(`${path}-wal`)
+  expect(await code(session.append(say('m3')))).toBe('io_error')
+})
+
+test('a held lock gives journal_busy without blocking the thread that holds it', async () => {
+  const path = await journalFile()
+  const [patient, hasty] = [await open(path), await open(path, { limits: { lockWaitMs: 20 } })]
+  const holder = new Sqlite(path).exec('begin immediate')
+  const waiting = patient.session('chat').append(say('m3'))
+  expect(await code(hasty.session('chat').append(say('m4')))).toBe('journal_busy')
+  holder.exec('rollback').close()
+  expect((await waiting).appended).toBe(1)
+})
+
+test('releases of SQLite with the WAL-reset bug are known', () => {
+  const versions = ['3.44.5', '3.44.6', '3.45.0', '3.50.6', '3.50.7', '3.51.2', '3.51.3', '3.53.0']
+  expect(versions.filter(isSafeVersion)).toEqual(['3.44.6', '3.50.7', '3.51.3', '3.53.0'])
+})
