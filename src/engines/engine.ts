@@ -67,6 +67,12 @@ export interface Engine {
   /** Runs `work` under the journal's lock, and resolves once its commit is on disk. It may run `work` again. */
   write<T>(work: (transaction: Transaction) => Promise<T>): Promise<T>
   tableNames(db: Database): Promise<string[]>
+  /** The database's clock, which decides every expiry. */
+  now(): Promise<number>
+  /** Makes the database let go of the bytes that were deleted. Says false if readers were in the way for `waitMs`. */
+  scrub(waitMs: number): Promise<boolean>
+  /** What the journal takes on disk. */
+  storage(): Promise<{ bytes: number; walBytes?: number }>
   close(): Promise<void>
 }
 

@@ -2,10 +2,7 @@ import { FORMAT_VERSION } from '../../migrations/migrations.js'
 import { JournalError } from '../model/journal-error.js'
 
 export function notFound(location: string): JournalError {
-  return new JournalError(
-    'journal_not_found',
-    `There is no journal at ${location}. Check the place, or sync something into it.`,
-  )
+  return new JournalError('journal_not_found', `There is no journal at ${location}. Check the place.`)
 }
 
 export function tooNew(location: string, version: number): JournalError {

@@ -1,19 +1,12 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 import Sqlite from 'better-sqlite3'
-import {
-  type CompiledQuery,
-  type DatabaseConnection,
-  type Driver,
-  Kysely,
-  type QueryResult,
-  SqliteAdapter,
-  SqliteIntrospector,
-  SqliteQueryCompiler,
-} from 'kysely'
+import { type CompiledQuery, type QueryResult, SqliteAdapter, SqliteQueryCompiler } from 'kysely'
 import { codeOf, JournalError } from '../../model/journal-error.js'
 import type { Database } from '../../model/projection.js'
+import { queryBuilder } from '../query-builder.js'
 import { sqliteError } from './sqlite-error.js'
 
+const SQLITE = { createAdapter: () => new SqliteAdapter(), createQueryCompiler: () => new SqliteQueryCompiler() }
 const CACHED_STATEMENTS = 256
 const LONGEST_PAUSE_MS = 8
 
@@ -65,34 +58,7 @@ export class Connection {
 
   /** A query builder on this connection. `gate` decides when each query may run. */
   kysely(gate: <T>(query: () => Promise<T>) => Promise<T> = (query) => query()): Database {
-    const unsupported = (): never => {
-      throw new JournalError(
-        'invalid_input',
-        'A query of the journal cannot stream or open a transaction. Page it instead.',
-      )
-    }
-    const connection: DatabaseConnection = {
-      executeQuery: (query) => gate(() => this.whenFree(() => this.#execute(query))),
-      streamQuery: unsupported,
-    }
-    const nothing = async (): Promise<void> => undefined
-    const driver: Driver = {
-      init: nothing,
-      acquireConnection: async () => connection,
-      releaseConnection: nothing,
-      destroy: nothing,
-      beginTransaction: unsupported,
-      commitTransaction: unsupported,
-      rollbackTransaction: unsupported,
-    }
-    return new Kysely({
-      dialect: {
-        createDriver: () => driver,
-        createAdapter: () => new SqliteAdapter(),
-        createQueryCompiler: () => new SqliteQueryCompiler(),
-        createIntrospector: (db) => new SqliteIntrospector(db),
-      },
-    })
+    return queryBuilder(SQLITE, (query) => gate(() => this.whenFree(() => this.#execute(query))))
   }
 
   close(): void {

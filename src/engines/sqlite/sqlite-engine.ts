@@ -1,4 +1,5 @@
 import { statSync } from 'node:fs'
+import { setTimeout as sleep } from 'node:timers/promises'
 import { sql } from 'kysely'
 import { JournalError } from '../../model/journal-error.js'
 import type { Database } from '../../model/projection.js'
@@ -6,7 +7,7 @@ import type { Engine, EngineOptions, Transaction } from '../engine.js'
 import { Mutex } from '../mutex.js'
 import { readOnly } from '../open-errors.js'
 import { Connection } from './connection.js'
-import { inspect, locate, openWriter } from './open-file.js'
+import { checkpoint, inspect, locate, openWriter, sizeOf } from './open-file.js'
 import { sqliteError } from './sqlite-error.js'
 import { SqliteTransaction } from './sqlite-transaction.js'
 
@@ -66,6 +67,24 @@ class SqliteEngine implements Engine {
   async tableNames(db: Database): Promise<string[]> {
     const tables = await db.selectFrom('sqlite_master').select('name').where('type', '=', 'table').execute()
     return tables.map(({ name }) => name)
+  }
+
+  async now(): Promise<number> {
+    return Date.now()
+  }
+
+  async scrub(waitMs: number): Promise<boolean> {
+    const connection = this.#writing?.connection
+    if (!connection) throw readOnly(this.location)
+    // One attempt at a time, so that this process's own commits go on in between.
+    for (const deadline = performance.now() + waitMs; performance.now() < deadline; await sleep(20)) {
+      if (await this.#mutex.run(() => checkpoint(connection, 0))) return true
+    }
+    return false
+  }
+
+  async storage(): Promise<{ bytes: number; walBytes: number }> {
+    return { bytes: sizeOf(this.location), walBytes: sizeOf(`${this.location}-wal`) }
   }
 
   close(): Promise<void> {
