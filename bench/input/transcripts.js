@@ -1,0 +1,41 @@
+import { ok } from 'node:assert/strict'
+import { readFileSync, statSync } from 'node:fs'
+import { join } from 'node:path'
+
+function messageRecord(line) {
+  try {
+    const record = JSON.parse(line)
+    return (record.type === 'user' || record.type === 'assistant') && record.message?.role ? [record] : []
+  } catch {
+    // Blank and damaged lines are synced, but make no message to append.
+    return []
+  }
+}
+
+/** The input of every row: a folder of Claude Code transcripts, and the messages in it. */
+export function transcriptsIn(root, paths, origin) {
+  const files = paths.toSorted().map((path) => join(root, path))
+  const bytes = files.reduce((sum, file) => sum + statSync(file).size, 0)
+  const records = files.flatMap((file) => readFileSync(file, 'utf8').split('\n').flatMap(messageRecord))
+  ok(records.length > 0, 'The folder holds no Claude Code messages.')
+  const sizes = records.map((record) => Buffer.byteLength(JSON.stringify(record))).sort((a, b) => a - b)
+  const kilobytesAt = (share) => (sizes[Math.floor(sizes.length * share)] / 1000).toFixed(1)
+
+  return {
+    root,
+    paths,
+    bytes,
+    records,
+    summary:
+      `${paths.length} ${origin} transcripts, ${(bytes / 1e6).toFixed(1)} MB; ` +
+      `${records.length} messages, median ${kilobytesAt(0.5)} KB, p99 ${kilobytesAt(0.99)} KB`,
+
+    /** Messages as an application appends them, taken evenly from all files, each with an id of its own. */
+    messages: (count) =>
+      Array.from({ length: count }, (_, index) => {
+        const { message, ...envelope } =
+          records[Math.floor(index * Math.max(1, records.length / count)) % records.length]
+        return { ...envelope, ...message, uuid: `${index}-${envelope.uuid}` }
+      }),
+  }
+}

@@ -1,0 +1,36 @@
+import { cpus, totalmem, type } from 'node:os'
+import { parseArgs } from 'node:util'
+import { generatedTranscripts } from './input/generated-transcripts.js'
+import { recordedTranscripts } from './input/recorded-transcripts.js'
+import { enterScratchHome } from './scratch.js'
+
+/** Each names a file in `rows/`, whose `measure(transcripts)` yields its figures. */
+const ROWS = ['single-appends', 'many-sessions', 'sync', 'bytes-on-disk', 'load', 'peak-memory']
+
+function line({ name, value, unit = '×', atLeast, atMost, detail }) {
+  const show = (number) => `${unit === '×' ? number.toFixed(2) : Math.round(number)}${unit}`
+  const met = atLeast ? value >= atLeast : value <= atMost
+  const target = atLeast ? `≥ ${show(atLeast)}` : `≤ ${show(atMost)}`
+  return `| ${name} | ${show(value)} | ${target}${met ? '' : ', missed'} | ${detail} |`
+}
+
+const { values } = parseArgs({ options: { only: { type: 'string' }, transcripts: { type: 'string' } } })
+const chosen = values.only?.split(',') ?? ROWS
+const unknown = chosen.find((row) => !ROWS.includes(row))
+if (unknown !== undefined) {
+  console.error(`There is no row "${unknown}". Use ${ROWS.join(', ')}.`)
+  process.exit(2)
+}
+
+enterScratchHome()
+const transcripts = values.transcripts ? recordedTranscripts(values.transcripts) : generatedTranscripts()
+
+console.log(
+  `${cpus().length} × ${cpus()[0].model}, ${Math.round(totalmem() / 2 ** 30)} GiB, ${type()}, Node ${process.version}`,
+)
+console.log(`${transcripts.summary}\n`)
+console.log('| measure | result | target | detail |\n|---|--:|---|---|')
+for (const row of chosen) {
+  const { measure } = await import(`./rows/${row}.js`)
+  for await (const figure of measure(transcripts)) console.log(line(figure))
+}

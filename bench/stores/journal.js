@@ -1,0 +1,26 @@
+import { readFileSync } from 'node:fs'
+import { join } from 'node:path'
+import { openJournal } from '../../dist/index.js'
+import { inScratch } from '../scratch.js'
+
+/** The built package, through its public calls and with its default options. */
+export async function journal(folder) {
+  const journal = await openJournal(join(folder, 'journal.db'))
+
+  return {
+    appendAtOnce: (appends) =>
+      Promise.all(appends.map(({ sessionId, message }) => journal.session(sessionId).append(message))),
+
+    messages: async (sessionId) => (await journal.session(sessionId).transcript()).items.map(({ raw }) => raw),
+
+    sync: ({ root }) => journal.sync([root]),
+
+    files: (paths) =>
+      inScratch(async (to) => {
+        await journal.restore({ all: true, to })
+        return paths.map((path) => readFileSync(join(to, path), 'utf8'))
+      }),
+
+    close: () => journal.close(),
+  }
+}
