@@ -5,7 +5,8 @@ import { columnsOf, type Table } from '../model/table.js'
 import type { Engine } from './engine.js'
 
 /** Makes a derived table and its indexes. */
-export async function createTable({ dialect, types }: Engine, db: Database, table: Table): Promise<void> {
+export async function createTable({ dialect, types, textIndex }: Engine, db: Database, table: Table): Promise<void> {
+  if (table.textIndex) return textIndex.create(db, table.name)
   const sqlTypes = { ...types, json: types.text, boolean: types.integer }
   let builder: CreateTableBuilder<string, string> = db.schema.createTable(table.name)
   for (const [name, type] of columnsOf(table)) builder = builder.addColumn(name, sqlTypes[type])

@@ -2,6 +2,7 @@ import type { SqlTypes } from '../../migrations/migration.js'
 import type { Codec } from '../model/event.js'
 import type { Database } from '../model/projection.js'
 import type { Row, StoredRow, Table } from '../model/table.js'
+import type { TextIndex } from './text-index.js'
 
 /** An event as stored. It can be verified with no other row. docs/storage.md describes each column. */
 export interface EventRow {
@@ -62,6 +63,7 @@ export interface Engine {
   /** Where the journal is, for messages. It holds no password. */
   readonly location: string
   readonly types: SqlTypes
+  readonly textIndex: TextIndex
   /** Sees only what is committed. */
   readonly reader: Database
   /** Runs `work` under the journal's lock, and resolves once its commit is on disk. It may run `work` again. */

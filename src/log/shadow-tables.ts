@@ -7,6 +7,7 @@ import type { Database, Projection } from '../model/projection.js'
 import type { Table } from '../model/table.js'
 
 const RETIRED = 'retired_'
+const RETIRED_TEXT = `${RETIRED}text_`
 /** Dropping a large table at once would hold the lock for seconds. */
 const CLEAR_BATCH_ROWS = 2000
 
@@ -22,8 +23,11 @@ export function shadowOf(table: Table): Table {
 /** Moves the tables that exist out of the way, to be cleared later. */
 async function retire(engine: Engine, db: Database, tables: readonly Table[]): Promise<void> {
   const existing = await engine.tableNames(db)
-  for (const { name } of tables.filter((table) => existing.includes(table.name))) {
-    await db.schema.alterTable(name).renameTo(`${RETIRED}${newId().toLowerCase()}`).execute()
+  for (const { name, textIndex } of tables.filter((table) => existing.includes(table.name))) {
+    await db.schema
+      .alterTable(name)
+      .renameTo(`${textIndex ? RETIRED_TEXT : RETIRED}${newId().toLowerCase()}`)
+      .execute()
   }
 }
 
@@ -51,10 +55,11 @@ export async function dropRetired(engine: Engine, signal?: AbortSignal): Promise
     await engine.write(async ({ db }) => {
       const name = await retired(db)
       if (!name) return
-      const some = db.selectFrom(name).select(['sessionId', 'key']).limit(CLEAR_BATCH_ROWS)
+      const key = name.startsWith(RETIRED_TEXT) ? ['rowid'] : ['sessionId', 'key']
+      const some = db.selectFrom(name).select(key).limit(CLEAR_BATCH_ROWS)
       const { numDeletedRows } = await db
         .deleteFrom(name)
-        .where(sql`("sessionId", "key")`, 'in', some)
+        .where(sql`(${sql.join(key.map((column) => sql.id(column)))})`, 'in', some)
         .executeTakeFirstOrThrow()
       if (numDeletedRows < CLEAR_BATCH_ROWS) await db.schema.dropTable(name).execute()
     })

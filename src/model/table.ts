@@ -21,6 +21,14 @@ export interface Table<R extends Row = Row> {
   /** Stores a session's rows in the order of this column, for reading them in that order. */
   clusterBy?: string
   indexes?: Index[]
+  /** Its rows are `TextRow`s, which a fold only puts, each once. They can be found by their terms, but not read. */
+  textIndex?: true
+}
+
+/** A row of a text index. Its key is a whole number, which is its `rowid`. Its session is not stored. */
+export interface TextRow extends Row {
+  /** Separated by spaces. */
+  terms: string
 }
 
 /** A row as a database holds it. */

@@ -9,6 +9,7 @@ import { readOnly } from '../open-errors.js'
 import { Connection } from './connection.js'
 import { checkpoint, inspect, locate, openWriter, sizeOf } from './open-file.js'
 import { sqliteError } from './sqlite-error.js'
+import { sqliteTextIndex } from './sqlite-text-index.js'
 import { SqliteTransaction } from './sqlite-transaction.js'
 
 const MEMORY = ':memory:'
@@ -31,6 +32,7 @@ export async function openSqlite(target: string, options: EngineOptions): Promis
 class SqliteEngine implements Engine {
   readonly dialect = 'sqlite'
   readonly types = { text: sql`text`, integer: sql`integer`, real: sql`real`, bytes: sql`blob` }
+  readonly textIndex = sqliteTextIndex
   readonly location: string
   readonly reader: Database
   readonly #reading: Connection
@@ -65,8 +67,15 @@ class SqliteEngine implements Engine {
   }
 
   async tableNames(db: Database): Promise<string[]> {
-    const tables = await db.selectFrom('sqlite_master').select('name').where('type', '=', 'table').execute()
-    return tables.map(({ name }) => name)
+    const tables = await db
+      .selectFrom('sqlite_master')
+      .select(['name', 'rootpage'])
+      .where('type', '=', 'table')
+      .execute()
+    // The tables in which FTS5 keeps a text index are renamed and dropped with it.
+    const virtual = tables.filter(({ rootpage }) => rootpage === 0)
+    const inner = virtual.flatMap(({ name }) => ['data', 'idx', 'docsize', 'config'].map((part) => `${name}_${part}`))
+    return tables.map(({ name }) => name).filter((name) => !inner.includes(name))
   }
 
   async now(): Promise<number> {

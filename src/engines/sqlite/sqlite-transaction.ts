@@ -1,6 +1,14 @@
 import { type Compilable, sql } from 'kysely'
 import type { Database } from '../../model/projection.js'
-import { type ColumnType, columnsOf, encodeValue, type Row, type StoredRow, type Table } from '../../model/table.js'
+import {
+  type ColumnType,
+  columnsOf,
+  encodeValue,
+  type Row,
+  type StoredRow,
+  type Table,
+  type TextRow,
+} from '../../model/table.js'
 import { EVENT_COLUMNS, type EventRow, type StreamHead, type Transaction } from '../engine.js'
 import type { Connection } from './connection.js'
 
@@ -51,9 +59,8 @@ export class SqliteTransaction implements Transaction {
   }
 
   putRows(table: Table, rows: readonly Row[]): void {
-    const { put, columns } = this.#sqlOf(table)
-    const statement = this.#connection.prepare(put)
-    for (const row of rows) statement.run(...columns.map(([name, type]) => encodeValue(type, row[name as keyof Row])))
+    if (table.textIndex) this.#putTerms(table, rows as TextRow[])
+    else this.#putColumns(table, rows)
   }
 
   deleteRows(table: Table, keys: readonly Row[]): void {
@@ -64,6 +71,17 @@ export class SqliteTransaction implements Transaction {
   insertEvents(rows: readonly EventRow[]): void {
     const statement = this.#connection.prepare(this.#sql.insert)
     for (const row of rows) statement.run(...EVENT_COLUMNS.map((column) => row[column]))
+  }
+
+  #putColumns(table: Table, rows: readonly Row[]): void {
+    const { put, columns } = this.#sqlOf(table)
+    const statement = this.#connection.prepare(put)
+    for (const row of rows) statement.run(...columns.map(([name, type]) => encodeValue(type, row[name as keyof Row])))
+  }
+
+  #putTerms({ name }: Table, rows: readonly TextRow[]): void {
+    const statement = this.#connection.prepare(text(this.db.insertInto(name).values(slots(['rowid', 'terms']))))
+    for (const { key, terms } of rows) statement.run(BigInt(key), terms)
   }
 
   #sqlOf(table: Table): TableSql {

@@ -1,0 +1,45 @@
+import type { Projection } from '../src/model/projection.js'
+import type { Table, TextRow } from '../src/model/table.js'
+import { type Document, documentsOf, type Place } from './search-documents.js'
+
+const ENTRIES = 1024
+const GRADES = 8
+
+export const ROWS_PER_EVENT = ENTRIES * GRADES
+/** The grade of one row that stands for a whole event, whose entries are too many to number. */
+export const CROWDED_GRADE = 7
+
+export const searchIndex: Table<TextRow> = { name: 'search', columns: { terms: 'text' }, textIndex: true }
+
+/** A row's number says where its text is, so the index needs no table beside it, and is in the order of the log. */
+export function rowidOf({ position, entry = 0, grade = 0 }: Partial<Place> & Pick<Place, 'position'>): number {
+  return (position * ENTRIES + entry) * GRADES + grade
+}
+
+export function placeOf(rowid: number): Place {
+  const slot = Math.floor(rowid / GRADES)
+  return { position: Math.floor(slot / ENTRIES), entry: slot % ENTRIES, grade: rowid % GRADES }
+}
+
+/** The terms of every message and title that was ever written. A search asks the transcript which still stand. */
+export const search: Projection = {
+  name: 'search',
+  version: 1,
+  tables: [searchIndex],
+
+  want(): void {},
+
+  async fold(rows, event): Promise<void> {
+    for (const document of fitted(documentsOf(event))) {
+      const key = String(rowidOf(document))
+      rows.put(searchIndex, { sessionId: event.sessionId ?? '', key, terms: document.terms.join(' ') })
+    }
+  },
+}
+
+function fitted(documents: Document[]): Document[] {
+  const last = documents.at(-1)
+  if (!last || last.entry < ENTRIES) return documents
+  const terms = [...new Set(documents.flatMap((document) => document.terms))]
+  return [{ position: last.position, entry: 0, grade: CROWDED_GRADE, terms }]
+}

@@ -1,0 +1,62 @@
+import { eachWord, type Word } from './words.js'
+
+/** More terms would hardly narrow a look-up, and each costs a walk of the index. */
+const MOST_TERMS = 16
+
+/** What a person typed. It has no operators, so any text is one. */
+export interface Query {
+  /** A text must hold each, as words that follow one another. The longest comes first. */
+  phrases: string[][]
+  /** What to ask the index for: every text that matches has them all. */
+  terms: string[]
+}
+
+export interface Span {
+  start: number
+  end: number
+}
+
+/** A phrase is what stands in double quotes, or between spaces: `src/log.ts`, `user_id`, `北京`. */
+export function parseQuery(text: string): Query {
+  const pieces = new Set(text.match(/"[^"]*"|[^\s"]+/g))
+  const phrases = Array.from(pieces, wordsOf).filter((words) => words.length > 0)
+  const terms = phrases.flatMap((words) =>
+    words.flatMap(({ term, pair }, at) => pair ?? (words[at + 1]?.pair ? [] : term)),
+  )
+  return {
+    phrases: phrases.map((words) => words.map(({ term }) => term)).sort(longestFirst),
+    terms: [...new Set(terms)].sort(longestFirst).slice(0, MOST_TERMS),
+  }
+}
+
+/** Where the longest phrase first stands, if the text holds all of them. */
+export function findMatch({ phrases }: Query, text: string): Span | undefined {
+  const [longest = []] = phrases
+  const absent = new Set(phrases)
+  const recent: Word[] = []
+  let span: Span | undefined
+  eachWord(text, (word) => {
+    if (recent.push(word) > longest.length) recent.shift()
+    for (const phrase of absent) {
+      if (!phrase.every((term, at) => spells(recent[recent.length - phrase.length + at], term))) continue
+      absent.delete(phrase)
+      if (phrase === longest) span = { start: (recent[0] as Word).start, end: word.end }
+    }
+    return absent.size === 0
+  })
+  return absent.size === 0 ? span : undefined
+}
+
+function spells(word: Word | undefined, term: string): boolean {
+  return word?.term === term || word?.parts?.includes(term) === true
+}
+
+function wordsOf(text: string): Word[] {
+  const words: Word[] = []
+  eachWord(text, (word) => void words.push(word))
+  return words
+}
+
+function longestFirst(a: { length: number }, b: { length: number }): number {
+  return b.length - a.length
+}

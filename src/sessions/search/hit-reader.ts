@@ -1,0 +1,118 @@
+import { setImmediate as yieldToEventLoop } from 'node:timers/promises'
+import { TITLE_GRADE, TITLE_TERM } from '../../../projections/search-documents.js'
+import { findSession } from '../../../projections/session-queries.js'
+import type { SessionRow } from '../../../projections/sessions.js'
+import { transcript } from '../../../projections/transcript.js'
+import { entriesAt } from '../../log/event-queries.js'
+import { ensure } from '../../model/ensure.js'
+import { defined } from '../../model/json.js'
+import type { Role } from '../../model/message.js'
+import { messageId } from '../../model/message-key.js'
+import { take } from '../../model/page.js'
+import type { Entry } from '../../model/reading.js'
+import { decodeRow } from '../../model/table.js'
+import { findMatch, type Query } from '../../model/text/query.js'
+import { searchableText } from '../../model/text/searchable-text.js'
+import { snippetOf } from '../../model/text/snippet.js'
+import { candidates } from './candidates.js'
+import { bestFirst, type Candidate } from './rank.js'
+import type { Scope } from './scope.js'
+
+export interface SearchHit {
+  sessionId: string
+  /** Absent, with `role`, when it is the session's title that matches. */
+  messageId?: string
+  role?: Role
+  /** About 200 characters around the match, as plain text on one line. */
+  snippet: string
+  title?: string
+  cwd?: string
+  /** The message's own time, or else its session's `updatedAt`. */
+  timestamp: string
+}
+
+type Match = Pick<SearchHit, 'messageId' | 'role' | 'snippet'> & { timestamp?: string }
+
+/** Holds candidates against the journal as it is now: the index knows no phrases, and forgets nothing but by purge. */
+export class HitReader {
+  readonly #scope: Scope
+  readonly #query: Query
+  readonly #sessions = new Map<string, Promise<SessionRow | undefined>>()
+  readonly #titles = new Map<string, Promise<Candidate[]>>()
+  #slice: ReadonlyMap<number, Entry[]> = new Map()
+
+  constructor(scope: Scope, query: Query) {
+    this.#scope = scope
+    this.#query = query
+  }
+
+  /** Those that are hits, best first. They are read in the log's order, so that each slice is inflated once. */
+  async readAll(batch: Candidate[]): Promise<[Candidate, SearchHit][]> {
+    const hits = new Map<Candidate, SearchHit>()
+    for (const candidate of batch.toSorted((a, b) => a.position - b.position)) {
+      if (!this.#slice.has(candidate.position)) await yieldToEventLoop()
+      const hit = await this.#read(candidate)
+      if (hit) hits.set(candidate, hit)
+    }
+    return [...hits].sort(([a], [b]) => bestFirst(a, b))
+  }
+
+  async #read(candidate: Candidate): Promise<SearchHit | undefined> {
+    const { sessionId, grade } = candidate
+    const session = await ensure(this.#sessions, sessionId, () => findSession(this.#scope.log.db, sessionId))
+    if (!session) return undefined
+    const match = await (grade === TITLE_GRADE ? this.#inTitle(candidate, session) : this.#inMessage(candidate))
+    if (!match) return undefined
+    const timestamp = match.timestamp ?? new Date(session.updatedAt).toISOString()
+    return defined({ sessionId, ...match, title: session.title ?? undefined, cwd: session.cwd ?? undefined, timestamp })
+  }
+
+  /** Agents write a title again and again. The newest that has the terms stands for the current one. */
+  async #inTitle({ sessionId, position, entry }: Candidate, { title }: SessionRow): Promise<Match | undefined> {
+    const snippet = this.#snippet(title ?? '')
+    if (snippet === undefined) return undefined
+    const [newest] = await ensure(this.#titles, sessionId, () => {
+      const terms = [TITLE_TERM, ...this.#query.terms]
+      return take(candidates({ ...this.#scope, sessionId }, terms, { oldest: 1, newest: this.#scope.head }), 1)
+    })
+    return newest?.position === position && newest.entry === entry ? { snippet } : undefined
+  }
+
+  /** A message in fragments is found by the last one that matches. */
+  async #inMessage({ sessionId, position, entry: index }: Candidate): Promise<Match | undefined> {
+    const entry = await this.#entryAt(position, index)
+    const match = this.#inEntry(entry)
+    if (!match || !entry?.key) return undefined
+    const places = await this.#currentPlaces(sessionId, entry.key)
+    const own = places.findIndex((place) => place[0] === position && place[1] === index)
+    if (own < 0) return undefined
+    for (const [later, at] of places.slice(own + 1)) if (this.#inEntry(await this.#entryAt(later, at))) return undefined
+    return match
+  }
+
+  #inEntry(entry: Entry | undefined): Match | undefined {
+    if (!entry?.message) return undefined
+    const { role, timestamp } = entry.message
+    const snippet = this.#snippet(searchableText(entry.message))
+    return snippet === undefined ? undefined : { messageId: messageId(entry), role, snippet, timestamp }
+  }
+
+  #snippet(text: string): string | undefined {
+    const span = findMatch(this.#query, text)
+    return span && snippetOf(text, span)
+  }
+
+  async #entryAt(position: number, index: number): Promise<Entry | undefined> {
+    if (!this.#slice.has(position)) this.#slice = await entriesAt(this.#scope.log.db, [position])
+    return this.#slice.get(position)?.[index]
+  }
+
+  /** The records that the transcript shows for a message. */
+  async #currentPlaces(sessionId: string, key: string): Promise<[position: number, entry: number, ...unknown[]][]> {
+    const query = this.#scope.log.db.selectFrom('transcript').selectAll()
+    const stored = await query.where('sessionId', '=', sessionId).where('key', '=', key).executeTakeFirst()
+    const row = stored && decodeRow(transcript, stored)
+    if (row?.kind !== 'message' || row.state === 'rewound') return []
+    return row.fragments ?? [[row.position, row.entry]]
+  }
+}

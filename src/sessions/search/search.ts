@@ -1,0 +1,62 @@
+import { lastPosition } from '../../log/event-queries.js'
+import type { Log } from '../../log/log.js'
+import { check, checkName, checkOptions, is } from '../../model/check.js'
+import { DEFAULT_PAGE_SIZE, PAGE_RULES, type Page, type PageOptions, take } from '../../model/page.js'
+import { FILTER_RULES, type SessionFilters } from '../../model/session-info.js'
+import { parseQuery, type Query } from '../../model/text/query.js'
+import { withSessionIds } from '../list-sessions.js'
+import { type Bookmark, cursors, numbersOf, readBookmark } from './bookmark.js'
+import { rankWindow } from './candidates.js'
+import { HitReader, type SearchHit } from './hit-reader.js'
+import { bestFirst } from './rank.js'
+import { indexedPosition, type Scope } from './scope.js'
+
+export type { SearchHit }
+
+/** By default, active and archived sessions with their subagents. */
+export interface SearchOptions extends SessionFilters, PageOptions {
+  /** Only this session. */
+  sessionId?: string
+}
+
+const LARGEST_BATCH = 1024
+
+export async function searchPage(log: Log, text: string, options: SearchOptions): Promise<Page<SearchHit>> {
+  check('The text to search for', text, is.string)
+  checkOptions(options, { sessionId: is.text, ...FILTER_RULES, ...PAGE_RULES })
+  const { sessionId, limit = DEFAULT_PAGE_SIZE, cursor, includeSubagents = true, ...given } = options
+  if (sessionId !== undefined) checkName('sessionId', sessionId, log.limits)
+  const after = readBookmark(cursor)
+  const query = parseQuery(text)
+  if (query.terms.length === 0) return { items: [] }
+
+  const head = after?.head ?? (await lastPosition(log.db))
+  const indexed = await indexedPosition(log)
+  const { sessionIds, ...filters } = await withSessionIds(log, { ...given, includeSubagents })
+  const scope = { log, filters, sessionId, sessionIds: sessionIds && new Set(sessionIds), head, indexed }
+  const found = await take(hits(scope, query, limit + 1, after), limit + 1)
+  const page = cursors.page(found, limit, ({ bookmark }) => numbersOf(bookmark))
+  return { ...page, items: page.items.map(({ hit }) => hit) }
+}
+
+/** Window after window, back to the start of the log. */
+async function* hits(
+  scope: Scope,
+  query: Query,
+  wanted: number,
+  after?: Bookmark,
+): AsyncGenerator<{ hit: SearchHit; bookmark: Bookmark }> {
+  const reader = new HitReader(scope, query)
+  let batch = wanted
+  for (let newest = after?.newest ?? scope.head, last = after; newest >= 1; last = undefined) {
+    const { ranked, oldest } = await rankWindow(scope, query.terms, newest, last?.oldest)
+    const unread = ranked.filter((candidate) => !last || bestFirst(last, candidate) < 0)
+    while (unread.length > 0) {
+      const found = await reader.readAll(unread.splice(0, batch))
+      for (const [candidate, hit] of found) yield { hit, bookmark: { ...candidate, oldest, newest, head: scope.head } }
+      // Where most candidates fail, a larger batch inflates each slice fewer times.
+      if (found.length < batch / 2) batch = Math.min(batch * 2, LARGEST_BATCH)
+    }
+    newest = oldest - 1
+  }
+}
