@@ -68,8 +68,10 @@ export class HitReader {
   }
 
   /** Agents write a title again and again. The newest that has the terms stands for the current one. */
-  async #inTitle({ sessionId, position, entry }: Candidate, { title }: SessionRow): Promise<Match | undefined> {
-    const snippet = this.#snippet(title ?? '')
+  async #inTitle({ sessionId, position, entry }: Candidate, session: SessionRow): Promise<Match | undefined> {
+    // A title that was taken from the first prompt would repeat that message's hit.
+    if (session.titleSource === 'prompt') return undefined
+    const snippet = this.#snippet(session.title ?? '')
     if (snippet === undefined) return undefined
     const [newest] = await ensure(this.#titles, sessionId, () => {
       const terms = [TITLE_TERM, ...this.#query.terms]
