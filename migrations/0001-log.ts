@@ -25,6 +25,7 @@ export const createLog: Migration = async (target) => {
     .columns(['owner', 'position'])
     .where('owner', 'is not', null)
     .execute()
+  await createHolders(target)
   await guardSqlite(target)
 }
 
@@ -44,6 +45,19 @@ function eventColumns({ db, types }: Target): CreateTableBuilder<'events', strin
     table = table.addColumn(name, type, (column) => (optional.includes(name) ? column : column.notNull()))
   }
   return table
+}
+
+/** Who holds a lease or a run now. It is live coordination, the one thing that is not in the log. */
+async function createHolders({ db, types: { text, integer } }: Target): Promise<void> {
+  await db.schema
+    .createTable('holders')
+    .addColumn('sessionId', text)
+    .addColumn('key', text)
+    .addColumn('holderId', text)
+    .addColumn('process', text)
+    .addColumn('expiresAt', integer)
+    .addPrimaryKeyConstraint('holders_key', ['sessionId', 'key'])
+    .execute()
 }
 
 async function guardSqlite({ db }: Target): Promise<void> {

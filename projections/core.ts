@@ -1,7 +1,10 @@
 import type { LogEvent } from '../src/model/event.js'
-import { sessionOfStream } from '../src/model/ids.js'
+import { ownStream, sessionOfStream } from '../src/model/ids.js'
 import type { Projection, Rows } from '../src/model/projection.js'
+import { foldLifecycle, metadata, tags } from './lifecycle.js'
 import { foldReceipt, receipts } from './receipts.js'
+import { foldRoute, forgetRoutes, routes } from './routes.js'
+import { foldRun, runs } from './runs.js'
 import { foldSession, getSession, newSession, sessions } from './sessions.js'
 import { foldRoot, foldSource, wantSource } from './sources.js'
 import { transcript } from './transcript.js'
@@ -16,7 +19,7 @@ import { watermarks } from './watermarks.js'
 export const core: Projection = {
   name: 'core',
   version: 1,
-  tables: [sessions, transcript, usage, receipts, watermarks()],
+  tables: [sessions, metadata, tags, transcript, usage, runs, routes, receipts, watermarks()],
 
   want(rows, event): void {
     const sessionId = sessionOfStream(event.stream)
@@ -29,15 +32,23 @@ export const core: Projection = {
 
   async fold(rows, event): Promise<void> {
     const sessionId = sessionOfStream(event.stream)
-    foldReceipt(rows, event)
+    // An erased switch still took its route away from the session before.
+    if (event.stream.startsWith(ownStream('route', ''))) await foldRoute(rows, event)
+    if (event.erased) return
     if (sessionId !== undefined) await foldIntoSession(rows, sessionId, event)
+    else if (event.stream.startsWith(ownStream('run', ''))) await foldRun(rows, event)
     else if (event.type === 'source.registered') foldRoot(rows, event)
+    foldReceipt(rows, event)
   },
 }
 
 async function foldIntoSession(rows: Rows, sessionId: string, event: LogEvent): Promise<void> {
+  const startsAfresh = event.type === 'session.purged' || event.type === 'session.fork_started'
+  if (startsAfresh) for (const table of core.tables) await rows.clear(table, sessionId)
+  if (event.type === 'session.purged') await foldPurge(rows, sessionId, event)
   const session = (await getSession(rows, sessionId)) ?? newSession(sessionId, event)
   foldSession(session, event)
+  if (event.type.startsWith('session.')) await foldLifecycle(rows, session, event)
   await foldSource(rows, sessionId, event)
   await foldTranscript(rows, session, event)
   await foldUsage(rows, session, event)
@@ -45,4 +56,10 @@ async function foldIntoSession(rows: Rows, sessionId: string, event: LogEvent): 
   const wasStandIn = event.type === 'source.released' && session.sourceCount === 1 && session.lastOrdinal === 0
   if (wasStandIn) rows.delete(sessions, sessionId, '')
   else rows.put(sessions, session)
+}
+
+/** The watermark stands until the session's bytes are gone from the disk, so that a boot can finish the work. */
+async function foldPurge(rows: Rows, sessionId: string, { position }: LogEvent): Promise<void> {
+  await forgetRoutes(rows, sessionId)
+  rows.put(watermarks(), { sessionId, key: 'purge', kind: 'purge', position, host: null, path: null, detail: null })
 }

@@ -1,7 +1,7 @@
 import { type Expression, type SqlBool, sql } from 'kysely'
-import { storable } from '../src/model/ids.js'
+import { keyFor, storable } from '../src/model/ids.js'
 import type { Conditions, Database } from '../src/model/projection.js'
-import type { SessionFilters } from '../src/model/session-info.js'
+import type { Parent, SessionFilters } from '../src/model/session-info.js'
 import { decodeRow } from '../src/model/table.js'
 import { type SessionRow, sessions } from './sessions.js'
 
@@ -9,10 +9,11 @@ export type SessionPlace = [updatedAt: number, updatedBy: number]
 
 /** The filters that the `sessions` table can answer. Without a status, all but deleted and purged sessions match. */
 export function matching(eb: Conditions, filters: SessionFilters): Expression<SqlBool> {
-  const { status, format, cwd, parent, since, until, includeSubagents } = filters
+  const { status, tags, format, cwd, parent, since, until, includeSubagents } = filters
   const all: Expression<SqlBool>[] = []
-  if (status === undefined) all.push(eb('sessions.status', 'in', ['active', 'archived']))
-  else if (status !== 'all') all.push(eb('sessions.status', '=', status))
+  if (status === 'all') all.push(eb('sessions.status', '<>', 'forking'))
+  else all.push(eb('sessions.status', 'in', status === undefined ? ['active', 'archived'] : [status]))
+  for (const tag of tags ?? []) all.push(hasTag(eb, tag))
   if (format !== undefined) all.push(eb('sessions.format', '=', storable(format)))
   if (cwd !== undefined) all.push(eb('sessions.cwd', '=', storable(cwd)))
   if (parent !== undefined) all.push(eb('sessions.parentId', '=', storable(parent)))
@@ -20,13 +21,27 @@ export function matching(eb: Conditions, filters: SessionFilters): Expression<Sq
   if (until !== undefined) all.push(eb('sessions.updatedAt', '<=', new Date(until).getTime()))
   if (!(includeSubagents ?? parent !== undefined)) {
     all.push(eb.or([eb('sessions.relation', 'is', null), eb('sessions.relation', '<>', 'subagent')]))
-  }
+  } else if (status !== 'all') all.push(eb.not(belongsToDeleted(eb)))
   return eb.and(all)
+}
+
+function hasTag(eb: Conditions, tag: string): Expression<SqlBool> {
+  const rows = eb.selectFrom('tags').select('tags.key').whereRef('tags.sessionId', '=', 'sessions.sessionId')
+  return eb.exists(rows.where('tags.key', '=', keyFor(tag)))
+}
+
+/** Deleting a session is one event, and takes its subagents out of sight with it. */
+function belongsToDeleted(eb: Conditions): Expression<SqlBool> {
+  const parent = eb
+    .selectFrom('sessions as parent')
+    .select('parent.status')
+    .whereRef('parent.sessionId', '=', 'sessions.parentId')
+  return eb.exists(parent.where('sessions.relation', '=', 'subagent').where('parent.status', '=', 'deleted'))
 }
 
 export async function findSession(db: Database, sessionId: string): Promise<SessionRow | undefined> {
   const row = await db.selectFrom('sessions').selectAll().where('sessionId', '=', sessionId).executeTakeFirst()
-  return row && decodeRow(sessions, row)
+  return row && row.status !== 'forking' ? decodeRow(sessions, row) : undefined
 }
 
 /** Newest first. */
@@ -52,14 +67,19 @@ export async function sessionsStartingWith(db: Database, text: string): Promise<
     .selectFrom('sessions')
     .selectAll()
     .where(sql`lower(${start})`, '=', sql`lower(${text})`)
+    .where('status', '<>', 'forking')
     .orderBy('sessionId')
     .limit(10_000)
     .execute()
   return rows.map((row) => decodeRow(sessions, row))
 }
 
-/** A session's subagents, and theirs. */
-export async function subagentsOf(db: Database, sessionId: string): Promise<SessionRow[]> {
+/** A session's children of one kind, and theirs. */
+export async function descendantsOf(
+  db: Database,
+  sessionId: string,
+  relation: Parent['relation'],
+): Promise<SessionRow[]> {
   const found = new Map<string, SessionRow>()
   const parents = [sessionId]
   for (const parent of parents) {
@@ -67,7 +87,7 @@ export async function subagentsOf(db: Database, sessionId: string): Promise<Sess
       .selectFrom('sessions')
       .selectAll()
       .where('parentId', '=', parent)
-      .where('relation', '=', 'subagent')
+      .where('relation', '=', relation)
       .orderBy('sessionId')
       .execute()
     for (const row of rows.map((stored) => decodeRow(sessions, stored))) {

@@ -2,6 +2,7 @@ import type { LogEvent, OpenedHeader, SliceHeader } from '../src/model/event.js'
 import type { Rows } from '../src/model/projection.js'
 import { type Entry, type ReaderState, TITLE_SOURCES, type TitleSource } from '../src/model/reading.js'
 import type { Parent, SessionStatus } from '../src/model/session-info.js'
+import { modifiedAt } from '../src/model/source.js'
 import type { Row, Table } from '../src/model/table.js'
 import { NO_USAGE, type Usage } from '../src/model/usage.js'
 
@@ -11,7 +12,18 @@ const CWD_LENGTH = 4096
 
 /** One row for each session, under the key `''`. It holds all that an append changes, so that it changes one row. */
 export interface SessionRow extends Row, Usage {
-  status: SessionStatus
+  /** A fork is `forking`, and hidden, until its last event. */
+  status: SessionStatus | 'forking'
+  /** Whether it is archived, or was when it was deleted. */
+  archived: boolean
+  ended: boolean
+  pinned: boolean
+  private: boolean
+  tags: string[]
+  hasMetadata: boolean
+  route: string | null
+  /** The position of its first event, or of the last attempt at forking it. */
+  origin: number
   format: string
   title: string | null
   titleSource: TitleSource | null
@@ -25,7 +37,7 @@ export interface SessionRow extends Row, Usage {
   updatedAt: number
   /** The position of the event that set `updatedAt`, which orders sessions of the same millisecond. */
   updatedBy: number
-  /** Whether the times come from messages. Until then they are those of the events. */
+  /** Whether the times come from messages. Until then they are those of its file, or of its events. */
   timed: boolean
   lastRecordedAt: number
   sequence: number
@@ -33,6 +45,8 @@ export interface SessionRow extends Row, Usage {
   lastOrdinal: number
   /** The ordinal of its latest summary, or 0. */
   lastCompaction: number
+  /** How many summaries were put between its messages. */
+  inserted: number
   /** For each source, the ordinal of the last message that it placed. */
   placed: Record<number, number> | null
   /** The reader's state after the last appended record. */
@@ -50,6 +64,14 @@ export const sessions: Table<SessionRow> = {
   name: 'sessions',
   columns: {
     status: 'text',
+    archived: 'boolean',
+    ended: 'boolean',
+    pinned: 'boolean',
+    private: 'boolean',
+    tags: 'json',
+    hasMetadata: 'boolean',
+    route: 'text',
+    origin: 'integer',
     format: 'text',
     title: 'json',
     titleSource: 'text',
@@ -67,6 +89,7 @@ export const sessions: Table<SessionRow> = {
     sequence: 'integer',
     lastOrdinal: 'integer',
     lastCompaction: 'real',
+    inserted: 'integer',
     placed: 'json',
     readerState: 'json',
   },
@@ -82,6 +105,14 @@ export function newSession(sessionId: string, { recordedAt, position }: LogEvent
     sessionId,
     key: '',
     status: 'active',
+    archived: false,
+    ended: false,
+    pinned: false,
+    private: false,
+    tags: [],
+    hasMetadata: false,
+    route: null,
+    origin: position,
     format: 'native',
     title: null,
     titleSource: null,
@@ -99,6 +130,7 @@ export function newSession(sessionId: string, { recordedAt, position }: LogEvent
     sequence: 0,
     lastOrdinal: 0,
     lastCompaction: 0,
+    inserted: 0,
     placed: null,
     readerState: null,
   }
@@ -108,7 +140,8 @@ export function foldSession(session: SessionRow, event: LogEvent): void {
   session.sequence = event.sequence
   session.lastRecordedAt = event.recordedAt
   if (!session.timed) {
-    session.updatedAt = event.recordedAt
+    session.updatedAt = modifiedAt(event.meta?.stat) ?? event.recordedAt
+    session.createdAt = Math.min(session.createdAt, session.updatedAt)
     session.updatedBy = event.position
   }
   if (event.type === 'source.opened') {
@@ -119,6 +152,7 @@ export function foldSession(session: SessionRow, event: LogEvent): void {
   } else if (event.decoded) {
     const { format, source } = event.header as SliceHeader
     adoptFormat(session, format)
+    session.ended = false
     if (source === undefined) session.readerState = event.decoded.next.state ?? null
     for (const entry of event.decoded.entries) foldEntry(session, entry, event)
   }
@@ -138,7 +172,7 @@ function foldEntry(session: SessionRow, entry: Entry, event: LogEvent): void {
   else if (entry.line === 0) touch(session, event.recordedAt, event)
 }
 
-function touch(session: SessionRow, time: number, { position }: LogEvent): void {
+export function touch(session: SessionRow, time: number, { position }: LogEvent): void {
   if (!session.timed || time < session.createdAt) session.createdAt = time
   if (!session.timed || time >= session.updatedAt) {
     session.updatedAt = time
@@ -162,7 +196,7 @@ function shorten(text: string, length: number): string {
 }
 
 function adoptFormat(session: SessionRow, format: string): void {
-  if (session.format === 'native' && session.lastOrdinal === 0) session.format = format
+  if (session.format === 'native' && session.lastOrdinal === 0 && session.status !== 'forking') session.format = format
 }
 
 export function adoptParent(session: SessionRow, parent: Parent | undefined): void {

@@ -4,7 +4,7 @@ import type { Rows } from '../src/model/projection.js'
 import type { Entry } from '../src/model/reading.js'
 import type { SessionRow } from './sessions.js'
 import { type Pointer, retiredKey, type TranscriptRow, transcript } from './transcript.js'
-import { compact, dropLines, rewind } from './transcript-states.js'
+import { compact, dropLines, foldStateChange, rewind, summaryOrdinal } from './transcript-states.js'
 
 /** A message on its way into the transcript. */
 interface Arrival {
@@ -15,6 +15,8 @@ interface Arrival {
   bytes: number
   item: number | null
   source: number | null
+  /** The place of a summary. Other messages find their own. */
+  ordinal?: number
 }
 
 export function wantMessages(rows: Rows, sessionId: string, entries: readonly Entry[]): void {
@@ -23,7 +25,7 @@ export function wantMessages(rows: Rows, sessionId: string, entries: readonly En
 
 /** Appended records that are not messages get a row too, so that a repeat of one is found. */
 function kindOf(entry: Entry): TranscriptRow['kind'] | undefined {
-  if (entry.message) return 'message'
+  if (entry.message) return entry.contextOnly ? 'context' : 'message'
   return entry.anchor || (entry.line === 0 && entry.id !== undefined) ? 'anchor' : undefined
 }
 
@@ -32,16 +34,27 @@ export async function foldTranscript(rows: Rows, session: SessionRow, event: Log
     const { source, generation, line } = event.header as OpenedHeader
     if (generation > 1) await dropLines(rows, session, source, line)
   }
-  if (!event.decoded) return
-  const source = (event.header as SliceHeader).source ?? null
+  if (!event.decoded) return foldStateChange(rows, session, event)
+  const { source = null, summary } = event.header as SliceHeader
+  const kept = typeof summary === 'string' ? await rows.get(transcript, session.sessionId, summary) : undefined
   for (const [index, entry] of event.decoded.entries.entries()) {
     if (entry.rewindAfter !== undefined) await rewindAfter(rows, session, entry, source)
     if (entry.compaction) await compact(rows, session, { source, line: entry.line, by: session.lastOrdinal + 1 })
     if (!entry.key) continue
     const pointer: Pointer = [event.position, index, entry.line]
     const kind = kindOf(entry)
+    const ordinal = summary ? summaryOrdinal(session, kept) : undefined
     if (kind)
-      await place(rows, session, { key: entry.key, kind, entry, pointer, bytes: event.size, item: null, source })
+      await place(rows, session, {
+        key: entry.key,
+        kind,
+        entry,
+        pointer,
+        bytes: event.size,
+        item: null,
+        source,
+        ordinal,
+      })
     for (const item of entry.compaction?.keys() ?? []) {
       await place(rows, session, {
         key: `c${item}:${entry.key}`,
@@ -74,7 +87,8 @@ async function place(rows: Rows, session: SessionRow, arrival: Arrival): Promise
     session.messageCount -= counts(row)
     revise(session, row, arrival)
   }
-  row.state = arrival.entry.state ?? row.state
+  row.ordinal = arrival.ordinal ?? row.ordinal
+  row.state = arrival.ordinal === undefined ? (arrival.entry.state ?? row.state) : 'active'
   session.messageCount += counts(row)
   if (arrival.source !== null && row.ordinal > (session.placed?.[arrival.source] ?? 0)) {
     session.placed ??= {}
@@ -89,13 +103,13 @@ function counts({ kind, state }: TranscriptRow): number {
 
 function newRow(
   session: SessionRow,
-  { key, kind, entry, pointer, bytes, item, source }: Arrival,
+  { key, kind, entry, pointer, bytes, item, source, ordinal }: Arrival,
   predecessors: number,
 ): TranscriptRow {
   return {
     sessionId: session.sessionId,
     key,
-    ordinal: ++session.lastOrdinal,
+    ordinal: ordinal ?? ++session.lastOrdinal,
     kind,
     state: 'active',
     position: pointer[0],

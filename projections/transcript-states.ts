@@ -1,4 +1,5 @@
 import type { Expression, SqlBool } from 'kysely'
+import type { LogEvent } from '../src/model/event.js'
 import type { Conditions, Rows } from '../src/model/projection.js'
 import type { SessionRow } from './sessions.js'
 import { type TranscriptRow, transcript } from './transcript.js'
@@ -12,6 +13,30 @@ interface Origin {
 type Where = (eb: Conditions) => Expression<SqlBool>[]
 
 const SHOWN_AGAIN = { state: 'active', hiddenAtLine: null, hiddenBy: null } as const
+
+/** The header of `session.rewound` and `session.compacted`: the key of the first message removed, or kept. */
+export interface StateChange {
+  key?: string
+}
+
+export async function foldStateChange(rows: Rows, session: SessionRow, { type, header }: LogEvent): Promise<void> {
+  const { key } = (header ?? {}) as StateChange
+  const message = key === undefined ? undefined : await rows.get(transcript, session.sessionId, key)
+  if (type === 'session.cleared') await rewind(rows, session, { from: 0 })
+  if (type === 'session.compacted') {
+    await compact(rows, session, { before: message?.ordinal, by: summaryOrdinal({ ...session }, message) })
+  }
+  if (type !== 'session.rewound' || !message) return
+  // A fork's copies do not know which summary stands for them.
+  const copiedCompaction = message.state === 'compacted' && message.hiddenBy === null
+  await rewind(rows, session, { from: message.ordinal })
+  if (copiedCompaction) await update(rows, session, (eb) => [eb('state', '=', 'compacted')], SHOWN_AGAIN)
+}
+
+/** Takes the next place for a summary: just before the first message that is kept, or else at the end. */
+export function summaryOrdinal(session: SessionRow, kept: TranscriptRow | undefined): number {
+  return kept ? kept.ordinal - 1 / (++session.inserted + 1) : ++session.lastOrdinal
+}
 
 /** Takes the active messages out of the context: all of them, or those before an ordinal. */
 export async function compact(

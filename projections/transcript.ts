@@ -52,7 +52,17 @@ export const transcript: Table<TranscriptRow> = {
   clusterBy: 'ordinal',
 }
 
-const POINTER_COLUMNS = ['ordinal', 'kind', 'state', 'position', 'entry', 'item', 'fragments', 'bytes'] as const
+const POINTER_COLUMNS = [
+  'ordinal',
+  'kind',
+  'state',
+  'position',
+  'entry',
+  'item',
+  'fragments',
+  'bytes',
+  'hiddenBy',
+] as const
 
 export type MessagePointer = Pick<TranscriptRow, (typeof POINTER_COLUMNS)[number]>
 
@@ -64,6 +74,8 @@ export interface Selection {
   keys?: readonly string[]
   /** An ordinal, in the direction of `order`. */
   after?: number
+  /** The highest ordinal to take. */
+  upTo?: number
 }
 
 /** The key that a rewound message moves to when another takes its identity. */
@@ -74,7 +86,7 @@ export function retiredKey({ key, predecessors }: TranscriptRow): string {
 export async function listPointers(
   db: Database,
   sessionId: string,
-  { kinds, states, order = 'asc', keys, after }: Selection,
+  { kinds, states, order = 'asc', keys, after, upTo }: Selection,
   limit: number,
 ): Promise<MessagePointer[]> {
   if (keys?.length === 0) return []
@@ -86,6 +98,7 @@ export async function listPointers(
     .where('state', 'in', states)
   if (keys) query = query.where('key', 'in', states.includes('rewound') ? await withRetired(db, sessionId, keys) : keys)
   if (after !== undefined) query = query.where('ordinal', order === 'asc' ? '>' : '<', after)
+  if (upTo !== undefined) query = query.where('ordinal', '<=', upTo)
   const rows = await query.orderBy('ordinal', order).limit(limit).execute()
   for (const row of rows) row.fragments &&= JSON.parse(row.fragments)
   return rows

@@ -1,7 +1,10 @@
+import { search } from '../projections/search.js'
 import { openSqlite } from './engines/sqlite/sqlite-engine.js'
 import { type EventOptions, eventsPage } from './log/list-events.js'
 import { Log } from './log/log.js'
+import { type ProjectionQuery, projectionOf, readProjection } from './log/read-projection.js'
 import { type RebuildOptions, type RebuildReport, rebuild } from './log/rebuild.js'
+import { type SubscribeOptions, subscribe } from './log/subscribe.js'
 import { check, checkOptions, is } from './model/check.js'
 import type { JournalEvent } from './model/event.js'
 import { newId } from './model/ids.js'
@@ -10,16 +13,22 @@ import { type Limits, resolveLimits } from './model/limits.js'
 import type { Page, PageOptions } from './model/page.js'
 import type { WorkOptions } from './model/progress.js'
 import type { SessionFilters, SessionInfo } from './model/session-info.js'
+import type { Columns, UserProjection } from './model/user-projection.js'
+import { type BootReport, boot, DEFAULT_BUDGET_MS } from './recovery/boot.js'
+import { type Health, health } from './recovery/health.js'
+import { type Pruned, type PruneOptions, prune } from './sessions/lifecycle/prune.js'
 import { sessionsPage } from './sessions/list-sessions.js'
 import { resolveSession } from './sessions/resolve-session.js'
+import { Route, type RouteInfo, type RoutesOptions, routesPage } from './sessions/route.js'
+import { RunHandle, type RunInfo, type RunsOptions, runsPage } from './sessions/runs/run-handle.js'
+import { RunKeeper } from './sessions/runs/run-keeper.js'
+import { type SearchHit, type SearchOptions, searchPage } from './sessions/search/search.js'
 import { Session } from './sessions/session.js'
 import { type UsageOptions, type UsageReport, usageReport } from './sessions/usage-report.js'
-import { emptyReport, type SyncReport } from './sources/report.js'
+import type { SyncReport } from './sources/report.js'
 import type { RestoreOptions, RestoreReport } from './sources/restore.js'
 import type { SourceSpec } from './sources/roots.js'
-import { type ReconcileReport, Sources } from './sources/sources.js'
-
-const DEFAULT_BUDGET_MS = 4000
+import { Sources } from './sources/sources.js'
 
 export interface JournalOptions {
   /** Changes nothing, and makes no journal. */
@@ -28,11 +37,9 @@ export interface JournalOptions {
   create?: boolean
   /** How long opening may wait for the tails of known sources, or `false` to leave them to `sync`. */
   reconcile?: false | { budgetMs?: number }
+  /** One's own, from `defineProjection`, to keep up to date. */
+  projections?: readonly UserProjection[]
   limits?: Partial<Limits>
-}
-
-export interface BootReport extends ReconcileReport {
-  interruptedRuns: number
 }
 
 /**
@@ -40,10 +47,17 @@ export interface BootReport extends ReconcileReport {
  * @param target A file's path, or `:memory:`.
  */
 export async function openJournal(target: string, options: JournalOptions = {}): Promise<Journal> {
-  check('The journal', target, is.text)
-  checkOptions(options, { readOnly: is.boolean, create: is.boolean, reconcile: is.anything, limits: is.object })
+  check('The journal', target, is.name)
+  checkOptions(options, {
+    readOnly: is.boolean,
+    create: is.boolean,
+    reconcile: is.anything,
+    projections: is.list,
+    limits: is.object,
+  })
   const { readOnly = false, reconcile = {} } = options
   if (reconcile !== false) checkOptions(reconcile, { budgetMs: is.integer(0) })
+  const projections = (options.projections ?? []).map(projectionOf)
   const settings = { readOnly, create: !readOnly && options.create !== false, limits: resolveLimits(options.limits) }
 
   const log = await Log.open(
@@ -51,10 +65,10 @@ export async function openJournal(target: string, options: JournalOptions = {}):
     settings,
   )
   try {
-    const sources = new Sources(log)
-    const boot = { ...emptyReport(), pending: 0, interruptedRuns: 0 }
-    if (!readOnly && reconcile) await sources.reconcile(boot, reconcile.budgetMs ?? DEFAULT_BUDGET_MS)
-    return new Journal(log, sources, boot)
+    for (const projection of [search, ...projections]) log.followers.add(projection)
+    const [runs, sources] = [new RunKeeper(log), new Sources(log)]
+    const { budgetMs = DEFAULT_BUDGET_MS } = reconcile || {}
+    return new Journal(log, runs, sources, await boot(log, runs, sources, { budgetMs, reconcile: reconcile !== false }))
   } catch (error) {
     await log.close()
     throw toJournalError(error)
@@ -65,18 +79,20 @@ export class Journal {
   /** What opening found and replayed. */
   readonly boot: BootReport
   readonly #log: Log
+  readonly #runs: RunKeeper
   readonly #sources: Sources
 
   /** @internal */
-  constructor(log: Log, sources: Sources, boot: BootReport) {
+  constructor(log: Log, runs: RunKeeper, sources: Sources, report: BootReport) {
     this.#log = log
+    this.#runs = runs
     this.#sources = sources
-    this.boot = boot
+    this.boot = report
   }
 
   /** A handle on a session, which need not exist yet. Its id is a new ULID when left out. */
   session(id: string = newId()): Session {
-    return new Session(this.#log, id)
+    return new Session(this.#log, this.#runs, id)
   }
 
   /** Newest first. By default the active ones, without subagents. */
@@ -89,6 +105,11 @@ export class Journal {
     return this.#log.read(async (db) => this.session((await resolveSession(db, text)).sessionId))
   }
 
+  /** Over active and archived sessions and subagents, the best hits first. Any text is a valid query. */
+  search(text: string, options: SearchOptions = {}): Promise<Page<SearchHit>> {
+    return this.#log.read(() => searchPage(this.#log, text, options))
+  }
+
   /** Tokens of active and archived sessions, subagents included. */
   usage(options: UsageOptions = {}): Promise<UsageReport> {
     return this.#log.read(() => usageReport(this.#log, options))
@@ -96,6 +117,44 @@ export class Journal {
 
   events(options: EventOptions = {}): Promise<Page<JournalEvent>> {
     return this.#log.read((db) => eventsPage(db, options))
+  }
+
+  /** Catches up, then follows what any process writes, at the pace of the consumer. */
+  subscribe(options: SubscribeOptions = {}): AsyncGenerator<JournalEvent> {
+    return subscribe(this.#log, options)
+  }
+
+  /** A typed Kysely query over one of one's own projections. Running it sees every earlier write. */
+  read<C extends Columns>(projection: UserProjection<C>): ProjectionQuery<C> {
+    return readProjection(this.#log, projection)
+  }
+
+  route(key: string): Route {
+    return new Route(this.#log, key, (id) => this.session(id))
+  }
+
+  /** The routes that lead to a session, by key. */
+  routes(options: RoutesOptions = {}): Promise<Page<RouteInfo>> {
+    return this.#log.read(() => routesPage(this.#log, options))
+  }
+
+  /** A handle for following or cancelling a run, from any process. */
+  run(id: string): RunHandle {
+    return new RunHandle(this.#log, this.#runs, id)
+  }
+
+  /** Newest first. */
+  runs(options: RunsOptions = {}): Promise<Page<RunInfo>> {
+    return this.#log.read(() => runsPage(this.#log, this.#runs, options))
+  }
+
+  /** Deletes or purges old sessions, sparing pinned and archived ones. A dry run without `yes`. */
+  prune(options: PruneOptions): Promise<Pruned[]> {
+    return prune(this.#log, options)
+  }
+
+  health(): Promise<Health> {
+    return this.#log.read(() => health(this.#log, this.#runs))
   }
 
   /** Registers files or folders and journals their tails. With none, it takes all that are known. */

@@ -3,11 +3,12 @@ import type { JsonObject } from '../model/json.js'
 import type { Format } from '../model/reading.js'
 import { claudeCode } from './claude-code.js'
 import { native } from './native.js'
+import { snapshotFormat } from './snapshot.js'
 
 /** The most particular first: the first to recognise a record has it. */
-export const FORMATS: readonly Format[] = [claudeCode, native]
+export const FORMATS: readonly Format[] = [snapshotFormat((name) => byName.get(name)), claudeCode, native]
 
-const byName = new Map(FORMATS.map((format) => [format.name, format]))
+const byName: Map<string, Format> = new Map(FORMATS.map((format) => [format.name, format]))
 
 export function formatNamed(name: string): Format {
   const format = byName.get(name)

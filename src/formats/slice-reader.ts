@@ -1,7 +1,7 @@
 import { posix } from 'node:path'
 import type { SliceHeader } from '../model/event.js'
 import type { JsonObject } from '../model/json.js'
-import { givenKey, lineKey, placeKey, timedKey } from '../model/message-key.js'
+import { givenKey, lineKey, placeKey, type StreamPlace, timedKey } from '../model/message-key.js'
 import type { Damage, DecodedSlice, Entry, Format, ReaderState } from '../model/reading.js'
 import { storedFormat } from './formats.js'
 import { NEWLINE, splitRecords } from './split-records.js'
@@ -59,7 +59,8 @@ export class SliceReader {
 
   #add(record: JsonObject, state: ReaderState, nth: number): Entry {
     const entry = this.#format.read(record, state) as Entry
-    entry.record = record
+    entry.record ??= record
+    entry.format ??= this.#format.name
     entry.line = this.#line
     entry.key = this.#keyOf(entry, nth)
     this.#entries.push(entry)
@@ -76,28 +77,31 @@ export class SliceReader {
   }
 }
 
-/** Reads a stored slice. `sequence` is its event's. */
-export function decodeSlice(header: SliceHeader, bytes: Buffer, sequence: number): DecodedSlice {
+/** Reads a stored slice. */
+export function decodeSlice(header: SliceHeader, bytes: Buffer, place: StreamPlace): DecodedSlice {
+  if (header.source !== undefined) return decodeLines(header, bytes)
   const reader = new SliceReader(header)
-  if (header.source !== undefined) {
-    for (const line of linesOf(bytes)) reader.addLine(line)
-    return reader.finish()
-  }
   for (const json of bytes.toString().split('\n')) if (json) reader.addRecord(JSON.parse(json))
-  return completeAppended(reader.finish(), header, sequence)
+  return completeAppended(reader.finish(), header, place)
+}
+
+export function decodeLines(header: SliceHeader, bytes: Buffer): DecodedSlice {
+  const reader = new SliceReader(header)
+  for (const line of linesOf(bytes)) reader.addLine(line)
+  return reader.finish()
 }
 
 /** Gives appended entries what only their event knows: ids from their place, and the call's usage and model. */
-export function completeAppended(slice: DecodedSlice, { usage, model }: SliceHeader, sequence: number): DecodedSlice {
+export function completeAppended(slice: DecodedSlice, { usage, model }: SliceHeader, place: StreamPlace): DecodedSlice {
   const { entries } = slice
   entries.forEach((entry, index) => {
-    if (entry.message || entry.compaction || entry.call) entry.key ??= placeKey(sequence, index)
+    if (entry.message || entry.compaction || entry.call) entry.key ??= placeKey(place, index)
     if (model && entry.message?.role === 'assistant') entry.message.model ??= model
     if (model && entry.call) entry.call.model ??= model
   })
   const answer = usage && (entries.findLast(({ message }) => message?.role === 'assistant') ?? entries.at(-1))
   if (usage && answer) {
-    answer.key ??= placeKey(sequence, entries.length - 1)
+    answer.key ??= placeKey(place, entries.length - 1)
     answer.call = { ...answer.call, model: answer.message?.model ?? model, usage }
     if (answer.message) answer.message.usage = usage
   }

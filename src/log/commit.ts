@@ -4,8 +4,8 @@ import type { EventRow, StreamHead, Transaction } from '../engines/engine.js'
 import type { Draft, LogEvent, Payload } from '../model/event.js'
 import { eventDigest, newId, sessionStream } from '../model/ids.js'
 import type { Entry } from '../model/reading.js'
-import { entriesAt } from './event-queries.js'
-import { rowHash } from './event-row.js'
+import { entriesAt, scanEvents } from './event-queries.js'
+import { decodeEvent, rowHash } from './event-row.js'
 import { checkAtHead, markKey, marks, moveMark } from './projection-mark.js'
 import { RowCache } from './row-cache.js'
 
@@ -80,6 +80,12 @@ export class Commit {
       for (const [position, entries] of slices) this.#slices.set(position, entries)
     }
     return this.#slices
+  }
+
+  /** A stream's events after a position, those of this commit included. */
+  async *eventsAfter(stream: string, after: number): AsyncGenerator<LogEvent> {
+    for await (const row of scanEvents(this.#transaction.db, { stream, after })) yield decodeEvent(row)
+    for (const { event } of this.#emitted) if (event.stream === stream && event.position > after) yield event
   }
 
   /** Chains and writes the events, with the rows that they changed. */

@@ -1,13 +1,12 @@
 import { setImmediate as yieldToEventLoop } from 'node:timers/promises'
 import { EVENT_COLUMNS, type EventRow } from '../engines/engine.js'
-import { decodeSlice } from '../formats/slice-reader.js'
 import { sessionStream, storable } from '../model/ids.js'
 import { MIB } from '../model/limits.js'
 import type { Order } from '../model/page.js'
 import type { Database } from '../model/projection.js'
 import type { Entry } from '../model/reading.js'
-import type { Envelope } from './event-row.js'
-import { damagedEvent, type StoredPayload, unpack } from './payload.js'
+import { decodeEvent, type Envelope } from './event-row.js'
+import { damagedEvent } from './payload.js'
 
 const PAGE_EVENTS = 500
 const PAGE_BYTES = MIB
@@ -91,13 +90,8 @@ export async function eventAt(db: Database, position: number): Promise<EventRow>
 
 /** The records of the slices at these positions. An erased slice has none. */
 export async function entriesAt(db: Database, positions: readonly number[]): Promise<Map<number, Entry[]>> {
-  const columns = ['position', 'sequence', 'header', 'codec', 'size', 'payloadHash', 'payload']
-  const rows = await db.selectFrom('events').select(columns).where('position', 'in', positions).execute()
-  const slices = new Map<number, Entry[]>()
-  for (const row of rows as (StoredPayload & { sequence: number; header: string })[]) {
-    const erased = row.codec === 'erased'
-    slices.set(row.position, erased ? [] : decodeSlice(JSON.parse(row.header), unpack(row), row.sequence).entries)
-  }
+  const rows = await db.selectFrom('events').selectAll().where('position', 'in', positions).execute()
+  const slices = new Map(rows.map((row) => [row.position, decodeEvent(row as EventRow).decoded?.entries ?? []]))
   const missing = positions.find((position) => !slices.has(position))
   if (missing !== undefined) throw damagedEvent(missing, 'is missing')
   return slices

@@ -47,6 +47,7 @@ export function openEnvelope(row: Envelope): LogEvent {
     header: row.header === null ? undefined : JSON.parse(row.header),
     meta: row.meta === null ? undefined : JSON.parse(row.meta),
     erased: row.codec === 'erased',
+    hash: row.hash,
   }
 }
 
@@ -54,13 +55,12 @@ export function decodeEvent(row: EventRow): LogEvent {
   const event = openEnvelope(row)
   if (event.erased || event.type === 'source.stored') return event
   const bytes = unpack(row)
-  if (event.type === 'messages.appended')
-    event.decoded = decodeSlice(event.header as SliceHeader, bytes, event.sequence)
+  if (event.type === 'messages.appended') event.decoded = decodeSlice(event.header as SliceHeader, bytes, event)
   else if (bytes.length > 0) event.body = JSON.parse(bytes.toString())
   return event
 }
 
-export function toJournalEvent(row: EventRow, event: LogEvent = decodeEvent(row)): JournalEvent {
+export function toJournalEvent(event: LogEvent): JournalEvent {
   const { slice, position, stream, sessionId, sequence, type } = event
   const recordedAt = new Date(event.recordedAt).toISOString()
   const data = dataOf(event)
@@ -74,7 +74,7 @@ export function toJournalEvent(row: EventRow, event: LogEvent = decodeEvent(row)
     type,
     data,
     recordedAt,
-    hash: row.hash.toString('hex'),
+    hash: event.hash?.toString('hex') ?? '',
   })
 }
 
@@ -82,5 +82,5 @@ function dataOf({ erased, header, decoded, body, type, size }: LogEvent): unknow
   if (erased) return null
   if (decoded) return { ...header, records: decoded.entries.map((entry) => entry.record) }
   if (type === 'source.stored') return { ...header, bytes: size }
-  return body === undefined ? { ...header } : body
+  return header || body === undefined ? { ...header, ...(body as object) } : body
 }

@@ -12,7 +12,7 @@ import {
 } from '../model/page.js'
 import type { Database } from '../model/projection.js'
 import { scanEvents } from './event-queries.js'
-import { toJournalEvent } from './event-row.js'
+import { decodeEvent, toJournalEvent } from './event-row.js'
 
 export interface EventOptions extends PageOptions {
   /** Only the events after this position. */
@@ -31,5 +31,5 @@ export async function eventsPage(db: Database, options: EventOptions): Promise<P
   const [reached] = cursors.read(cursor) ?? []
   const rest = reached === undefined ? query : { ...query, [query.order === 'desc' ? 'before' : 'after']: reached }
   const page = cursors.page(await take(scanEvents(db, rest, limit + 1), limit + 1), limit, (row) => [row.position])
-  return { ...page, items: page.items.map((row) => toJournalEvent(row)) }
+  return { ...page, items: page.items.map((row) => toJournalEvent(decodeEvent(row))) }
 }

@@ -1,3 +1,4 @@
+import { setMaxListeners } from 'node:events'
 import { hostname } from 'node:os'
 import { core } from '../../projections/core.js'
 import type { Engine } from '../engines/engine.js'
@@ -8,9 +9,12 @@ import type { Database } from '../model/projection.js'
 import type { Command } from './commit.js'
 import { CommitQueue } from './commit-queue.js'
 import { lastPosition } from './event-queries.js'
+import { Followers } from './followers.js'
 import { migrate } from './migrate.js'
 import { behind } from './projection-mark.js'
 import { Projector } from './projector.js'
+
+const POLL_MS = 25
 
 export interface LogOptions {
   readOnly: boolean
@@ -25,11 +29,14 @@ export class Log {
   readonly limits: Limits
   readonly readOnly: boolean
   readonly projector: Projector
+  readonly followers: Followers
   /** This machine's name, which its sources are recorded under. */
   readonly host: string = process.env.SESSION_JOURNAL_HOST || hostname()
   readonly #queue: CommitQueue
   readonly #closing = new AbortController()
   readonly #tasks = new Set<Promise<unknown>>()
+  readonly #sleepers = new Set<() => void>()
+  readonly #farewells = new Set<() => Promise<unknown>>()
   #closed: Promise<void> | undefined
 
   static async open(engine: Engine, options: LogOptions): Promise<Log> {
@@ -47,12 +54,17 @@ export class Log {
   }
 
   private constructor(engine: Engine, journalId: string, options: LogOptions) {
+    setMaxListeners(0, this.#closing.signal)
     this.engine = engine
     this.journalId = journalId
     this.limits = options.limits
     this.readOnly = options.readOnly
     this.projector = new Projector(engine)
-    this.#queue = new CommitQueue(engine, journalId, options.limits, () => undefined)
+    this.followers = new Followers(engine, this.projector, options.readOnly)
+    this.#queue = new CommitQueue(engine, journalId, options.limits, () => {
+      this.followers.poke()
+      for (const wake of this.#sleepers) wake()
+    })
   }
 
   /** Sees what is committed. For work that is already inside `read` or `task`. */
@@ -81,8 +93,47 @@ export class Log {
 
   /** Runs long work. Closing the journal aborts it through `signal`, and waits for it to stop. */
   task<Result>(callers: AbortSignal | undefined, work: (signal: AbortSignal) => Promise<Result>): Promise<Result> {
-    const signal = callers ? AbortSignal.any([callers, this.#closing.signal]) : this.#closing.signal
-    return this.read(() => work(signal))
+    return this.read(() => work(this.signal(callers)))
+  }
+
+  /** Resolves when there may be new events: at once for this process's commits, and after a short poll for another's. */
+  changed(signal: AbortSignal): Promise<void> {
+    return new Promise((resolve) => {
+      const wake = (): void => {
+        clearTimeout(poll)
+        this.#sleepers.delete(wake)
+        signal.removeEventListener('abort', wake)
+        resolve()
+      }
+      const poll = setTimeout(wake, signal.aborted ? 0 : POLL_MS)
+      this.#sleepers.add(wake)
+      signal.addEventListener('abort', wake)
+    })
+  }
+
+  /** Aborts when the caller's signal does, or the journal closes. */
+  signal(callers?: AbortSignal): AbortSignal {
+    return callers ? AbortSignal.any([callers, this.#closing.signal]) : this.#closing.signal
+  }
+
+  /** Registers a last write for `close` to make, and gives the function that takes it back. It must submit at once. */
+  beforeClosing(farewell: () => Promise<unknown>): () => void {
+    this.#farewells.add(farewell)
+    return () => this.#farewells.delete(farewell)
+  }
+
+  /** Repeats background work until it is stopped or the journal closes. A failed round is left to the next. */
+  every(intervalMs: number, work: () => Promise<unknown>): () => void {
+    const timer = setTimeout(async () => {
+      if (this.#closing.signal.aborted) return
+      await this.#track(work).catch(() => undefined)
+      if (running) timer.refresh()
+    }, intervalMs).unref()
+    let running = true
+    return () => {
+      running = false
+      clearTimeout(timer)
+    }
   }
 
   checkOpen(): void {
@@ -97,9 +148,11 @@ export class Log {
   /** Finishes the writes that were accepted, and stops long work at its next commit. */
   close(): Promise<void> {
     this.#closed ??= (async () => {
+      const farewells = Array.from(this.#farewells, (farewell) => farewell())
       this.#closing.abort()
-      await Promise.allSettled(this.#tasks)
+      await Promise.allSettled([...farewells, ...this.#tasks])
       await this.#queue.settled()
+      await this.followers.close(this.limits.lockWaitMs)
       await this.engine.close()
     })()
     return this.#closed

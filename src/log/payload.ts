@@ -47,7 +47,7 @@ export async function filePayload(bytes: Buffer): Promise<Payload> {
 
 export const NO_PAYLOAD: Payload = pack(Buffer.alloc(0), undefined)
 
-export type StoredPayload = Pick<EventRow, 'position' | 'codec' | 'size' | 'payloadHash' | 'payload'>
+type StoredPayload = Pick<EventRow, 'position' | 'codec' | 'size' | 'payloadHash' | 'payload'>
 
 /** The exact bytes, checked against their hash: the database's own checks do not notice a flipped bit. */
 export function unpack({ position, codec, size, payloadHash, payload }: StoredPayload): Buffer {

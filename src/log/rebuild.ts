@@ -23,7 +23,7 @@ const namesOf = (projection: Projection): string[] =>
 export async function rebuild(log: Log, options: RebuildOptions): Promise<RebuildReport> {
   checkOptions(options, { projections: is.texts, ...WORK_RULES })
   log.checkWritable()
-  const all = [core]
+  const all = [core, ...log.followers.all]
   const names = all.flatMap(namesOf)
   const wanted = options.projections?.length ? options.projections : names
   const unknown = wanted.find((name) => !names.includes(name))

@@ -15,6 +15,7 @@ export const is = {
   anything: rule('anything', () => true),
   string: rule('text', (value) => typeof value === 'string'),
   text: rule('text that is not empty', isText),
+  name: rule('well-formed text, not empty, with no control characters', isName),
   texts: rule('a list of texts that are not empty', (value) => Array.isArray(value) && value.every(isText)),
   boolean: rule('true or false', (value) => typeof value === 'boolean'),
   object: rule('an object', isObject),

@@ -30,8 +30,10 @@ export interface Meta {
   receipt?: Receipt
 }
 
-/** What a write with an idempotency key leaves on its last event. */
+/** What a write with an idempotency key leaves on its events. */
 export interface Receipt {
+  /** The session that the call was made on, or `''`. */
+  scope: string
   key: string
   fingerprint: string
 }
@@ -73,6 +75,8 @@ export interface LogEvent extends Omit<Draft, 'payload'> {
   recordedAt: number
   size: number
   erased?: boolean
+  /** Known once it is stored. */
+  hash?: Buffer
 }
 
 /** Names a file, in the header of each event about it. */

@@ -13,6 +13,8 @@ export interface Limits {
   queueBytes: number
   /** How long a write waits for another process's lock. */
   lockWaitMs: number
+  /** How long a run's owner may be silent before the run counts as interrupted. */
+  heartbeatMs: number
 }
 
 export const MIB = 1024 * 1024
@@ -20,6 +22,8 @@ export const MIB = 1024 * 1024
 /** A slice ends before either of these, unless one record is larger. Reading a page then inflates little. */
 export const SLICE_BYTES = 256 * 1024
 export const SLICE_RECORDS = 1000
+
+export const LONGEST_TIMER_MS = 2 ** 31 - 1
 
 export const DEFAULT_LIMITS: Readonly<Limits> = {
   recordBytes: 64 * MIB,
@@ -29,10 +33,16 @@ export const DEFAULT_LIMITS: Readonly<Limits> = {
   queueDepth: 100_000,
   queueBytes: 1024 * MIB,
   lockWaitMs: 30_000,
+  heartbeatMs: 30_000,
 }
 
 /** Beyond these the call stack, the longest string or a database's index gives out. */
-const CEILINGS: Partial<Limits> = { nesting: 1000, recordBytes: 500 * MIB, sessionIdBytes: 1024 }
+const CEILINGS: Partial<Limits> = {
+  nesting: 1000,
+  recordBytes: 500 * MIB,
+  sessionIdBytes: 1024,
+  heartbeatMs: LONGEST_TIMER_MS,
+}
 
 export function resolveLimits(given: Partial<Limits> = {}): Limits {
   const limits = { ...DEFAULT_LIMITS }

@@ -4,6 +4,11 @@ import type { Content } from './message.js'
 
 // A key is a message's identity within its session. The first letter keeps given and derived ids apart.
 
+export interface StreamPlace {
+  stream: string
+  sequence: number
+}
+
 export function givenKey(id: string): string {
   return `g${keyFor(id)}`
 }
@@ -36,6 +41,6 @@ export function lineKey(fileName: string, line: number, nth: number, record: Jso
 }
 
 /** For an appended message with neither, which is never the same as another. */
-export function placeKey(sequence: number, index: number): string {
-  return derivedKey(`${sequence}.${index}`)
+export function placeKey({ stream, sequence }: StreamPlace, index: number): string {
+  return derivedKey(digestOf(`${stream}\n${sequence}\n${index}`))
 }

@@ -32,6 +32,14 @@ export interface Reading {
   compaction?: Content[]
   /** The messages after the record with this id are rewound; with `null`, all of them. */
   rewindAfter?: string | null
+  /** Only the model sees the message. */
+  contextOnly?: boolean
+  /** The record is a copy that a fork made, so it was not paid for again. */
+  copied?: boolean
+  /** For a record that wraps another: that one, its format, and which message of its compaction is meant. */
+  record?: JsonObject
+  format?: string
+  item?: number
   /** A rewind may name this record although it is not a message. */
   anchor?: boolean
   call?: ApiCall
@@ -56,6 +64,7 @@ export interface Format {
 /** A record of a slice, with its reading. */
 export interface Entry extends Reading {
   record: JsonObject
+  format: string
   /** Its line in its file, from 1; 0 when it was appended. */
   line: number
   /** The identity of its message within the session. */

@@ -1,4 +1,4 @@
-import { invalidInput, JournalError } from './journal-error.js'
+import { invalidInput, JournalError, messageOf } from './journal-error.js'
 import type { JsonObject } from './json.js'
 import type { Limits } from './limits.js'
 
@@ -66,7 +66,17 @@ export function snapshot<T>(given: T, name: string, limits: Limits): Snapshot<T>
     return result
   }
 
-  const value = copy(given) as T
+  let value: T
+  try {
+    value = copy(given) as T
+  } catch (error) {
+    if (error instanceof JournalError) throw error
+    throw new JournalError(
+      'invalid_input',
+      `Reading ${[name, ...path].join('.')} threw: ${messageOf(error)}. Pass plain data.`,
+      error,
+    )
+  }
   const json = JSON.stringify(value)
   if (json.length * 3 > limits.recordBytes && Buffer.byteLength(json) > limits.recordBytes) throw tooLarge()
   return { value, json }

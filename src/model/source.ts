@@ -23,3 +23,21 @@ export function locationOf({ header, meta }: Pick<LogEvent, 'header' | 'meta'>):
   const path = (header as Partial<SourceRef> | undefined)?.path
   return path === undefined ? undefined : { host: meta?.host ?? '', root: meta?.root ?? '', path }
 }
+
+/** Changes whenever the file does. */
+export function stampOf({
+  ino,
+  size,
+  mtimeMs,
+  ctimeMs,
+}: Record<'ino' | 'size' | 'mtimeMs' | 'ctimeMs', number>): string {
+  return `${ino} ${size} ${mtimeMs} ${ctimeMs}`
+}
+
+export function inodeOf(stamp: string | undefined): string | undefined {
+  return stamp?.split(' ', 1)[0]
+}
+
+export function modifiedAt(stamp: string | undefined): number | undefined {
+  return stamp === undefined ? undefined : Math.floor(Number(stamp.split(' ')[2]))
+}

@@ -1,12 +1,18 @@
-import type { AppendResult, Batch } from './batch.js'
+import { type AppendResult, type Batch, RECORD_RULES, type RecordOptions } from './batch.js'
 import type { SessionDecision } from './session-command.js'
+import { WRITE_RULES, type WriteOptions } from './write-guard.js'
+
+export interface AppendOptions extends RecordOptions, WriteOptions {}
+
+export const APPEND_RULES = { ...RECORD_RULES, ...WRITE_RULES }
 
 export function append(sessionId: string, batch: Batch): SessionDecision<AppendResult> {
   return {
+    when: ['new', 'active'],
     bytes: batch.bytes,
     describe: () => `append\n${batch.describe()}`,
     want: (commit) => batch.want(commit, sessionId),
     decide: (write) => batch.append(write),
-    repeated: ({ sequence, eventId }) => ({ appended: 0, duplicates: batch.length, sequence, eventId }),
+    repeated: (receipt) => batch.repeated(receipt),
   }
 }

@@ -7,14 +7,14 @@ import { completeAppended, SliceReader } from '../formats/slice-reader.js'
 import type { Commit } from '../log/commit.js'
 import { jsonPayload } from '../log/payload.js'
 import { is } from '../model/check.js'
-import { eventId, type SliceHeader } from '../model/event.js'
+import type { SliceHeader } from '../model/event.js'
 import { canonicalJson, sessionStream, sliceId } from '../model/ids.js'
 import { invalidInput, JournalError } from '../model/journal-error.js'
-import { defined, isObject } from '../model/json.js'
+import { defined, isObject, type JsonObject } from '../model/json.js'
 import { type Limits, SLICE_BYTES, SLICE_RECORDS } from '../model/limits.js'
 import type { Entry } from '../model/reading.js'
 import { snapshot } from '../model/snapshot.js'
-import type { SessionWrite } from './session-command.js'
+import type { SessionWrite, WriteResult } from './session-command.js'
 
 /** One JSON object, or several. */
 export type Records = object | readonly object[]
@@ -29,16 +29,13 @@ export interface RecordOptions {
 
 export const RECORD_RULES = { format: is.text, usage: is.object, model: is.text }
 
-export interface AppendResult {
+export interface AppendResult extends WriteResult {
   appended: number
   duplicates: number
-  /** The session's sequence after the write. */
-  sequence: number
-  /** Of the last event written, if any. */
-  eventId?: string
 }
 
 interface Item {
+  value: JsonObject
   entry: Entry
   json: string
   canonical: string
@@ -70,7 +67,7 @@ export class Batch {
           `The records are over ${limits.writeBytes} bytes. Write them in several calls.`,
         )
       }
-      this.#items.push({ entry: reader.addRecord(value), json, canonical: canonicalJson(value) })
+      this.#items.push({ value, entry: reader.addRecord(value), json, canonical: canonicalJson(value) })
     }
   }
 
@@ -88,13 +85,25 @@ export class Batch {
     wantCalls(commit.rows, sessionId, entries)
   }
 
+  /** The answer to a repeat of the call that wrote these records. */
+  repeated({ sequence, eventId }: WriteResult): AppendResult {
+    return { appended: 0, duplicates: this.length, sequence, eventId }
+  }
+
   /** Emits the records that the session does not hold already. */
   async append(write: SessionWrite): Promise<AppendResult> {
     const fresh = await this.#fresh(write)
-    const id = await this.#emit(write, fresh)
-    const sequence = await write.commit.sequenceOf(sessionStream(write.sessionId))
-    const result = { appended: fresh.length, duplicates: this.length - fresh.length, sequence }
-    return id === undefined ? result : { ...result, eventId: id }
+    await this.#emit(write, fresh)
+    return { appended: fresh.length, duplicates: this.length - fresh.length, ...write.result() }
+  }
+
+  /** Emits all the records as a compaction's summary, before the message with this key or at the end. */
+  async summarise(write: SessionWrite, before: string | undefined): Promise<void> {
+    await this.#emit(write, this.#items, before ?? true)
+  }
+
+  get hasMessage(): boolean {
+    return this.#items.some(({ entry }) => entry.message)
   }
 
   /** Leaves out each record that equals its message's current revision, or one of its fragments. */
@@ -108,39 +117,68 @@ export class Batch {
     if (places.size === 0 && this.length === 1) return this.#items
 
     const slices = await commit.entriesAt([...places.values()].flat().map(([position]) => position))
-    const stored = (key: string): unknown[] =>
-      (places.get(key) ?? []).flatMap(([position, index]) => slices.get(position)?.[index]?.record ?? [])
+    const stored = (key: string): Entry[] =>
+      (places.get(key) ?? []).flatMap(([position, index]) => slices.get(position)?.[index] ?? [])
     const current = new Map<string, string[]>()
-    return this.#items.filter(({ entry: { key, fragment }, canonical }) => {
+    // An answer that comes again with other usage is a revision.
+    const last = this.#items.findLast(isAnswer)
+    const paid = this.#header.usage && last === this.#items.at(-1) ? last : undefined
+    return this.#items.filter((item) => {
+      const {
+        entry: { key, fragment },
+        canonical,
+      } = item
       if (key === undefined) return true
-      const known = current.get(key) ?? stored(key).map((record) => canonicalJson(record))
+      const known =
+        current.get(key) ??
+        stored(key)
+          .filter((entry) => item !== paid || this.#isPaid(entry))
+          .map(({ record }) => canonicalJson(record))
       if (known.includes(canonical)) return false
       current.set(key, fragment ? [...known, canonical] : [canonical])
       return true
     })
   }
 
-  async #emit({ commit, sessionId, session, emit }: SessionWrite, items: Item[]): Promise<string | undefined> {
+  #isPaid({ call }: Entry): boolean {
+    return canonicalJson(call?.usage ?? null) === canonicalJson(this.#header.usage)
+  }
+
+  async #emit(
+    { commit, sessionId, session, emit }: SessionWrite,
+    items: Item[],
+    summary?: SliceHeader['summary'],
+  ): Promise<void> {
     const slices = cut(items)
-    const answers = (slice: Item[]): boolean => slice.some(({ entry }) => entry.message?.role === 'assistant')
-    const paid = slices.findLast(answers) ?? slices.at(-1)
+    const paid = slices.findLast((slice) => slice.some(isAnswer)) ?? slices.at(-1)
     let state = session?.readerState ?? undefined
-    let id: string | undefined
     for (const slice of slices) {
-      const header = defined({ ...this.#header, usage: slice === paid ? this.#header.usage : undefined, state })
+      const header = defined({
+        ...this.#header,
+        usage: slice === paid ? this.#header.usage : undefined,
+        state,
+        summary,
+      })
       const reader = new SliceReader(header)
-      for (const { entry } of slice) reader.addRecord(entry.record)
-      const decoded = completeAppended(reader.finish(), header, (await commit.sequenceOf(sessionStream(sessionId))) + 1)
+      for (const { value } of slice) reader.addRecord(value)
+      const stream = sessionStream(sessionId)
+      const decoded = completeAppended(reader.finish(), header, {
+        stream,
+        sequence: (await commit.sequenceOf(stream)) + 1,
+      })
       const payload = jsonPayload(
         slice.map((item) => item.json).join('\n'),
         slice.map((item) => item.canonical).join('\n'),
       )
       const name = sliceId(sessionId, decoded.entries, payload.canonicalHash)
-      id = eventId(await emit({ type: 'messages.appended', slice: name, header, payload, decoded }))
+      await emit({ type: 'messages.appended', slice: name, header, payload, decoded })
       state = decoded.next.state
     }
-    return id
   }
+}
+
+function isAnswer({ entry }: Item): boolean {
+  return entry.message?.role === 'assistant'
 }
 
 function cut(items: Item[]): Item[][] {

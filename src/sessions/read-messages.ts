@@ -1,4 +1,5 @@
 import { setImmediate as yieldToEventLoop } from 'node:timers/promises'
+import { findSession } from '../../projections/session-queries.js'
 import { listPointers, type MessagePointer, type Selection } from '../../projections/transcript.js'
 import { entriesAt } from '../log/event-queries.js'
 import { JournalError } from '../model/journal-error.js'
@@ -26,6 +27,8 @@ export async function* readMessages(
   selection: Selection,
   limit: number = Number.POSITIVE_INFINITY,
 ): AsyncGenerator<Resolved[]> {
+  // A fork that is not finished has rows already.
+  if (!(await findSession(db, sessionId))) return
   for (let { after } = selection, left = limit; left > 0; left -= PAGE_POINTERS) {
     const pointers = await listPointers(db, sessionId, { ...selection, after }, Math.min(left, PAGE_POINTERS))
     for (const [number, group] of groupsOf(pointers).entries()) {

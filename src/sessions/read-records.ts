@@ -1,3 +1,4 @@
+import { findSession } from '../../projections/session-queries.js'
 import { scanEvents } from '../log/event-queries.js'
 import { decodeEvent } from '../log/event-row.js'
 import { checkOptions } from '../model/check.js'
@@ -12,7 +13,9 @@ const cursors = new Cursor<Place>('records', 'number', 'number')
 export async function readRecords(db: Database, sessionId: string, options: PageOptions): Promise<Page<unknown>> {
   checkOptions(options, PAGE_RULES)
   const { limit = Number.POSITIVE_INFINITY, cursor } = options
-  const found = await take(recordsAfter(db, sessionId, cursors.read(cursor) ?? [0, 0]), limit + 1)
+  const session = await findSession(db, sessionId)
+  if (!session) return { items: [] }
+  const found = await take(recordsAfter(db, sessionId, cursors.read(cursor) ?? [session.origin, -1]), limit + 1)
   const page = cursors.page(found, limit, ({ place }) => place)
   return { ...page, items: page.items.map(({ record }) => record) }
 }

@@ -34,12 +34,8 @@ export async function readTranscript(
 ): Promise<Page<Message>> {
   checkOptions(options, { ...MESSAGE_RULES, ...PAGE_RULES })
   const { limit = Number.POSITIVE_INFINITY, cursor } = options
-  const found = await allMessages(
-    db,
-    sessionId,
-    { ...selectionOf(options), after: cursors.read(cursor)?.[0] },
-    limit + 1,
-  )
+  const selection = { ...selectionOf(options), after: cursors.read(cursor)?.[0] }
+  const found = await allMessages(db, sessionId, selection, limit + 1)
   const page = cursors.page(found, limit, ({ pointer }) => [pointer.ordinal])
   return { ...page, items: page.items.map(({ message }) => message) }
 }

@@ -1,79 +1,129 @@
-import { type ReceiptRow, receipts } from '../../projections/receipts.js'
+import type { ReceiptRow } from '../../projections/receipts.js'
 import { getSession, type SessionRow, sessions } from '../../projections/sessions.js'
 import type { Command, Commit } from '../log/commit.js'
-import { is } from '../model/check.js'
-import type { Draft, LogEvent, Receipt } from '../model/event.js'
-import { digestOf, sessionStream } from '../model/ids.js'
+import type { Log } from '../log/log.js'
+import { type Draft, eventId, type LogEvent, type Meta } from '../model/event.js'
+import { sessionStream } from '../model/ids.js'
 import { JournalError } from '../model/journal-error.js'
+import { checkLease, wantLease } from './lease.js'
+import { sessionNotFound } from './resolve-session.js'
+import { WriteGuard, type WriteOptions } from './write-guard.js'
 
-/** What every write takes. */
-export interface WriteOptions {
-  /** Refuses the write unless the session is at this sequence. 0 means that there is no such session yet. */
-  expectedSequence?: number
-  /** A repeat of the call under this key stores nothing. Another call under it is refused. */
-  idempotencyKey?: string
+export interface WriteResult {
+  /** The session's sequence after the write. */
+  sequence: number
+  /** Of the last event written, if any. */
+  eventId?: string
 }
 
-export const WRITE_RULES = { expectedSequence: is.integer(0), idempotencyKey: is.text }
+/** A session, as one handle may write it. */
+export interface SessionTarget {
+  log: Log
+  sessionId: string
+  leaseId?: string
+}
+
+export type Standing = SessionRow['status'] | 'new'
 
 /** What a decision about one session works with. */
 export interface SessionWrite {
   commit: Commit
   sessionId: string
-  /** As it was before this command. */
   session: SessionRow | undefined
-  emit(draft: Omit<Draft, 'stream' | 'sessionId'>): Promise<LogEvent>
+  /** To the session's stream, unless the draft names one that belongs to it. */
+  emit(draft: Omit<Draft, 'stream' | 'sessionId' | 'meta'> & { stream?: string }): Promise<LogEvent>
+  result(): WriteResult
 }
 
 export interface SessionDecision<Result> {
+  /** The states in which the session takes this write. */
+  when: readonly Standing[]
+  /** It passes another handle's lease, since it leaves the transcript alone or must never be refused. */
+  ignoresOthersLease?: boolean
   bytes: number
-  /** The call in canonical form, to tell a repeat from another use of its idempotency key. */
   describe(): string
   want?(commit: Commit): void
   decide(write: SessionWrite): Promise<Result>
-  /** The answer to a repeat. */
+  /** The answer to a repeat under the same idempotency key. */
   repeated(receipt: ReceiptRow): Result
 }
 
+export function submit<Result>(
+  target: SessionTarget,
+  options: WriteOptions,
+  decision: SessionDecision<Result>,
+): Promise<Result> {
+  return target.log.submit(sessionCommand(target, options, decision))
+}
+
 /** Puts the guards that all of a session's writes share around a decision. */
-export function sessionCommand<Result>(
-  sessionId: string,
-  { expectedSequence, idempotencyKey }: WriteOptions,
+function sessionCommand<Result>(
+  { sessionId, leaseId }: SessionTarget,
+  options: WriteOptions,
   decision: SessionDecision<Result>,
 ): Command<Result> {
-  const stream = sessionStream(sessionId)
-  const receipt: Receipt | undefined =
-    idempotencyKey === undefined
-      ? undefined
-      : { key: digestOf(JSON.stringify(idempotencyKey)), fingerprint: digestOf(decision.describe()) }
-
+  const guard = new WriteGuard(sessionStream(sessionId), options, decision.describe)
   return {
     bytes: decision.bytes,
 
     want(commit): void {
-      commit.wantStream(stream)
+      commit.wantStream(sessionStream(sessionId))
       commit.rows.want(sessions, sessionId, '')
-      if (receipt) commit.rows.want(receipts, sessionId, receipt.key)
+      wantLease(commit, sessionId)
+      guard.want(commit)
       decision.want?.(commit)
     },
 
     async decide(commit): Promise<Result> {
-      // A retry of a write that succeeded would fail on its expected sequence, so the key comes first.
-      const earlier = receipt && (await commit.rows.get(receipts, sessionId, receipt.key))
-      if (earlier && earlier.fingerprint === receipt?.fingerprint) return decision.repeated(earlier)
-      if (earlier) {
-        const message = `The idempotency key "${idempotencyKey}" was used for another write to "${sessionId}". Use a new key.`
-        throw new JournalError('idempotency_conflict', message)
-      }
-      const session = await getSession(commit.rows, sessionId)
-      const sequence = session?.sequence ?? 0
-      if (expectedSequence !== undefined && expectedSequence !== sequence) {
-        const message = `The session "${sessionId}" is at sequence ${sequence}, not ${expectedSequence}. Read it again, then retry.`
-        throw new JournalError('sequence_conflict', message)
-      }
-      const emit: SessionWrite['emit'] = (draft) =>
-        commit.emit({ ...draft, stream, sessionId, meta: receipt && { receipt } })
-      return decision.decide({ commit, sessionId, session, emit })
+      const earlier = await guard.earlier(commit)
+      if (earlier) return decision.repeated(earlier)
+      const write = await sessionWrite(commit, sessionId, guard.meta)
+      checkStanding(write, decision.when)
+      if (leaseId !== undefined || !decision.ignoresOthersLease) await checkLease(commit, sessionId, leaseId)
+      guard.checkSequence(`The session "${sessionId}"`, write.session?.sequence ?? 0)
+      return decision.decide(write)
     },
   }
+}
+
+export async function sessionWrite(commit: Commit, sessionId: string, meta?: Meta): Promise<SessionWrite> {
+  const own = sessionStream(sessionId)
+  const session = await getSession(commit.rows, sessionId)
+  const result: WriteResult = { sequence: session?.sequence ?? 0 }
+  return {
+    commit,
+    sessionId,
+    session,
+    async emit(draft): Promise<LogEvent> {
+      const event = await commit.emit({ stream: own, ...draft, sessionId, meta })
+      if (event.stream === own) Object.assign(result, { sequence: event.sequence, eventId: eventId(event) })
+      return event
+    },
+    result: () => ({ ...result }),
+  }
+}
+
+export function checkStanding(
+  { sessionId, session }: Pick<SessionWrite, 'sessionId' | 'session'>,
+  when: readonly Standing[],
+): void {
+  const standing = session?.status ?? 'new'
+  if (when.includes(standing)) return
+  const subject = `The session "${sessionId}"`
+  if (standing === 'new') throw sessionNotFound(sessionId)
+  if (standing === 'purged') throw new JournalError('session_deleted', `${subject} was purged, for good. Use a new id.`)
+  if (standing === 'forking')
+    throw new JournalError('session_exists', `${subject} is an unfinished fork. Wait for it, or fork again.`)
+  if (!when.includes('active')) throw sessionExists(sessionId)
+  if (standing === 'archived') throw new JournalError('session_archived', `${subject} is archived. Unarchive it first.`)
+  throw new JournalError('session_deleted', `${subject} is deleted. Undelete it first.`)
+}
+
+export function sessionExists(sessionId: string): JournalError {
+  return new JournalError('session_exists', `The session "${sessionId}" exists already. Use another id.`)
+}
+
+/** The answer to a repeat, for the writes that answer with a `WriteResult`. */
+export function asWritten({ sequence, eventId }: ReceiptRow): WriteResult {
+  return { sequence, eventId }
 }

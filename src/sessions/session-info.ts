@@ -1,4 +1,5 @@
 import { existsSync } from 'node:fs'
+import { metadataOf } from '../../projections/lifecycle.js'
 import type { SessionRow } from '../../projections/sessions.js'
 import type { SourceState, SourceWatermark } from '../../projections/sources.js'
 import { listWatermarks } from '../../projections/watermarks.js'
@@ -18,18 +19,19 @@ export async function describeSessions(log: Log, rows: SessionRow[]): Promise<Se
   for (const source of watermarks.sort((a, b) => a.detail.source - b.detail.source)) {
     ensure(sources, source.sessionId, () => []).push({ path: source.path as string, missing: isMissing(log, source) })
   }
-  return rows.map((row) => toInfo(row, sources.get(row.sessionId) ?? []))
+  const metadata = await metadataOf(log.db, rows)
+  return rows.map((row) => toInfo(row, metadata.get(row.sessionId) ?? {}, sources.get(row.sessionId) ?? []))
 }
 
-function toInfo(row: SessionRow, sources: SessionInfo['sources']): SessionInfo {
+function toInfo(row: SessionRow, metadata: SessionInfo['metadata'], sources: SessionInfo['sources']): SessionInfo {
   const { inputTokens, outputTokens, cacheReadTokens, cacheWriteTokens } = row
   const info: SessionInfo = {
     id: row.sessionId,
-    status: row.status,
+    status: row.status as SessionInfo['status'],
     format: row.format,
-    tags: [],
-    pinned: false,
-    metadata: {},
+    tags: row.tags,
+    pinned: row.pinned,
+    metadata,
     sources,
     messageCount: row.messageCount,
     usage: { inputTokens, outputTokens, cacheReadTokens, cacheWriteTokens },
@@ -39,6 +41,7 @@ function toInfo(row: SessionRow, sources: SessionInfo['sources']): SessionInfo {
     sequence: row.sequence,
   }
   if (row.title !== null) info.title = row.title
+  if (row.route !== null) info.route = row.route
   if (row.cwd !== null) info.cwd = row.cwd
   if (row.parentId !== null && row.relation !== null) info.parent = { id: row.parentId, relation: row.relation }
   return info

@@ -1,11 +1,21 @@
+import type { Readable } from 'node:stream'
 import { findSession } from '../../projections/session-queries.js'
 import type { Log } from '../log/log.js'
-import { checkName, checkOptions } from '../model/check.js'
+import { checkName, checkOptions, is } from '../model/check.js'
 import type { Message } from '../model/message.js'
 import type { Page, PageOptions } from '../model/page.js'
 import type { SessionInfo } from '../model/session-info.js'
-import { append } from './append.js'
-import { type AppendResult, Batch, RECORD_RULES, type RecordOptions, type Records } from './batch.js'
+import { APPEND_RULES, type AppendOptions, append } from './append.js'
+import { type AppendResult, Batch, type Records } from './batch.js'
+import { type Api, type ContextOptions, type MessagesFor, type Resumption, readContext, resume } from './context.js'
+import { type ExportOptions, exportSession } from './export/export-session.js'
+import { acquireLease, type LeaseOptions } from './lease.js'
+import { changeStatus, type StatusChange } from './lifecycle/change-status.js'
+import { type CreateOptions, create, type UpdateOptions, update } from './lifecycle/describe-session.js'
+import { type CompactOptions, clear, compact, type RewindOptions, rewind } from './lifecycle/edit-history.js'
+import { type ForkOptions, fork } from './lifecycle/fork.js'
+import { type PurgeResult, purge } from './lifecycle/purge.js'
+import { recordEvent } from './lifecycle/record-event.js'
 import { readMessages } from './read-messages.js'
 import { readRecords } from './read-records.js'
 import {
@@ -15,31 +25,44 @@ import {
   selectionOf,
   type TranscriptOptions,
 } from './read-transcript.js'
-import { sessionCommand, WRITE_RULES, type WriteOptions } from './session-command.js'
+import type { Run } from './runs/run.js'
+import type { RunKeeper, StartRunOptions } from './runs/run-keeper.js'
+import { type SessionTarget, submit, type WriteResult } from './session-command.js'
 import { describeSessions } from './session-info.js'
+import { WRITE_RULES, type WriteOptions } from './write-guard.js'
 
-export interface AppendOptions extends RecordOptions, WriteOptions {}
+/** The right to be a session's only writer. It renews itself until it is released or the journal is closed. */
+export interface Lease {
+  /** The one handle that may write. */
+  session: Session
+  release(): Promise<void>
+}
 
-const APPEND_RULES = { ...RECORD_RULES, ...WRITE_RULES }
-
-/** A handle on one session. It holds no state, and the first write creates the session. */
+/** A handle on one session. It holds no state, and the first write creates the session. Each write resolves once it is on disk. */
 export class Session {
   readonly id: string
   readonly #log: Log
+  readonly #runs: RunKeeper
+  readonly #target: SessionTarget
 
   /** @internal */
-  constructor(log: Log, id: string) {
+  constructor(log: Log, runs: RunKeeper, id: string, leaseId?: string) {
     checkName('A session id', id, log.limits)
-    this.#log = log
     this.id = id
+    this.#log = log
+    this.#runs = runs
+    this.#target = { log, sessionId: id, leaseId }
   }
 
-  /** Stores records, whole or not at all, and resolves once they are on disk. A repeat of a message is left out. */
+  /** Optional: gives a session its owner from its first event. Fails with `session_exists`, unless it repeats that event. */
+  async create(options: CreateOptions = {}): Promise<WriteResult> {
+    return submit(this.#target, options, create(options, this.#log.limits))
+  }
+
+  /** Stores records, whole or not at all. A repeat of a message is left out. */
   async append(records: Records, options: AppendOptions = {}): Promise<AppendResult> {
     checkOptions(options, APPEND_RULES)
-    return this.#log.submit(
-      sessionCommand(this.id, options, append(this.id, new Batch(records, options, this.#log.limits))),
-    )
+    return submit(this.#target, options, append(this.id, new Batch(records, options, this.#log.limits)))
   }
 
   info(): Promise<SessionInfo | undefined> {
@@ -65,5 +88,96 @@ export class Session {
   /** Every record as it was given, messages or not. With no `limit`, all of them. */
   records(options: PageOptions = {}): Promise<Page<unknown>> {
     return this.#log.read((db) => readRecords(db, this.id, options))
+  }
+
+  /** What the model sees next. With `as`, in a form that this API accepts, whichever format the messages came in. */
+  context<A extends Api | undefined = undefined>(options: ContextOptions<A> = {}): Promise<MessagesFor<A>> {
+    return this.#log.read((db) => readContext(db, this.id, options))
+  }
+
+  /** The context after a crash, with a result for each tool call, and how the session was left. It writes nothing. */
+  resume<A extends Api | undefined = undefined>(options: ContextOptions<A> = {}): Promise<Resumption<A>> {
+    return this.#log.read((db) => resume(db, this.id, options))
+  }
+
+  async update(options: UpdateOptions): Promise<WriteResult> {
+    return submit(this.#target, options, update(options, this.#log.limits))
+  }
+
+  /** Takes a message and all after it out of the transcript. They stay in the log. */
+  async rewind(options: RewindOptions): Promise<WriteResult> {
+    return submit(this.#target, options, rewind(options, this.#log.limits))
+  }
+
+  /** Rewinds every message. */
+  async clear(options: WriteOptions = {}): Promise<WriteResult> {
+    checkOptions(options, WRITE_RULES)
+    return submit(this.#target, options, clear())
+  }
+
+  /** Puts a summary in the place of earlier messages in the context. They stay in the transcript. */
+  async compact(options: CompactOptions): Promise<WriteResult> {
+    return submit(this.#target, options, compact(options, this.#log.limits))
+  }
+
+  /** Copies the session, with its tags and metadata, and gives the copy's handle. */
+  async fork(options: ForkOptions = {}): Promise<Session> {
+    return new Session(this.#log, this.#runs, await fork(this.#target, options))
+  }
+
+  /** Notes that the conversation is over. Appending takes it up again. */
+  async end(options: WriteOptions & { reason?: string } = {}): Promise<WriteResult> {
+    checkOptions(options, { ...WRITE_RULES, reason: is.string })
+    return submit(this.#target, options, changeStatus('end', options.reason))
+  }
+
+  /** An archived session can be read, searched and resumed, but not appended to. */
+  archive(options: WriteOptions = {}): Promise<WriteResult> {
+    return this.#changeStatus('archive', options)
+  }
+
+  unarchive(options: WriteOptions = {}): Promise<WriteResult> {
+    return this.#changeStatus('unarchive', options)
+  }
+
+  /** Hides the session. Its content stays, for `undelete`. */
+  delete(options: WriteOptions = {}): Promise<WriteResult> {
+    return this.#changeStatus('delete', options)
+  }
+
+  undelete(options: WriteOptions = {}): Promise<WriteResult> {
+    return this.#changeStatus('undelete', options)
+  }
+
+  /** Erases the content for good, with that of its subagents, runs and routes, and says where copies still are. */
+  purge(options: WriteOptions = {}): Promise<PurgeResult> {
+    return purge(this.#target, options)
+  }
+
+  /** Appends an event of the caller's own type, for their own projections. */
+  async record(type: string, data: unknown = {}, options: WriteOptions = {}): Promise<WriteResult> {
+    checkOptions(options, WRITE_RULES)
+    return submit(this.#target, options, recordEvent(type, data, this.#log.limits))
+  }
+
+  /** Makes the input durable, and begins a run. If this process dies, the run's text becomes a partial answer. */
+  startRun(options: StartRunOptions = {}): Promise<Run> {
+    return this.#runs.start(this.#target, options)
+  }
+
+  /** Fails with `lease_held` while another handle has the lease. */
+  async acquireLease(options: LeaseOptions = {}): Promise<Lease> {
+    const { leaseId, release } = await acquireLease(this.#log, this.id, options)
+    return { session: new Session(this.#log, this.#runs, this.id, leaseId), release }
+  }
+
+  /** The session as a stream of text. */
+  export(options: ExportOptions): Readable {
+    return exportSession(this.#log, this.id, options)
+  }
+
+  async #changeStatus(name: StatusChange, options: WriteOptions): Promise<WriteResult> {
+    checkOptions(options, WRITE_RULES)
+    return submit(this.#target, options, changeStatus(name))
   }
 }

@@ -1,6 +1,6 @@
 import { setImmediate as yieldToEventLoop } from 'node:timers/promises'
 import type { EventRow } from '../engines/engine.js'
-import { decodeSlice } from '../formats/slice-reader.js'
+import { decodeLines } from '../formats/slice-reader.js'
 import { NEWLINE } from '../formats/split-records.js'
 import { eventAt, scanEnvelopes } from '../log/event-queries.js'
 import { type Envelope, openEnvelope } from '../log/event-row.js'
@@ -80,7 +80,7 @@ export async function findDivergence(
     if (mode === 'bytes') return { offset: place.offset + same, line: place.line }
     if ('format' in place) {
       const wholeLines = stored.subarray(0, stored.subarray(0, same).lastIndexOf(NEWLINE) + 1)
-      return decodeSlice(place as SliceHeader, wholeLines, 0).next
+      return decodeLines(place as SliceHeader, wholeLines).next
     }
     // Inside a line that is over the record limit: back to its first chunk.
     const { offset, line, state } = (extents.find((other) => other.place.line === place.line) ?? extent).place

@@ -3,9 +3,10 @@ import { basename, dirname } from 'node:path'
 import type { SourceState, SourceWatermark } from '../../projections/sources.js'
 import { listWatermarks } from '../../projections/watermarks.js'
 import type { Log } from '../log/log.js'
+import { inodeOf } from '../model/source.js'
 import { findDivergence, readExtents } from './extents.js'
 import type { Claim } from './layouts/layout.js'
-import { inodeOf, type SourceFile } from './source-file.js'
+import type { SourceFile } from './source-file.js'
 
 /** Finds the known source that a file at a new path continues. */
 export class MoveFinder {

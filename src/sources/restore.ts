@@ -1,6 +1,6 @@
 import { existsSync, realpathSync } from 'node:fs'
 import { resolve } from 'node:path'
-import { subagentsOf } from '../../projections/session-queries.js'
+import { descendantsOf } from '../../projections/session-queries.js'
 import type { SessionRow } from '../../projections/sessions.js'
 import type { SourceState, SourceWatermark } from '../../projections/sources.js'
 import { listWatermarks } from '../../projections/watermarks.js'
@@ -137,7 +137,7 @@ async function chooseSessions(log: Log, { ids = [], all }: RestoreOptions): Prom
         'session_deleted',
         `The session "${session.sessionId}" is ${session.status}, so it is not restored.`,
       )
-    const family = [session, ...(await subagentsOf(log.db, session.sessionId))].filter(isKept)
+    const family = [session, ...(await descendantsOf(log.db, session.sessionId, 'subagent'))].filter(isKept)
     if (family.every(({ sourceCount }) => sourceCount === 0)) {
       throw invalidInput(
         `The session "${session.sessionId}" was not synced from a file, so there is none to restore. Export it instead.`,

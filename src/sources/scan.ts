@@ -5,12 +5,11 @@ import type { Root, SourceState, SourceWatermark } from '../../projections/sourc
 import { listWatermarks } from '../../projections/watermarks.js'
 import type { Log } from '../log/log.js'
 import { ensure } from '../model/ensure.js'
-import { fullPath, type Location } from '../model/source.js'
+import { fullPath, type Location, stampOf } from '../model/source.js'
 import type { Claim } from './layouts/layout.js'
 import { isConsidered, sessionOfPath, withSlashes } from './layouts/layouts.js'
 import type { SyncReport } from './report.js'
 import type { KnownRoot } from './roots.js'
-import { stampOf } from './source-file.js'
 import { isAbsence, unreadable, walk } from './walk.js'
 
 const FILES_BETWEEN_YIELDS = 2000

@@ -2,19 +2,11 @@ import { closeSync, constants, fstatSync, openSync, readSync, type Stats } from 
 import { setTimeout as sleep } from 'node:timers/promises'
 import { NEWLINE } from '../formats/split-records.js'
 import { MIB } from '../model/limits.js'
+import { stampOf } from '../model/source.js'
 
 const WINDOW_BYTES = MIB
 /** The system's file times advance in steps of up to this long. */
 const CLOCK_STEP_MS = 12
-
-/** Changes whenever the file does. The inode comes first, for finding a file that moved. */
-export function stampOf({ ino, size, mtimeMs, ctimeMs }: Stats): string {
-  return `${ino} ${size} ${mtimeMs} ${ctimeMs}`
-}
-
-export function inodeOf(stamp: string | undefined): string | undefined {
-  return stamp?.split(' ', 1)[0]
-}
 
 /** An open file, read no further than the size that it had when it was opened. */
 export class SourceFile {

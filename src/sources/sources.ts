@@ -1,8 +1,6 @@
-import { setTimeout as sleep } from 'node:timers/promises'
 import { Mutex } from '../engines/mutex.js'
 import type { Log } from '../log/log.js'
 import { checkOptions, WORK_RULES } from '../model/check.js'
-import { toJournalError } from '../model/journal-error.js'
 import type { WorkOptions } from '../model/progress.js'
 import { emptyReport, type SyncReport } from './report.js'
 import { checkRestoreOptions, type RestoreOptions, type RestoreReport, restore } from './restore.js'
@@ -35,31 +33,20 @@ export class Sources {
         : await registerRoots(this.#log, specs)
       const report = { ...emptyReport(), events }
       await syncFiles(this.#log, await scan(this.#log, roots, everywhere, report), report, { ...options, signal })
+      await this.#log.followers.feedAll(signal)
       return report
     })
   }
 
-  /** Replays the tails of all known sources. Resolves when that is done or the budget is spent; the rest goes on. */
-  async reconcile(report: ReconcileReport, budgetMs: number): Promise<void> {
-    const deadline = performance.now() + budgetMs
+  /** Finds the tails of all known sources, and begins to replay them. */
+  async reconcile(report: ReconcileReport): Promise<{ done: Promise<void> }> {
     const files = newestFirst(await scan(this.#log, await knownRoots(this.#log), true, report))
     report.pending = files.length
-    if (files.length === 0) return
 
     const onPending = (count: number): void => {
       report.pending = count
     }
-    // A journal that cannot take a tail must still open: its owner may need it to restore.
-    const work = this.#exclusive(undefined, (signal) =>
-      syncFiles(this.#log, files, report, { signal, onPending }),
-    ).catch((error) => {
-      const { code, message } = toJournalError(error)
-      if (code !== 'journal_closed') report.warnings.push({ kind: 'failed', path: this.#log.engine.location, message })
-    })
-    const timer = new AbortController()
-    const left = Math.min(deadline - performance.now(), 2 ** 31 - 1)
-    if (left > 0) await Promise.race([work, sleep(left, undefined, timer).catch(() => undefined)])
-    timer.abort()
+    return { done: this.#exclusive(undefined, (signal) => syncFiles(this.#log, files, report, { signal, onPending })) }
   }
 
   async restore(options: RestoreOptions): Promise<RestoreReport> {

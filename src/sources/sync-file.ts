@@ -73,7 +73,7 @@ async function bind(sync: FileSync, found: Found, file: SourceFile): Promise<Sou
     return verify(sync, writerOf(known), known, file, claim)
   }
   if (!claim && found.said.isFile && file.size > 0) sync.warn({ kind: 'unrecognised', message: UNRECOGNISED })
-  if (!claim || (await findSession(log.db, claim.sessionId))?.status === 'purged') return undefined
+  if (!claim || (await isPurged(log, claim))) return undefined
   if (known) writerOf(known).release()
 
   const moved = found.claim ? undefined : await sync.moves.find(path, file, claim)
@@ -110,4 +110,9 @@ async function verify(
     sync.warn({ kind: 'rewritten', line: point.line, message })
   }
   return writer
+}
+
+async function isPurged({ db }: Log, { sessionId, parent }: Claim): Promise<boolean> {
+  const family = parent?.relation === 'subagent' ? [sessionId, parent.id] : [sessionId]
+  return (await Promise.all(family.map((id) => findSession(db, id)))).some((session) => session?.status === 'purged')
 }

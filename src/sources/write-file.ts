@@ -2,8 +2,8 @@ import { existsSync, lstatSync, realpathSync } from 'node:fs'
 import { mkdir, open, rename, rm } from 'node:fs/promises'
 import { dirname, join } from 'node:path'
 import { newId } from '../model/ids.js'
+import { stampOf } from '../model/source.js'
 import { isInside } from './scan.js'
-import { stampOf } from './source-file.js'
 import { UNFINISHED_SUFFIX } from './walk.js'
 
 /** Whether writing `path` would stay inside `folder`, once `..` and links are followed. */

@@ -1,0 +1,69 @@
+import { sql } from 'kysely'
+import type { LogEvent } from '../src/model/event.js'
+import { digestOf, ownStream } from '../src/model/ids.js'
+import type { Database, Rows } from '../src/model/projection.js'
+import type { Row, Table } from '../src/model/table.js'
+import { getSession, sessions } from './sessions.js'
+
+/** One row for each route that leads somewhere, under its stream. It belongs to the journal, not to a session. */
+export interface RouteRow extends Row {
+  name: string
+  target: string
+  sequence: number
+}
+
+export const routes: Table<RouteRow> = {
+  name: 'routes',
+  columns: { name: 'text', target: 'text', sequence: 'integer' },
+  indexes: [{ columns: ['name'] }, { columns: ['target'] }],
+}
+
+/** A route's key can name a person, and a stream's name outlives a purge. */
+export function routeStream(name: string): string {
+  return ownStream('route', digestOf(name))
+}
+
+export async function foldRoute(
+  rows: Rows,
+  { stream, sessionId: target, sequence, type, body, erased }: LogEvent,
+): Promise<void> {
+  const before = await rows.get(routes, '', stream)
+  const left = before && (await getSession(rows, before.target))
+  if (left && left.route === before?.name) rows.put(sessions, { ...left, route: null })
+  if (type !== 'route.switched' || erased || target === undefined) return rows.delete(routes, '', stream)
+
+  const { key: name } = body as { key: string }
+  rows.put(routes, { sessionId: '', key: stream, name, target, sequence })
+  const entered = await getSession(rows, target)
+  if (entered) rows.put(sessions, { ...entered, route: name })
+}
+
+export async function forgetRoutes(rows: Rows, sessionId: string): Promise<void> {
+  for (const { key } of await rows.find(routes, (eb) => eb('target', '=', sessionId))) rows.delete(routes, '', key)
+}
+
+export interface RouteQuery {
+  name?: string
+  prefix?: string
+  after?: string
+}
+
+/** By name. A route to a deleted session leads nowhere, so that its key can be used again. */
+export async function listRoutes(
+  db: Database,
+  { name, prefix, after }: RouteQuery,
+  limit: number,
+): Promise<RouteRow[]> {
+  let query = db
+    .selectFrom('routes')
+    .innerJoin('sessions', 'sessions.sessionId', 'routes.target')
+    .selectAll('routes')
+    .where('sessions.status', 'in', ['active', 'archived'])
+  if (name !== undefined) query = query.where('name', '=', name)
+  if (after !== undefined) query = query.where('name', '>', after)
+  if (prefix) {
+    query = query.where('name', '>=', prefix).where('name', '<=', `${prefix}\u{10FFFF}\u{10FFFF}`)
+    query = query.where(sql`substr("name", 1, ${sql.lit([...prefix].length)})`, '=', prefix)
+  }
+  return (await query.orderBy('name').limit(limit).execute()) as RouteRow[]
+}

@@ -1,0 +1,69 @@
+import { asText, isObject, type JsonObject } from '../model/json.js'
+import type { MessageState } from '../model/message.js'
+import type { Format, Reading } from '../model/reading.js'
+import type { Usage } from '../model/usage.js'
+import { readUsage } from './read-usage.js'
+
+export const SNAPSHOT_FORMAT = 'session-journal'
+export const SESSION_LINE = 'session-journal.session'
+export const MESSAGE_LINE = 'session-journal.message'
+
+/** A message as it stood, around the record that it came from. Forks and JSONL exports are made of these. */
+export interface MessageSnapshot {
+  type: typeof MESSAGE_LINE
+  id: string
+  state: MessageState
+  /** The record's own. */
+  format: string
+  record: JsonObject
+  /** Which message of the record's compaction it is. */
+  item?: number
+  /** What the record alone does not say. */
+  model?: string
+  usage?: Usage
+  contextOnly?: true
+  copied?: true
+}
+
+const STATES: readonly unknown[] = ['active', 'compacted', 'rewound', 'dropped']
+
+export function snapshotFormat(formatNamed: (name: string) => Format | undefined): Format {
+  return {
+    name: SNAPSHOT_FORMAT,
+    recognises: ({ type }) => type === SESSION_LINE || type === MESSAGE_LINE,
+    read(line): Reading {
+      if (line.type === SESSION_LINE) {
+        const text = asText(line.title)
+        return { cwd: asText(line.cwd), title: text ? { text, source: 'auto' } : undefined }
+      }
+      const format = line.format === SNAPSHOT_FORMAT ? undefined : formatNamed(asText(line.format) ?? '')
+      return format && isObject(line.record) ? unwrap(line, line.record, format) : {}
+    },
+  }
+}
+
+/** Keeps the message, and none of what its record did to the session: the snapshot's state has that already. */
+function unwrap(line: JsonObject, record: JsonObject, format: Format): Reading {
+  const inner = format.read(record, {})
+  const isItem = typeof line.item === 'number'
+  const content = isItem ? inner.compaction?.[line.item as number] : inner.message
+  if (!content) return {}
+  const usage = readUsage(line.usage) ?? content.usage
+  const message = { ...content, model: asText(line.model) ?? content.model, usage }
+  const copied = line.copied === true
+  return {
+    // A message that is known by its time stays so.
+    id: !isItem && inner.id === undefined && message.timestamp ? undefined : asText(line.id),
+    message,
+    record,
+    format: format.name,
+    item: isItem ? (line.item as number) : undefined,
+    state: STATES.includes(line.state) ? (line.state as MessageState) : undefined,
+    contextOnly: line.contextOnly === true,
+    humanTurn: inner.humanTurn,
+    fragment: inner.fragment,
+    timestamp: message.timestamp,
+    copied,
+    call: usage && !copied ? { ...inner.call, model: message.model, usage } : undefined,
+  }
+}

@@ -1,0 +1,52 @@
+import { setTimeout as sleep } from 'node:timers/promises'
+import { core } from '../../projections/core.js'
+import type { Log } from '../log/log.js'
+import { dropRetired } from '../log/shadow-tables.js'
+import { toJournalError } from '../model/journal-error.js'
+import { LONGEST_TIMER_MS } from '../model/limits.js'
+import { finishPurges } from '../sessions/lifecycle/erase.js'
+import type { RunKeeper } from '../sessions/runs/run-keeper.js'
+import { emptyReport } from '../sources/report.js'
+import type { ReconcileReport, Sources } from '../sources/sources.js'
+
+export const DEFAULT_BUDGET_MS = 4000
+
+export interface BootReport extends ReconcileReport {
+  interruptedRuns: number
+}
+
+export interface BootOptions {
+  budgetMs: number
+  reconcile: boolean
+}
+
+/** For each watermark, replays the tail behind it. Resolves when that is done or the budget is spent; the rest goes on. */
+export async function boot(log: Log, runs: RunKeeper, sources: Sources, { budgetMs, reconcile }: BootOptions): Promise<BootReport> {
+  const deadline = performance.now() + budgetMs
+  const report: BootReport = { ...emptyReport(), pending: 0, interruptedRuns: 0 }
+  if (log.readOnly) return report
+  // A journal that cannot take more must still open: its owner may need it to restore.
+  const warn = (error: unknown): undefined => {
+    const { code, message } = toJournalError(error)
+    if (code !== 'journal_closed') report.warnings.push({ kind: 'failed', path: log.engine.location, message })
+  }
+
+  report.interruptedRuns = (await runs.sweep().catch(warn)) ?? 0
+  const tails = reconcile ? (await sources.reconcile(report)).done.catch(warn) : undefined
+  const rest = log.task(undefined, async (signal) => {
+    await finishPurges(log, signal).catch(warn)
+    await tails
+    await log.followers.feedAll(signal)
+    await log.followers.resumeRebuilds(reconcile ? [core, ...log.followers.all] : [], signal)
+    await dropRetired(log.engine, signal)
+  })
+  await within(deadline - performance.now(), rest.catch(warn))
+  return report
+}
+
+async function within(ms: number, work: Promise<unknown>): Promise<void> {
+  if (ms <= 0) return
+  const timer = new AbortController()
+  await Promise.race([work, sleep(Math.min(ms, LONGEST_TIMER_MS), undefined, { signal: timer.signal }).catch(() => undefined)])
+  timer.abort()
+}

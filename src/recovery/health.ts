@@ -1,0 +1,75 @@
+import { existsSync, statSync } from 'node:fs'
+import { core } from '../../projections/core.js'
+import { lastRunEnd } from '../../projections/runs.js'
+import type { SourceState } from '../../projections/sources.js'
+import { listWatermarks } from '../../projections/watermarks.js'
+import { lastPosition } from '../log/event-queries.js'
+import type { Log } from '../log/log.js'
+import { defined } from '../model/json.js'
+import { stampOf } from '../model/source.js'
+import { type RunInfo, toRunInfo } from '../sessions/runs/run-handle.js'
+import type { RunKeeper } from '../sessions/runs/run-keeper.js'
+
+export interface Health {
+  /** `degraded` while a projection is stalled or a purge is unfinished. */
+  status: 'ok' | 'degraded'
+  position: number
+  /** The runs whose owner is at work. A restart guard waits until there are none. */
+  activeRuns: number
+  runs: RunInfo[]
+  oldestRunAgeSeconds: number | null
+  lastRunFinishedAt: string | null
+  /** 0 while a run is active. */
+  idleSecondsSinceLastRun: number | null
+  watermarks: {
+    projections: { name: string; position: number; lag: number; error?: string }[]
+    /** This machine's files. */
+    sources: { known: number; behind: number; behindBytes: number; missing: number }
+    pendingPurges: number
+  }
+  outbox: unknown[]
+  storage: { engine: string; location: string; bytes: number; walBytes?: number }
+}
+
+export async function health(log: Log, keeper: RunKeeper): Promise<Health> {
+  const { db, engine } = log
+  const active = (await keeper.census()).filter(({ live }) => live).map(({ run }) => run)
+  const [position, lastEnd, now] = [await lastPosition(db), await lastRunEnd(db), await engine.now()]
+  const secondsSince = (time: number | undefined): number | null => (time === undefined ? null : Math.max(0, now - time) / 1000)
+  const projections = await projectionLag(log, position)
+  const pendingPurges = (await listWatermarks(db, 'purge')).length
+
+  return {
+    status: pendingPurges > 0 || projections.some(({ error }) => error) ? 'degraded' : 'ok',
+    position,
+    activeRuns: active.length,
+    runs: active.map(toRunInfo),
+    oldestRunAgeSeconds: secondsSince(active.at(-1)?.startedAt),
+    lastRunFinishedAt: lastEnd === undefined ? null : new Date(lastEnd).toISOString(),
+    idleSecondsSinceLastRun: active.length > 0 ? 0 : secondsSince(lastEnd),
+    watermarks: { projections, sources: await sourceLag(log), pendingPurges },
+    outbox: [],
+    storage: { engine: engine.dialect, location: engine.location, ...(await engine.storage()) },
+  }
+}
+
+async function projectionLag({ db, followers }: Log, head: number): Promise<Health['watermarks']['projections']> {
+  const positions = new Map([core, ...followers.all].map(({ name }) => [name, 0]))
+  for (const { key, position } of await listWatermarks(db, 'projection')) positions.set(key.slice('projection:'.length), position)
+  const errors = new Map(Array.from(followers.failures, ([{ name }, { message }]) => [name, message]))
+  return Array.from(positions, ([name, position]) => defined({ name, position, lag: Math.max(0, head - position), error: errors.get(name) }))
+}
+
+async function sourceLag({ db, hostScope }: Log): Promise<Health['watermarks']['sources']> {
+  const lag = { known: 0, behind: 0, behindBytes: 0, missing: 0 }
+  for (const { path, detail } of await listWatermarks<SourceState>(db, 'source', { host: hostScope })) {
+    lag.known++
+    const stats = existsSync(path as string) ? statSync(path as string, { throwIfNoEntry: false }) : undefined
+    if (!stats) lag.missing++
+    else if (stampOf(stats) !== detail.stat) {
+      lag.behind++
+      lag.behindBytes += Math.max(0, stats.size - detail.size)
+    }
+  }
+  return lag
+}

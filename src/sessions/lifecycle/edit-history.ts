@@ -1,0 +1,97 @@
+import { type TranscriptRow, transcript } from '../../../projections/transcript.js'
+import { bodyOf } from '../../log/payload.js'
+import { check, checkOptions, is } from '../../model/check.js'
+import { invalidInput, JournalError } from '../../model/journal-error.js'
+import { defined } from '../../model/json.js'
+import type { Limits } from '../../model/limits.js'
+import { keysForId } from '../../model/message-key.js'
+import { Batch, RECORD_RULES, type RecordOptions, type Records } from '../batch.js'
+import { asWritten, type SessionDecision, type SessionWrite, type WriteResult } from '../session-command.js'
+import { WRITE_RULES, type WriteOptions } from '../write-guard.js'
+
+export interface RewindOptions extends RecordOptions, WriteOptions {
+  /** The id of the first message to remove. */
+  from: string
+  /** Takes their place, in the same commit. */
+  append?: Records
+}
+
+export interface CompactOptions extends RecordOptions, WriteOptions {
+  /** Messages, or text that becomes a user message. */
+  summary: string | Records
+  /** The id of the first message that stays in the context. By default none does. */
+  keepFrom?: string
+}
+
+export async function findMessage({ commit, sessionId }: SessionWrite, id: string): Promise<TranscriptRow> {
+  for (const key of keysForId(id)) {
+    const row = await commit.rows.get(transcript, sessionId, key)
+    if (row && row.kind !== 'anchor' && row.state !== 'rewound') return row
+  }
+  throw new JournalError(
+    'message_not_found',
+    `The session "${sessionId}" has no message "${id}". Take an id from its transcript.`,
+  )
+}
+
+export function rewind(options: RewindOptions, limits: Limits): SessionDecision<WriteResult> {
+  checkOptions(options, { ...WRITE_RULES, ...RECORD_RULES, from: is.text, append: is.anything })
+  const { from, append = [] } = options
+  check('from', from, is.text)
+  const batch = new Batch(append, options, limits)
+  return {
+    when: ['active'],
+    bytes: batch.bytes,
+    describe: () => `rewind ${JSON.stringify(from)}\n${batch.describe()}`,
+    repeated: asWritten,
+    async decide(write): Promise<WriteResult> {
+      const { key } = await findMessage(write, from)
+      await write.emit({ type: 'session.rewound', header: { key }, ...bodyOf({ from }) })
+      await batch.append(write)
+      return write.result()
+    },
+  }
+}
+
+export function clear(): SessionDecision<WriteResult> {
+  return {
+    when: ['new', 'active'],
+    bytes: 0,
+    describe: () => 'clear',
+    repeated: asWritten,
+    async decide({ session, emit, result }): Promise<WriteResult> {
+      if (session?.messageCount) await emit({ type: 'session.cleared', ...bodyOf({}) })
+      return result()
+    },
+  }
+}
+
+export function compact(options: CompactOptions, limits: Limits): SessionDecision<WriteResult> {
+  checkOptions(options, { ...WRITE_RULES, ...RECORD_RULES, summary: is.anything, keepFrom: is.text })
+  const { summary, keepFrom } = options
+  const batch = new Batch(
+    typeof summary === 'string' ? { role: 'user', content: summary } : (summary ?? []),
+    options,
+    limits,
+  )
+  if (!summary || !batch.hasMessage)
+    throw invalidInput('summary must be text that is not empty, or hold at least one message.')
+  return {
+    when: ['active'],
+    bytes: batch.bytes,
+    describe: () => `compact ${JSON.stringify(keepFrom)}\n${batch.describe()}`,
+    repeated: asWritten,
+    async decide(write): Promise<WriteResult> {
+      const kept = keepFrom === undefined ? undefined : await findMessage(write, keepFrom)
+      if (kept && kept.state !== 'active')
+        throw invalidInput(`keepFrom names a ${kept.state} message. Take one from the context.`)
+      await write.emit({
+        type: 'session.compacted',
+        header: defined({ key: kept?.key }),
+        ...bodyOf(defined({ keepFrom })),
+      })
+      await batch.summarise(write, kept?.key)
+      return write.result()
+    },
+  }
+}

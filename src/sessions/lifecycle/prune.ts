@@ -1,0 +1,94 @@
+import { listRuns } from '../../../projections/runs.js'
+import { descendantsOf, findSession } from '../../../projections/session-queries.js'
+import type { SessionRow } from '../../../projections/sessions.js'
+import type { Log } from '../../log/log.js'
+import { readAge } from '../../model/age.js'
+import { checkOptions, is, WORK_RULES } from '../../model/check.js'
+import { JournalError, throwIfAborted } from '../../model/journal-error.js'
+import type { WorkOptions } from '../../model/progress.js'
+import { scanSessions } from '../list-sessions.js'
+import { submit } from '../session-command.js'
+import { changeStatus } from './change-status.js'
+import { finishPurges } from './erase.js'
+import { bury, type PurgeResult, remainingCopies } from './purge.js'
+
+export interface PruneOptions extends WorkOptions {
+  /** Such as `90d`, `12h` or `2w`, or milliseconds, since a session's `updatedAt`. */
+  olderThan: string | number
+  /** Purges instead of deleting, and takes deleted sessions too. */
+  purge?: boolean
+  /** Without it, nothing is changed. */
+  yes?: boolean
+}
+
+export interface Pruned extends Partial<PurgeResult> {
+  id: string
+  updatedAt: string
+  action: 'delete' | 'purge'
+  /** False in a dry run, and for a session that was in use. */
+  done: boolean
+  error?: { code: string; message: string }
+}
+
+export async function prune(log: Log, options: PruneOptions): Promise<Pruned[]> {
+  checkOptions(options, { olderThan: is.anything, purge: is.boolean, yes: is.boolean, ...WORK_RULES })
+  const ageMs = readAge('olderThan', options.olderThan)
+  const { purge = false, yes, onProgress } = options
+  if (yes) log.checkWritable()
+
+  return log.task(options.signal, async (signal) => {
+    const old = await findOld(log, (await log.engine.now()) - ageMs, purge)
+    const results: Pruned[] = []
+    for (const session of old) {
+      throwIfAborted(signal)
+      const outcome = yes ? await remove(log, session, purge) : { done: false }
+      results.push({
+        id: session.sessionId,
+        updatedAt: new Date(session.updatedAt).toISOString(),
+        action: purge ? 'purge' : 'delete',
+        ...outcome,
+      })
+      onProgress?.({ done: results.length, total: old.length, unit: 'sessions' })
+    }
+    if (!yes || !purge) return results
+    const pending = (await finishPurges(log, signal)) ? {} : { pending: true }
+    for (const result of results)
+      if (result.done) Object.assign(result, { remaining: await remainingCopies(log, result.id) }, pending)
+    return results
+  })
+}
+
+/** A subagent goes with its parent, so a parent is spared for the sake of any subagent that would be. */
+async function findOld(log: Log, cutOff: number, purge: boolean): Promise<SessionRow[]> {
+  const running = new Set((await listRuns(log.db, { open: true })).map(({ sessionId }) => sessionId))
+  const isSpared = (row: SessionRow): boolean =>
+    row.status !== 'purged' &&
+    (row.pinned || row.status === 'archived' || row.updatedAt > cutOff || running.has(row.sessionId))
+  const old: SessionRow[] = []
+  for await (const row of scanSessions(log, {
+    status: 'all',
+    includeSubagents: true,
+    until: new Date(Math.max(cutOff, 0)),
+  })) {
+    if (row.status !== 'active' && !(purge && row.status === 'deleted')) continue
+    if (row.relation === 'subagent' && (await findSession(log.db, row.parentId as string))) continue
+    if (![row, ...(await descendantsOf(log.db, row.sessionId, 'subagent'))].some(isSpared)) old.push(row)
+  }
+  return old
+}
+
+/** Expects the sequence, so that a session that was pinned or written meanwhile stays. */
+async function remove(
+  log: Log,
+  { sessionId, sequence }: SessionRow,
+  purge: boolean,
+): Promise<Pick<Pruned, 'done' | 'error'>> {
+  const options = { expectedSequence: sequence }
+  try {
+    await (purge ? bury({ log, sessionId }, options) : submit({ log, sessionId }, options, changeStatus('delete')))
+    return { done: true }
+  } catch (error) {
+    if (!(error instanceof JournalError) || !['sequence_conflict', 'lease_held'].includes(error.code)) throw error
+    return { done: false, error: { code: error.code, message: error.message } }
+  }
+}

@@ -1,0 +1,79 @@
+import { existsSync } from 'node:fs'
+import { descendantsOf } from '../../../projections/session-queries.js'
+import { type SessionRow, sessions } from '../../../projections/sessions.js'
+import type { Commit } from '../../log/commit.js'
+import { scanEnvelopes } from '../../log/event-queries.js'
+import type { Log } from '../../log/log.js'
+import { NO_PAYLOAD } from '../../log/payload.js'
+import { checkOptions } from '../../model/check.js'
+import { sessionStream } from '../../model/ids.js'
+import { fullPath, locationOf } from '../../model/source.js'
+import { holders } from '../holders.js'
+import { type SessionTarget, sessionWrite, submit } from '../session-command.js'
+import { WRITE_RULES, type WriteOptions } from '../write-guard.js'
+import { finishPurges } from './erase.js'
+
+export interface PurgeResult {
+  /** Where copies of the content still are. */
+  remaining: { files: string[]; forks: string[]; sinks: string[]; backups: string[] }
+  /** The content can no longer be read, but a long reader kept its bytes on disk. The next purge or boot removes them. */
+  pending?: true
+}
+
+export async function purge(target: SessionTarget, options: WriteOptions): Promise<PurgeResult> {
+  checkOptions(options, WRITE_RULES)
+  const { log, sessionId } = target
+  await bury(target, options)
+  return log.task(undefined, async (signal) => {
+    const done = await finishPurges(log, signal)
+    return { remaining: await remainingCopies(log, sessionId), ...(done ? {} : { pending: true }) }
+  })
+}
+
+/** Appends the tombstones of a session and its family, in one commit. From then on nothing of them is served or stored. */
+export function bury(target: SessionTarget, options: WriteOptions): Promise<void> {
+  return submit(target, options, {
+    when: ['active', 'archived', 'deleted', 'purged', 'forking'],
+    bytes: 0,
+    describe: () => 'purge',
+    repeated: () => undefined,
+    async decide(write): Promise<void> {
+      const { commit } = write
+      for (const member of await familyOf(commit, write.session as SessionRow)) {
+        if (member.status === 'purged') continue
+        const { emit } = member.sessionId === write.sessionId ? write : await sessionWrite(commit, member.sessionId)
+        const header =
+          member.parentId === null ? undefined : { parent: { id: member.parentId, relation: member.relation } }
+        await emit({ type: 'session.purged', header, payload: NO_PAYLOAD })
+        await commit.rows.clear(holders, member.sessionId)
+      }
+    },
+  })
+}
+
+/** With its subagents, and the hidden copies that killed forks of them left. */
+async function familyOf({ rows }: Commit, session: SessionRow): Promise<SessionRow[]> {
+  const family = new Map([[session.sessionId, session]])
+  for (const { sessionId } of family.values()) {
+    const children = await rows.find(sessions, (eb) => eb('parentId', '=', sessionId))
+    for (const child of children.sort((a, b) => a.origin - b.origin)) {
+      if (child.relation === 'subagent' || child.status === 'forking') family.set(child.sessionId, child)
+    }
+  }
+  return [...family.values()]
+}
+
+export async function remainingCopies(log: Log, sessionId: string): Promise<PurgeResult['remaining']> {
+  const files = new Set<string>()
+  const forks: string[] = []
+  for (const id of [sessionId, ...(await descendantsOf(log.db, sessionId, 'subagent')).map((row) => row.sessionId)]) {
+    for await (const { header, meta } of scanEnvelopes(log.db, { stream: sessionStream(id) })) {
+      const location = header && meta ? locationOf({ header: JSON.parse(header), meta: JSON.parse(meta) }) : undefined
+      if (!location) continue
+      const isElsewhere = log.hostScope !== undefined && log.hostScope !== location.host
+      if (isElsewhere || existsSync(fullPath(location))) files.add(fullPath(location))
+    }
+    for (const fork of await descendantsOf(log.db, id, 'fork')) if (fork.status !== 'purged') forks.push(fork.sessionId)
+  }
+  return { files: [...files], forks, sinks: [], backups: [] }
+}

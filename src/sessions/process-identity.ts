@@ -1,0 +1,52 @@
+import { readFileSync, readlinkSync } from 'node:fs'
+import { hostname } from 'node:os'
+import { codeOf } from '../model/journal-error.js'
+
+export interface ProcessIdentity {
+  /** Equal only where a pid means the same process: one machine, one boot, one container. */
+  space: string
+  pid: number
+  /** Tells it from a later process with its pid, where the system says. */
+  started?: string
+}
+
+function orNothing<T>(read: () => T): T | undefined {
+  try {
+    return read()
+  } catch {
+    return undefined
+  }
+}
+
+function statusOf(pid: number): { state?: string; started?: string } | undefined {
+  const stat = orNothing(() => readFileSync(`/proc/${pid}/stat`, 'utf8'))
+  const fields = stat?.slice(stat.lastIndexOf(')') + 2).split(' ')
+  return fields && { state: fields[0], started: fields[19] }
+}
+
+let own: ProcessIdentity | undefined
+
+export function thisProcess(): ProcessIdentity {
+  if (own) return own
+  const boot = orNothing(() => readFileSync('/proc/sys/kernel/random/boot_id', 'utf8').trim())
+  const space = [
+    process.env.SESSION_JOURNAL_HOST || hostname(),
+    boot,
+    orNothing(() => readlinkSync('/proc/self/ns/pid')),
+  ].join()
+  own = { space, pid: process.pid, started: statusOf(process.pid)?.started }
+  return own
+}
+
+/** Only when that is certain. A process that cannot be seen from here is judged by its heartbeat. */
+export function isDead({ space, pid, started }: ProcessIdentity): boolean {
+  if (space !== thisProcess().space) return false
+  const status = statusOf(pid)
+  if (status) return status.state === 'Z' || status.started !== started
+  try {
+    process.kill(pid, 0)
+    return false
+  } catch (error) {
+    return codeOf(error) === 'ESRCH'
+  }
+}

@@ -1,0 +1,127 @@
+import { listRoutes, type RouteRow, routeStream, routes } from '../../projections/routes.js'
+import { getSession } from '../../projections/sessions.js'
+import type { Commit } from '../log/commit.js'
+import type { Log } from '../log/log.js'
+import { bodyOf, NO_PAYLOAD } from '../log/payload.js'
+import { checkName, checkOptions, is } from '../model/check.js'
+import type { Meta } from '../model/event.js'
+import { canonicalJson, newId, storable } from '../model/ids.js'
+import { defined } from '../model/json.js'
+import { Cursor, DEFAULT_PAGE_SIZE, PAGE_RULES, type Page, type PageOptions } from '../model/page.js'
+import { type CreateOptions, createdChange } from './lifecycle/describe-session.js'
+import type { Session } from './session.js'
+import { checkStanding, sessionWrite } from './session-command.js'
+import { WRITE_RULES, WriteGuard, type WriteOptions } from './write-guard.js'
+
+export interface RouteInfo {
+  key: string
+  sessionId: string
+  /** What `expectedSequence` is compared with. A route that leads nowhere is at 0. */
+  sequence: number
+}
+
+export interface RoutesOptions extends PageOptions {
+  prefix?: string
+}
+
+type RouteDecision = (commit: Commit, current: RouteRow | undefined, meta: Meta | undefined) => Promise<string | null>
+
+/** A key of the caller's, such as a chat's, that leads to one session at a time. */
+export class Route {
+  readonly key: string
+  readonly #log: Log
+  readonly #stream: string
+  readonly #handle: (sessionId: string) => Session
+
+  /** @internal */
+  constructor(log: Log, key: string, handle: (sessionId: string) => Session) {
+    checkName('A route key', key, log.limits)
+    this.key = key
+    this.#log = log
+    this.#stream = routeStream(key)
+    this.#handle = handle
+  }
+
+  /** `undefined` also when its session is deleted. */
+  async current(): Promise<Session | undefined> {
+    const [route] = await this.#log.read((db) => listRoutes(db, { name: this.key }, 1))
+    return route && this.#handle(route.target)
+  }
+
+  /** Creates a session and leads to it, in one commit. With `expectedSequence: 0`, only if it led nowhere. */
+  async reset(options: CreateOptions = {}): Promise<Session> {
+    const change = createdChange(options, this.#log.limits)
+    const id = newId()
+    const created = await this.#write(options, ['reset', change], async (commit, current, meta) => {
+      const parent = change.parent ?? (current && { id: current.target, relation: 'reset' })
+      await (await sessionWrite(commit, id)).emit({
+        type: 'session.created',
+        ...bodyOf(defined({ ...change, parent })),
+      })
+      return this.#switch(commit, id, meta)
+    })
+    return this.#handle(created as string)
+  }
+
+  async switchTo(sessionId: string, options: WriteOptions = {}): Promise<Session> {
+    checkOptions(options, WRITE_RULES)
+    const session = this.#handle(sessionId)
+    await this.#write(options, ['switchTo', sessionId], async (commit, current, meta) => {
+      checkStanding({ sessionId, session: await getSession(commit.rows, sessionId) }, ['active', 'archived'])
+      return current?.target === sessionId ? sessionId : this.#switch(commit, sessionId, meta)
+    })
+    return session
+  }
+
+  /** Leads nowhere from now on. The session stays as it is. */
+  async clear(options: WriteOptions = {}): Promise<void> {
+    checkOptions(options, WRITE_RULES)
+    await this.#write(options, ['clear'], async (commit, _, meta) => {
+      if (await commit.rows.get(routes, '', this.#stream))
+        await commit.emit({ stream: this.#stream, type: 'route.cleared', meta, payload: NO_PAYLOAD })
+      return null
+    })
+  }
+
+  async #switch(commit: Commit, sessionId: string, meta: Meta | undefined): Promise<string> {
+    await commit.emit({
+      stream: this.#stream,
+      sessionId,
+      type: 'route.switched',
+      meta,
+      ...bodyOf({ key: this.key, sessionId }),
+    })
+    return sessionId
+  }
+
+  #write(options: WriteOptions, call: unknown[], decide: RouteDecision): Promise<string | null> {
+    const guard = new WriteGuard(this.#stream, options, () => canonicalJson(call))
+    return this.#log.submit({
+      bytes: 0,
+      want: (commit) => {
+        commit.wantStream(this.#stream)
+        commit.rows.want(routes, '', this.#stream)
+        guard.want(commit)
+      },
+      decide: async (commit) => {
+        const earlier = await guard.earlier(commit)
+        if (earlier) return earlier.about
+        const route = await commit.rows.get(routes, '', this.#stream)
+        const current = route && (await getSession(commit.rows, route.target))?.status !== 'deleted' ? route : undefined
+        guard.checkSequence(`The route "${this.key}"`, current?.sequence ?? 0)
+        return decide(commit, current, guard.meta)
+      },
+    })
+  }
+}
+
+const cursors = new Cursor<[key: string]>('routes', 'string')
+
+export async function routesPage({ db }: Log, options: RoutesOptions): Promise<Page<RouteInfo>> {
+  checkOptions(options, { prefix: is.string, ...PAGE_RULES })
+  const { prefix = '', limit = DEFAULT_PAGE_SIZE, cursor } = options
+  const after = cursors.read(cursor)?.[0]
+  const rows = await listRoutes(db, { prefix: storable(prefix), after: after && storable(after) }, limit + 1)
+  const items = rows.map(({ name, target, sequence }) => ({ key: name, sessionId: target, sequence }))
+  return cursors.page(items, limit, ({ key }) => [key])
+}

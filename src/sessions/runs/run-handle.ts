@@ -1,0 +1,141 @@
+import { listRuns, RUN_STATUSES, type RunRow, type RunStatus, runs } from '../../../projections/runs.js'
+import { readPage } from '../../log/event-queries.js'
+import { decodeEvent } from '../../log/event-row.js'
+import type { Log } from '../../log/log.js'
+import { bodyOf } from '../../log/payload.js'
+import { checkName, checkOptions, is } from '../../model/check.js'
+import { JournalError } from '../../model/journal-error.js'
+import { defined } from '../../model/json.js'
+import { Cursor, DEFAULT_PAGE_SIZE, PAGE_RULES, type Page, type PageOptions } from '../../model/page.js'
+import { submit } from '../session-command.js'
+import { WRITE_RULES, type WriteOptions } from '../write-guard.js'
+import { type Chunk, runStream } from './close-run.js'
+import type { RunKeeper } from './run-keeper.js'
+
+const OWNER_CHECK_MS = 500
+
+export interface RunInfo {
+  id: string
+  sessionId: string
+  status: RunStatus
+  phase?: string
+  error?: string
+  chunks: number
+  startedAt: string
+  endedAt?: string
+}
+
+export interface RunsOptions extends PageOptions {
+  sessionId?: string
+  status?: RunStatus
+}
+
+export interface StreamOptions {
+  /** The index of the last chunk that the caller has. Chunks count from 1. */
+  after?: number
+  /** Ends the stream quietly. The run goes on. */
+  signal?: AbortSignal
+}
+
+/** A run as any process sees it. */
+export class RunHandle {
+  readonly id: string
+  readonly #log: Log
+  readonly #keeper: RunKeeper
+
+  /** @internal */
+  constructor(log: Log, keeper: RunKeeper, id: string) {
+    checkName('A run id', id, log.limits)
+    this.id = id
+    this.#log = log
+    this.#keeper = keeper
+  }
+
+  async info(): Promise<RunInfo | undefined> {
+    const [run] = await this.#log.read(async (db) => {
+      await this.#keeper.sweep()
+      return listRuns(db, { id: this.id })
+    })
+    return run && toRunInfo(run)
+  }
+
+  /** Aborts the run's signal, in whichever process has it. A run that has ended stays as it is. */
+  async cancel(options: WriteOptions = {}): Promise<void> {
+    checkOptions(options, WRITE_RULES)
+    const { sessionId } = await this.#require()
+    await submit({ log: this.#log, sessionId }, options, {
+      when: ['active', 'archived', 'deleted'],
+      ignoresOthersLease: true,
+      bytes: 0,
+      describe: () => `${this.id} cancel`,
+      repeated: () => undefined,
+      decide: async ({ commit, emit }) => {
+        const run = await commit.rows.get(runs, sessionId, this.id)
+        if (run?.status === 'running') await emit({ stream: runStream(this.id), type: 'run.cancelled', ...bodyOf({}) })
+      },
+    })
+    await this.#log.read(() => this.#keeper.listen())
+  }
+
+  /** The chunks so far, then each new one, until the run ends. */
+  async *stream(options: StreamOptions = {}): AsyncGenerator<{ index: number; chunk: unknown }> {
+    checkOptions(options, { after: is.integer(-1), signal: is.signal })
+    const { after = 0 } = options
+    const signal = this.#log.signal(options.signal)
+    await this.#require()
+    let checked = performance.now()
+    let abandoned = false
+    for (let position = 0; !signal.aborted; ) {
+      const rows = await this.#log.read((db) => readPage(db, { stream: runStream(this.id), after: position }))
+      for (const row of rows) {
+        const { type, header, body, erased } = decodeEvent(row)
+        if (erased || ENDINGS.test(type) || signal.aborted) return
+        const { index = 0 } = (header ?? {}) as { index?: number }
+        if (type === 'run.written' && index > after) yield { index, chunk: (body as Chunk).chunk }
+        position = row.position
+      }
+      if (rows.length > 0) continue
+      if (abandoned) return
+      await this.#log.changed(signal)
+      if (signal.aborted || performance.now() - checked < OWNER_CHECK_MS) continue
+      checked = performance.now()
+      abandoned = await this.#log.read(() => this.#isAbandoned())
+    }
+  }
+
+  /** A reader that cannot write cannot mark the run, but must not wait for ever either. */
+  async #isAbandoned(): Promise<boolean> {
+    await this.#keeper.sweep()
+    return !(await this.#keeper.census()).some(({ run, live }) => run.key === this.id && live)
+  }
+
+  async #require(): Promise<RunInfo> {
+    const info = await this.info()
+    if (!info) throw new JournalError('run_not_found', `There is no run "${this.id}". Take an id from journal.runs().`)
+    return info
+  }
+}
+
+const ENDINGS = /^run\.(finished|failed|cancelled|interrupted)$/
+
+export function toRunInfo({ key, sessionId, status, phase, error, chunks, startedAt, endedAt }: RunRow): RunInfo {
+  const times = {
+    startedAt: new Date(startedAt).toISOString(),
+    endedAt: endedAt === null ? undefined : new Date(endedAt).toISOString(),
+  }
+  return defined({ id: key, sessionId, status, phase: phase ?? undefined, error: error ?? undefined, chunks, ...times })
+}
+
+const cursors = new Cursor<[position: number]>('runs', 'number')
+
+export async function runsPage({ db }: Log, keeper: RunKeeper, options: RunsOptions): Promise<Page<RunInfo>> {
+  checkOptions(options, { sessionId: is.name, status: is.oneOf(...RUN_STATUSES), ...PAGE_RULES })
+  const { limit = DEFAULT_PAGE_SIZE, cursor, sessionId, status } = options
+  await keeper.sweep()
+  const page = cursors.page(
+    await listRuns(db, { sessionId, status, before: cursors.read(cursor)?.[0] }, limit + 1),
+    limit,
+    (run) => [run.position],
+  )
+  return { ...page, items: page.items.map(toRunInfo) }
+}

@@ -1,0 +1,150 @@
+import { listRuns, type RunRow, runIdOf, runs } from '../../../projections/runs.js'
+import type { Log } from '../../log/log.js'
+import { bodyOf } from '../../log/payload.js'
+import { checkName, checkOptions, is } from '../../model/check.js'
+import { newId } from '../../model/ids.js'
+import { JournalError } from '../../model/journal-error.js'
+import { decodeRow } from '../../model/table.js'
+import { APPEND_RULES, type AppendOptions } from '../append.js'
+import { Batch, type Records } from '../batch.js'
+import { type Hold, hold, holders, isLive, keepAlive } from '../holders.js'
+import { type SessionTarget, sessionWrite, submit } from '../session-command.js'
+import { closeRun, holdKey, keepText, runStream } from './close-run.js'
+import { Run } from './run.js'
+
+const CANCEL_POLL_MS = 100
+const SWEEP_MS = 2000
+
+export interface StartRunOptions extends AppendOptions {
+  /** A new ULID by default. */
+  id?: string
+  /** Messages, appended in the same commit. */
+  input?: Records
+}
+
+interface Owned {
+  run: Run
+  controller: AbortController
+  letGo(): void
+}
+
+/** Keeps this process's runs alive, and ends those of dead ones. */
+export class RunKeeper {
+  readonly #log: Log
+  readonly #owned = new Map<string, Owned>()
+  #stopListening: (() => void) | undefined
+
+  constructor(log: Log) {
+    this.#log = log
+    if (!log.readOnly) log.every(SWEEP_MS, () => this.sweep())
+  }
+
+  async start(target: SessionTarget, options: StartRunOptions): Promise<Run> {
+    const { limits } = this.#log
+    checkOptions(options, { ...APPEND_RULES, id: is.anything, input: is.anything })
+    const { id = newId(), input = [] } = options
+    checkName('A run id', id, limits)
+    const batch = new Batch(input, options, limits)
+    const held: Hold = { sessionId: target.sessionId, key: holdKey(id), holderId: newId(), ttlMs: limits.heartbeatMs }
+
+    const earlier = await submit<string | undefined>(target, options, {
+      when: ['new', 'active'],
+      bytes: batch.bytes,
+      describe: () => `startRun ${options.id}\n${batch.describe()}`,
+      repeated: ({ stream }) => runIdOf(stream),
+      want(commit): void {
+        commit.wantStream(runStream(id))
+        batch.want(commit, target.sessionId)
+      },
+      async decide(write): Promise<undefined> {
+        if ((await write.commit.sequenceOf(runStream(id))) > 0) throw runExists(id)
+        if (!write.session && batch.length === 0) await write.emit({ type: 'session.created', ...bodyOf({}) })
+        await batch.append(write)
+        await write.emit({ stream: runStream(id), type: 'run.started', ...bodyOf({}) })
+        hold(write.commit, held)
+      },
+    })
+    if (earlier === undefined) return this.#own(target, id, held)
+    const owned = this.#owned.get(earlier)
+    if (!owned) throw runExists(earlier)
+    return owned.run
+  }
+
+  /** The open runs, and whether each one's owner is still there. */
+  async census(): Promise<{ run: RunRow; live: boolean }[]> {
+    const { db, engine } = this.#log
+    const open = await listRuns(db, { open: true })
+    if (open.length === 0) return []
+    const stored = await db.selectFrom('holders').selectAll().execute()
+    const byKey = new Map(stored.map((row) => [row.key, decodeRow(holders, row)]))
+    const now = await engine.now()
+    return open.map((run) => ({ run, live: this.#owned.has(run.key) || isLive(byKey.get(holdKey(run.key)), now) }))
+  }
+
+  /** Marks the runs of dead or silent owners as interrupted, and says how many there were. */
+  async sweep(): Promise<number> {
+    if (this.#log.readOnly) return 0
+    const dead = (await this.census()).filter(({ live }) => !live).reverse()
+    return (await Promise.all(dead.map(({ run }) => this.#interrupt(run.sessionId, run.key)))).filter(Boolean).length
+  }
+
+  /** Tells this process's runs of a cancel, an interruption or a purge. */
+  async listen(): Promise<void> {
+    const owned = [...this.#owned.values()]
+    const open = new Map((await listRuns(this.#log.db, { open: true })).map((run) => [run.key, run]))
+    for (const { run, controller, letGo } of owned) {
+      if (open.get(run.id)?.status === 'running') continue
+      // One that its owner has just ended is no longer open either.
+      const [{ status = 'purged' } = {}] = await listRuns(this.#log.db, { id: run.id })
+      if (status !== 'finished' && status !== 'failed')
+        controller.abort(new JournalError('aborted', `The run "${run.id}" was ${status}.`))
+      if (!open.has(run.id)) letGo()
+    }
+  }
+
+  #own(target: SessionTarget, id: string, held: Hold): Run {
+    const controller = new AbortController()
+    const stopBeating = keepAlive(this.#log, held, (commit) => hold(commit, held))
+    const forget = this.#log.beforeClosing(() => {
+      const interrupted = this.#interrupt(target.sessionId, id, held.holderId)
+      queueMicrotask(() => controller.abort(new JournalError('journal_closed', 'The journal was closed.')))
+      return interrupted
+    })
+    const letGo = (): void => {
+      stopBeating()
+      forget()
+      this.#owned.delete(id)
+      if (this.#owned.size > 0) return
+      this.#stopListening?.()
+      this.#stopListening = undefined
+    }
+    const run = new Run(target, id, controller.signal, letGo)
+    this.#owned.set(id, { run, controller, letGo })
+    this.#stopListening ??= this.#log.every(CANCEL_POLL_MS, () => this.listen())
+    return run
+  }
+
+  /** Judges again under the lock, since the owner may have spoken meanwhile. */
+  #interrupt(sessionId: string, id: string, leaving?: string): Promise<boolean> {
+    return this.#log.submit({
+      bytes: 0,
+      want: () => undefined,
+      async decide(commit): Promise<boolean> {
+        const run = await commit.rows.get(runs, sessionId, id)
+        const holder = await commit.rows.get(holders, sessionId, holdKey(id))
+        if (!run || run.open === null || (isLive(holder, commit.now) && holder.holderId !== leaving)) return false
+        const write = await sessionWrite(commit, sessionId)
+        await keepText(write, run, false)
+        await closeRun(write, id, 'interrupted')
+        return true
+      },
+    })
+  }
+}
+
+function runExists(id: string): JournalError {
+  return new JournalError(
+    'run_exists',
+    `The run "${id}" was started before. Follow it with journal.run(id), or use a new id.`,
+  )
+}

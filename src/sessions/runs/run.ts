@@ -1,0 +1,136 @@
+import { runs } from '../../../projections/runs.js'
+import { bodyOf, jsonPayload } from '../../log/payload.js'
+import { check, checkOptions, is } from '../../model/check.js'
+import { canonicalJson } from '../../model/ids.js'
+import { messageOf } from '../../model/journal-error.js'
+import { snapshot } from '../../model/snapshot.js'
+import { APPEND_RULES, type AppendOptions, append } from '../append.js'
+import { type AppendResult, Batch, type Records } from '../batch.js'
+import {
+  type SessionDecision,
+  type SessionTarget,
+  type SessionWrite,
+  type Standing,
+  submit,
+} from '../session-command.js'
+import { WRITE_RULES, type WriteOptions } from '../write-guard.js'
+import { type Chunk, closeRun, keepText, openRun, runStream } from './close-run.js'
+
+const ERROR_LENGTH = 4000
+
+/** What a run has under way is kept whatever became of its session meanwhile, short of a purge. */
+const NOT_PURGED: Standing[] = ['active', 'archived', 'deleted']
+
+export interface ChunkOptions extends WriteOptions {
+  /** What the chunk adds to the answer. A chunk that is a string is its own text. */
+  text?: string
+}
+
+/** One turn of an agent's work, in the hands of the process that does it. */
+export class Run {
+  readonly id: string
+  /** Aborted when any process cancels the run, or takes it for interrupted. */
+  readonly signal: AbortSignal
+  readonly #target: SessionTarget
+  readonly #onEnd: () => void
+
+  /** @internal */
+  constructor(target: SessionTarget, id: string, signal: AbortSignal, onEnd: () => void) {
+    this.#target = target
+    this.id = id
+    this.signal = signal
+    this.#onEnd = onEnd
+  }
+
+  /** Stores a piece of output, and resolves once it is on disk. */
+  async write(chunk: unknown, options: ChunkOptions = {}): Promise<void> {
+    checkOptions(options, { ...WRITE_RULES, text: is.string })
+    check('A chunk', chunk, (value) => (value === undefined ? 'a JSON value' : undefined))
+    const { value, json } = snapshot<Chunk>({ chunk, text: options.text }, 'run', this.#target.log.limits)
+    const payload = jsonPayload(json, canonicalJson(value))
+    await this.#note(options, payload.size, `write ${payload.canonicalHash}`, async (write) => {
+      const header = { index: (await openRun(write, this.id)).chunks + 1 }
+      await write.emit({ stream: runStream(this.id), type: 'run.written', header, body: value, payload })
+    })
+  }
+
+  async setPhase(name: string, options: WriteOptions = {}): Promise<void> {
+    check('A phase', name, is.name)
+    checkOptions(options, WRITE_RULES)
+    await this.#note(options, name.length, `phase ${name}`, async (write) => {
+      if ((await openRun(write, this.id)).phase === name) return
+      await write.emit({ stream: runStream(this.id), type: 'run.phase_set', ...bodyOf({ phase: name }) })
+    })
+  }
+
+  /** Appends whole messages, which supersede the text written so far. */
+  async append(records: Records, options: AppendOptions = {}): Promise<AppendResult> {
+    checkOptions(options, APPEND_RULES)
+    const batch = new Batch(records, options, this.#target.log.limits)
+    return submit(this.#target, options, {
+      ...append(this.#target.sessionId, batch),
+      decide: async (write) => {
+        await openRun(write, this.id)
+        if (batch.hasMessage) await write.emit({ stream: runStream(this.id), type: 'run.superseded', ...bodyOf({}) })
+        return batch.append(write)
+      },
+    })
+  }
+
+  /** Ends the run with its last messages. Without any, the text written since the last ones becomes the answer. */
+  async finish(records: Records = [], options: AppendOptions = {}): Promise<void> {
+    checkOptions(options, APPEND_RULES)
+    const batch = new Batch(records, options, this.#target.log.limits)
+    await submit(this.#target, options, {
+      when: batch.length > 0 ? ['active'] : NOT_PURGED,
+      bytes: batch.bytes,
+      describe: () => `finish ${this.id}\n${batch.describe()}`,
+      repeated: () => undefined,
+      decide: async (write) => {
+        const run = await openRun(write, this.id)
+        if (!batch.hasMessage) await keepText(write, run, run.status === 'running', options)
+        await batch.append(write)
+        await closeRun(write, this.id, 'finished')
+      },
+    })
+    this.#onEnd()
+  }
+
+  /** Ends the run, and keeps its text as a partial answer. It does nothing to a run that has ended, so it is safe in a `catch`. */
+  async fail(error: unknown, options: WriteOptions = {}): Promise<void> {
+    checkOptions(options, WRITE_RULES)
+    const reason = messageOf(error).slice(0, ERROR_LENGTH)
+    const decision = this.#decision(0, `fail ${reason}`, async (write) => {
+      const run = await write.commit.rows.get(runs, write.sessionId, this.id)
+      if (!run || run.open === null) return
+      await keepText(write, run, false)
+      await closeRun(write, this.id, 'failed', reason)
+    })
+    await submit({ ...this.#target, leaseId: undefined }, options, { ...decision, when: [...NOT_PURGED, 'purged'] })
+    this.#onEnd()
+  }
+
+  #note(
+    options: WriteOptions,
+    bytes: number,
+    call: string,
+    decide: (write: SessionWrite) => Promise<void>,
+  ): Promise<void> {
+    return submit(this.#target, options, this.#decision(bytes, call, decide))
+  }
+
+  #decision(bytes: number, call: string, decide: (write: SessionWrite) => Promise<void>): SessionDecision<void> {
+    return {
+      when: NOT_PURGED,
+      ignoresOthersLease: true,
+      bytes,
+      describe: () => `${this.id} ${call}`,
+      repeated: () => undefined,
+      want: (commit) => {
+        commit.wantStream(runStream(this.id))
+        commit.rows.want(runs, this.#target.sessionId, this.id)
+      },
+      decide,
+    }
+  }
+}
