@@ -1,0 +1,56 @@
+import { findSecrets, SECRET_NAME, type Span } from './find-secrets.js'
+import { mapStrings } from './map-strings.js'
+
+const MASK = '[REDACTED]'
+const SEPARATOR = '\n\0\n'
+
+/**
+ * A copy of a JSON value with the secrets in all its strings masked. Import it lazily, since the rules are slow to
+ * load. Never give the result to a model: masks end up in real files.
+ */
+export async function redact<T>(value: T): Promise<T> {
+  const texts = new Set<string>()
+  mapStrings(value, (text) => {
+    if (!isEncodedFile(text)) texts.add(text)
+    return text
+  })
+  const masked = await maskAll([...texts])
+  return mapStrings(value, (text, key) => (text && key && SECRET_NAME.test(key) ? MASK : (masked.get(text) ?? text)))
+}
+
+/** A match in the base64 of an image is chance, and a mask would break the image. */
+function isEncodedFile(text: string): boolean {
+  return text.length > 4096 && !/[^A-Za-z\d+/=]/.test(text.replace(/^data:[\w/+.-]*;base64,/, ''))
+}
+
+/** Setting the rules up costs more than running them on a short text, so all the texts share one scan. */
+async function maskAll(texts: string[]): Promise<Map<string, string>> {
+  const spans = joinOverlaps(await findSecrets(texts.join(SEPARATOR)))
+  const masked = new Map<string, string>()
+  let offset = 0
+  let next = 0
+  for (const text of texts) {
+    let result = ''
+    let kept = 0
+    for (let span = spans[next]; span && span[0] < offset + text.length; span = spans[++next]) {
+      if (span[1] <= offset) continue
+      result += text.slice(kept, Math.max(span[0] - offset, 0)) + MASK
+      kept = span[1] - offset
+      // The span goes on in the next text.
+      if (kept > text.length) break
+    }
+    if (result) masked.set(text, result + text.slice(kept))
+    offset += text.length + SEPARATOR.length
+  }
+  return masked
+}
+
+function joinOverlaps(spans: Span[]): Span[] {
+  const joined: [number, number][] = []
+  for (const [start, end] of spans) {
+    const last = joined.at(-1)
+    if (last && start <= last[1]) last[1] = Math.max(last[1], end)
+    else joined.push([start, end])
+  }
+  return joined
+}
