@@ -1,0 +1,51 @@
+import type { Part } from '../model/message.js'
+
+export type Media = Extract<Part, { type: 'media' }>
+
+const IMAGE_TYPES = ['image/png', 'image/jpeg', 'image/gif', 'image/webp'] as const
+
+/** The images that every API and every browser takes. */
+export type ImageType = (typeof IMAGE_TYPES)[number]
+
+/** How the base64 of each kind of file starts. */
+const SIGNATURES = Object.entries({
+  iVBORw0KGgo: 'image/png',
+  '/9j/': 'image/jpeg',
+  R0lGOD: 'image/gif',
+  JVBERi0: 'application/pdf',
+})
+
+/** The bytes win over the label, since Anthropic refuses an image whose label is wrong. */
+export function mediaTypeOf({ mediaType, data }: Media): string | undefined {
+  const sniffed = SIGNATURES.find(([start]) => data?.startsWith(start))?.[1]
+  return sniffed ?? mediaType ?? (data?.startsWith('UklGR') ? 'image/webp' : undefined)
+}
+
+export function isImageType(type: string | undefined): type is ImageType {
+  return IMAGE_TYPES.includes(type as ImageType)
+}
+
+export function base64Of({ data }: Media): string | undefined {
+  return data && !/[^A-Za-z\d+/=]/.test(data) ? data : undefined
+}
+
+/** An address that an API can fetch. */
+export function webUrlOf({ url }: Media): string | undefined {
+  return url && /^https?:\/\//i.test(url) && URL.canParse(url) ? url : undefined
+}
+
+/** A link with no label comes from an image block: every format labels its other files. */
+export function imageUrlOf(media: Media): string | undefined {
+  const { mediaType = 'image/*' } = media
+  return mediaType === 'image/*' || isImageType(mediaType) ? webUrlOf(media) : undefined
+}
+
+export function inlineImageOf(media: Media): string | undefined {
+  const type = mediaTypeOf(media)
+  return isImageType(type) && base64Of(media) ? `data:${type};base64,${media.data}` : undefined
+}
+
+/** Stands in for media that cannot be sent or shown. */
+export function describeMedia(media: Media): string {
+  return `[${['Attachment', mediaTypeOf(media), webUrlOf(media)].filter(Boolean).join(' ')}]`
+}

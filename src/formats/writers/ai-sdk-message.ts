@@ -1,0 +1,54 @@
+type Json = null | string | number | boolean | Json[] | { [key: string]: Json | undefined }
+
+export interface AiSdkOptions {
+  providerOptions?: Record<string, { [key: string]: Json | undefined }>
+}
+
+export type AiSdkText = AiSdkOptions & { type: 'text'; text: string }
+export type AiSdkImage = AiSdkOptions & { type: 'image'; image: string; mediaType?: string }
+export type AiSdkFile = AiSdkOptions & { type: 'file'; data: string; mediaType: string; filename?: string }
+
+export type AiSdkOutputItem =
+  | { type: 'text'; text: string }
+  | { type: 'image-data'; data: string; mediaType: string }
+  | { type: 'file-data'; data: string; mediaType: string }
+
+export type AiSdkOutput =
+  | { type: 'text'; value: string }
+  | { type: 'error-text'; value: string }
+  | { type: 'json'; value: Json }
+  | { type: 'error-json'; value: Json }
+  | { type: 'execution-denied'; reason?: string }
+  | { type: 'content'; value: AiSdkOutputItem[] }
+
+export type AiSdkResult = AiSdkOptions & {
+  type: 'tool-result'
+  toolCallId: string
+  toolName: string
+  output: AiSdkOutput
+}
+
+export type AiSdkApproval = { type: 'tool-approval-response'; approvalId: string; approved: boolean; reason?: string }
+
+export type AiSdkAssistantPart =
+  | AiSdkText
+  | AiSdkFile
+  | AiSdkResult
+  | (AiSdkOptions & { type: 'reasoning'; text: string })
+  | (AiSdkOptions & {
+      type: 'tool-call'
+      toolCallId: string
+      toolName: string
+      input: unknown
+      providerExecuted?: boolean
+    })
+  | { type: 'tool-approval-request'; approvalId: string; toolCallId: string }
+
+/** A `ModelMessage` of Vercel's AI SDK. */
+export type AiSdkMessage = AiSdkOptions &
+  (
+    | { role: 'system'; content: string }
+    | { role: 'user'; content: string | (AiSdkText | AiSdkImage | AiSdkFile)[] }
+    | { role: 'assistant'; content: string | AiSdkAssistantPart[] }
+    | { role: 'tool'; content: (AiSdkResult | AiSdkApproval)[] }
+  )

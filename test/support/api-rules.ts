@@ -1,0 +1,65 @@
+import { modelMessageSchema } from 'ai'
+import { expect } from 'vitest'
+
+export const APIS = ['anthropic', 'openai', 'ai-sdk'] as const
+
+const blocks = (message) =>
+  typeof message?.content === 'string' ? [{ type: 'text', text: message.content }] : (message?.content ?? [])
+const ofType = (message, type) => blocks(message).filter((block) => block.type === type)
+
+/** For each API: its calls and results by id, after a check of what it demands of one message. */
+const RULES = {
+  anthropic(message, index) {
+    expect(Object.keys(message)).toEqual(['role', 'content'])
+    expect(message.role).toBe(index % 2 ? 'assistant' : 'user')
+    expect(blocks(message).length).toBeGreaterThan(0)
+    expect(blocks(message).at(-1).type).not.toMatch(/thinking/)
+    for (const { text } of ofType(message, 'text')) expect(text.trim()).not.toBe('')
+    for (const { signature } of ofType(message, 'thinking')) expect(signature).toBeTruthy()
+    for (const { id, name, input } of ofType(message, 'tool_use')) {
+      expect(`${id} ${name}`).toMatch(/^[\w-]+ [\w-]{1,128}$/)
+      expect(input.constructor).toBe(Object)
+    }
+    const results = ofType(message, 'tool_result')
+    expect(blocks(message).slice(0, results.length)).toEqual(results)
+    for (const { is_error, content } of results) if (is_error) expect(content.length).toBeGreaterThan(0)
+    return { calls: ofType(message, 'tool_use').map(({ id }) => id), results: results.map((r) => r.tool_use_id) }
+  },
+
+  openai({ role, content, tool_calls, tool_call_id, name: _, ...others }) {
+    expect(others).toEqual({})
+    if (tool_calls) expect(tool_calls.length).toBeGreaterThan(0)
+    else if (role !== 'tool') expect(content.length).toBeGreaterThan(0)
+    if (role !== 'user') for (const { type } of blocks({ content })) expect(type).toBe('text')
+    for (const call of tool_calls ?? []) {
+      expect(call.id).toMatch(/^.{1,40}$/)
+      expect(call.function.name).toMatch(/^[\w-]{1,64}$/)
+      expect(JSON.parse(call.function.arguments).constructor).toBe(Object)
+    }
+    return { calls: (tool_calls ?? []).map(({ id }) => id), results: role === 'tool' ? [tool_call_id] : [] }
+  },
+
+  'ai-sdk'(message) {
+    // Parsing strips what the schema does not know.
+    expect(modelMessageSchema.parse(message)).toEqual(message)
+    const ids = (type) => ofType(message, type).map(({ toolCallId }) => toolCallId)
+    return { calls: ids('tool-call'), results: ids('tool-result') }
+  },
+}
+
+/** Checks messages against an API's rules, and returns how many tool calls they have. */
+export function expectAccepted(api, messages) {
+  expect(JSON.stringify(messages)).not.toMatch(/(?<!\\)\\ud[89a-f]/)
+  const all: string[] = []
+  const open = new Set()
+  for (const [index, message] of messages.entries()) {
+    const { calls, results } = RULES[api](message, index)
+    for (const id of results) expect(open.delete(id), `${id} answers an open call`).toBe(true)
+    if (message.role !== 'tool') expect([...open], 'results come directly after their calls').toEqual([])
+    for (const id of calls) open.add(id)
+    all.push(...calls)
+  }
+  expect([...open]).toEqual([])
+  expect(new Set(all).size).toBe(all.length)
+  return all.length
+}
