@@ -1,0 +1,71 @@
+import { Readable } from 'node:stream'
+import { findSession } from '../../../projections/session-queries.js'
+import type { Log } from '../../log/log.js'
+import { check, checkOptions, is } from '../../model/check.js'
+import { JournalError } from '../../model/journal-error.js'
+import type { SessionInfo } from '../../model/session-info.js'
+import { readMessages } from '../read-messages.js'
+import { describeSessions } from '../session-info.js'
+import type { Exporter } from './exporter.js'
+import { html } from './html.js'
+import { json } from './json.js'
+import { jsonl } from './jsonl.js'
+import { markdown } from './markdown.js'
+
+const EXPORTERS = { jsonl, json, markdown, html }
+
+export interface ExportOptions {
+  /** Only `jsonl` can be synced into another journal. */
+  format: keyof typeof EXPORTERS
+  /** Masks secrets in every string of the export. */
+  redact?: boolean
+}
+
+const EXPORT_RULES = { format: is.oneOf(...Object.keys(EXPORTERS)), redact: is.boolean }
+
+/** A stream of strings, which reads the session only as fast as it is consumed. */
+export function exportSession(log: Log, sessionId: string, options: ExportOptions): Readable {
+  checkOptions(options, EXPORT_RULES)
+  check('format', options.format, EXPORT_RULES.format)
+  return Readable.from(write<unknown>(log, sessionId, EXPORTERS[options.format], options.redact), { highWaterMark: 1 })
+}
+
+async function* write<Item>(
+  log: Log,
+  sessionId: string,
+  exporter: Exporter<Item>,
+  redact?: boolean,
+): AsyncGenerator<string> {
+  const session = await describe(log, sessionId)
+  const mask = redact ? (await import('../../formats/redact.js')).redact : async <T>(value: T): Promise<T> => value
+  yield exporter.head(await mask(session))
+
+  const groups = readMessages(log.db, sessionId, { kinds: exporter.kinds, states: ['active', 'compacted', 'dropped'] })
+  let previous: Item | undefined
+  for (;;) {
+    // Each group is a read of its own, so that a stream which nobody drains cannot keep the journal from closing.
+    const group = await log.read(() => groups.next())
+    if (group.done) break
+    let text = ''
+    for (const item of await mask(group.value.flatMap(exporter.itemsOf))) {
+      text += exporter.item(item, previous)
+      previous = item
+    }
+    if (text) yield text
+  }
+  // A purge in the meantime must not pass for the end of the transcript.
+  await describe(log, sessionId)
+  const foot = exporter.foot(previous)
+  if (foot) yield foot
+}
+
+function describe(log: Log, sessionId: string): Promise<SessionInfo> {
+  return log.read(async (db) => {
+    const row = await findSession(db, sessionId)
+    if (!row) throw new JournalError('session_not_found', `There is no session "${sessionId}". Check its id.`)
+    if (row.status === 'purged') {
+      throw new JournalError('session_deleted', `The session "${sessionId}" was purged, so there is nothing to export.`)
+    }
+    return (await describeSessions(log, [row]))[0] as SessionInfo
+  })
+}

@@ -1,0 +1,78 @@
+import { describeMedia, inlineImageOf } from '../../formats/media.js'
+import { readOutput } from '../../formats/read-output.js'
+import { asObject, asText } from '../../model/json.js'
+import type { Message, Part } from '../../model/message.js'
+import type { SessionInfo } from '../../model/session-info.js'
+
+// What a person is shown of a session, for Markdown and HTML alike. All of it is plain text.
+
+export type Piece =
+  | { type: 'text' | 'code'; text: string }
+  | { type: 'image'; text: string; dataUrl: string }
+  | { type: 'fold'; label: string; hint?: string; failed?: boolean; pieces: Piece[] }
+
+export const SPEAKERS = { user: 'User', assistant: 'Assistant', tool: 'Tool', system: 'System' }
+
+const HINT_CHARACTERS = 100
+
+export function factsOf({ id, format, cwd, createdAt, messageCount, tags, usage }: SessionInfo): [string, string][] {
+  const input = usage.inputTokens + usage.cacheReadTokens + usage.cacheWriteTokens
+  const tokens = `${input.toLocaleString('en')} in, ${usage.outputTokens.toLocaleString('en')} out`
+  return Object.entries({
+    Session: id,
+    Format: format,
+    Folder: cwd ?? '',
+    Started: createdAt,
+    Messages: messageCount.toLocaleString('en'),
+    Tokens: input + usage.outputTokens > 0 ? tokens : '',
+    Tags: tags.join(', '),
+  }).filter(([, value]) => value)
+}
+
+export function marksOf({ partial, state }: Message): string[] {
+  const marks = partial ? ['partial answer'] : []
+  return state === 'active' ? marks : [...marks, state === 'dropped' ? 'dropped from its file' : state]
+}
+
+/** Says so where the compacted messages end. */
+export function boundaryBetween(previous: Message | undefined, next: Message | undefined): string | undefined {
+  const ends = previous?.state === 'compacted' && (next?.state ?? 'active') === 'active'
+  return ends ? 'Compacted: the model no longer sees the messages above' : undefined
+}
+
+export function piecesOf(part: Part): Piece[] {
+  switch (part.type) {
+    case 'text':
+      return part.text.trim() ? [{ type: 'text', text: part.text }] : []
+    case 'reasoning':
+      return part.text.trim() ? [{ type: 'fold', label: 'Reasoning', pieces: [{ type: 'text', text: part.text }] }] : []
+    case 'tool_call':
+      return [{ type: 'fold', label: `Tool call: ${part.name}`, hint: hintOf(part.input), pieces: [code(part.input)] }]
+    case 'tool_result': {
+      const pieces = readOutput(part.output).flatMap((item) =>
+        item.type === 'text' ? code(item.text) : piecesOf(item),
+      )
+      const label = part.isError ? 'Tool error' : 'Tool result'
+      return [{ type: 'fold', label, hint: hintOf(part.output), failed: part.isError, pieces }]
+    }
+    case 'media': {
+      const dataUrl = inlineImageOf(part)
+      const text = describeMedia(part)
+      return [dataUrl ? { type: 'image', text, dataUrl } : { type: 'text', text }]
+    }
+    case 'unknown':
+      // The AI SDK's mark between steps says nothing to a reader.
+      if (asObject(part.value).type === 'step-start') return []
+      return [{ type: 'fold', label: 'Other content', hint: hintOf(part.value), pieces: [code(part.value)] }]
+  }
+}
+
+function code(value: unknown): Piece {
+  return { type: 'code', text: typeof value === 'string' ? value : JSON.stringify(value ?? null, null, 2) }
+}
+
+/** The start of the first text in a value: usually a command or a path. */
+function hintOf(value: unknown): string | undefined {
+  const text = asText(value) ?? Object.values(asObject(value)).map(asText).find(Boolean)
+  return text?.slice(0, HINT_CHARACTERS).toWellFormed()
+}
