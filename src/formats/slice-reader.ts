@@ -92,10 +92,15 @@ export function decodeLines(header: SliceHeader, bytes: Buffer): DecodedSlice {
 }
 
 /** Gives appended entries what only their event knows: ids from their place, and the call's usage and model. */
-export function completeAppended(slice: DecodedSlice, { usage, model }: SliceHeader, place: StreamPlace): DecodedSlice {
+export function completeAppended(
+  slice: DecodedSlice,
+  { usage, model, summary }: SliceHeader,
+  place: StreamPlace,
+): DecodedSlice {
   const { entries } = slice
   entries.forEach((entry, index) => {
     if (entry.message || entry.compaction || entry.call) entry.key ??= placeKey(place, index)
+    if (summary) entry.humanTurn = false
     if (model && entry.message?.role === 'assistant') entry.message.model ??= model
     if (model && entry.call) entry.call.model ??= model
   })

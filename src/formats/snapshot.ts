@@ -22,6 +22,8 @@ export interface MessageSnapshot {
   model?: string
   usage?: Usage
   contextOnly?: true
+  /** A user message that no person wrote, such as a summary. */
+  humanTurn?: false
   copied?: true
 }
 
@@ -60,7 +62,7 @@ function unwrap(line: JsonObject, record: JsonObject, format: Format): Reading {
     item: isItem ? (line.item as number) : undefined,
     state: STATES.includes(line.state) ? (line.state as MessageState) : undefined,
     contextOnly: line.contextOnly === true,
-    humanTurn: inner.humanTurn,
+    humanTurn: inner.humanTurn && line.humanTurn !== false,
     fragment: inner.fragment,
     timestamp: message.timestamp,
     copied,

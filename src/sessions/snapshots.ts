@@ -15,6 +15,7 @@ export function snapshotsOf({ pointer, entries, message }: Resolved): MessageSna
       model: entry.message?.model,
       usage: entry.message?.usage,
       contextOnly: pointer.kind === 'context' || undefined,
+      humanTurn: message.role === 'user' && !entry.humanTurn ? false : undefined,
       copied: entry.copied || undefined,
     }),
   )

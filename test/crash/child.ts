@@ -71,6 +71,10 @@ export class Child {
     expect(await this.#closed).toEqual({ code: null, signal: 'SIGKILL', stderr: '' })
   }
 
+  signal(name) {
+    this.#process.kill(name)
+  }
+
   async succeeds() {
     expect(await this.#closed).toEqual({ code: 0, signal: null, stderr: '' })
   }

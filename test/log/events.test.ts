@@ -46,7 +46,7 @@ describe.each(engines)('the log on $name', ({ target }) => {
     ).toBe('aborted')
     await journal.close()
 
-    const [again, writer] = [await open(place), await open(place)]
+    const [again, writer] = [await open(place, { reconcile: false }), await open(place, { reconcile: false })]
     const progress = []
     const order = []
     const rebuilt = again.rebuild({ onProgress: ({ done }) => progress.push(done) }).then(() => order.push('rebuilt'))

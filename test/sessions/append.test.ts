@@ -117,6 +117,7 @@ describe.each(engines)('append on $name', ({ target }) => {
     const answer = (content) => ({ id: 'a', role: 'assistant', content })
     const usage = { prompt_tokens: 100, completion_tokens: 7, prompt_tokens_details: { cached_tokens: 60 } }
     await session.append([answer('one'), say('u')], { usage, model: 'm' })
+    await session.append(answer('two'))
     await session.append(answer('two'), { usage: { ...usage, completion_tokens: 9 }, model: 'm' })
     const expected = { inputTokens: 40, outputTokens: 9, cacheReadTokens: 60, cacheWriteTokens: 0 }
     expect((await session.info()).usage).toEqual(expected)

@@ -11,6 +11,7 @@ import { checkpoint, inspect, locate, openWriter, sizeOf } from './open-file.js'
 import { sqliteError } from './sqlite-error.js'
 import { sqliteTextIndex } from './sqlite-text-index.js'
 import { SqliteTransaction } from './sqlite-transaction.js'
+import { vacuum } from './vacuum.js'
 
 const MEMORY = ':memory:'
 
@@ -83,6 +84,14 @@ class SqliteEngine implements Engine {
   }
 
   async scrub(waitMs: number): Promise<boolean> {
+    if (this.location === MEMORY) return true
+    // A reader who is in the way now would make the rewrite pointless.
+    if (!(await this.#emptyWal(waitMs))) return false
+    await this.#mutex.run(() => vacuum(this.location, waitMs))
+    return this.#emptyWal(waitMs)
+  }
+
+  async #emptyWal(waitMs: number): Promise<boolean> {
     const connection = this.#writing?.connection
     if (!connection) throw readOnly(this.location)
     // One attempt at a time, so that this process's own commits go on in between.

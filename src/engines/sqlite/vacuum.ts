@@ -1,0 +1,27 @@
+import { once } from 'node:events'
+import { createRequire } from 'node:module'
+import { Worker } from 'node:worker_threads'
+import { sqliteError } from './sqlite-error.js'
+
+// Text rather than a file, so that it survives any bundler.
+const PROGRAM = `
+const { driver, path, timeout } = require('node:worker_threads').workerData
+const db = new (require(driver))(path, { fileMustExist: true, timeout })
+try {
+  db.exec('pragma synchronous = FULL; pragma fullfsync = ON; pragma secure_delete = ON; vacuum')
+} finally {
+  db.close()
+}`
+
+/**
+ * Writes the whole file anew, on another thread. Nothing less removes every trace of a row: when SQLite moves rows
+ * between pages it can leave copies in a page's unused middle, which `secure_delete` does not reach.
+ */
+export async function vacuum(path: string, lockWaitMs: number): Promise<void> {
+  const workerData = { driver: createRequire(import.meta.url).resolve('better-sqlite3'), path, timeout: lockWaitMs }
+  try {
+    await once(new Worker(PROGRAM, { eval: true, execArgv: [], workerData }), 'exit')
+  } catch (error) {
+    throw sqliteError(error, path)
+  }
+}

@@ -1,0 +1,120 @@
+import { describe, expect, test } from 'vitest'
+import { defineProjection } from '../../src/index.js'
+import { engines, open } from '../support/engines.js'
+import { code, say, texts } from '../support/messages.js'
+
+const counter = (version, step = 1, fault = (_event) => {}) =>
+  defineProjection({
+    name: 'counter',
+    version,
+    columns: { count: 'integer', odd: 'boolean', seen: 'json' },
+    keys: ({ type }) => [type],
+    evolve(rows, event) {
+      fault(event)
+      const count = (rows.get(event.type)?.count ?? 0) + step
+      rows.put(event.type, { count, odd: count % 2 === 1, seen: { ...event.session, data: event.data } })
+    },
+  })
+
+const count = async (journal, projection, key = 'messages.appended') =>
+  (await journal.read(projection).select('count').where('key', '=', key).executeTakeFirst())?.count
+
+describe.each(engines)("one's own projections on $name", ({ target }) => {
+  test('see every earlier write, with the labels as they were at each event', async () => {
+    const projection = counter(1)
+    const journal = await open(target(), { projections: [projection] })
+    const session = journal.session('chat')
+    void session.create({ tags: ['then'], metadata: { plan: 'free' } })
+    void session.record('rated', [5])
+    void session.update({ addTags: ['later'], metadata: { plan: 'paid' } })
+    const query = journal.read(projection).selectAll().where('key', '=', 'rated').where('odd', '=', true)
+    const expected = [
+      {
+        sessionId: 'chat',
+        key: 'rated',
+        count: 1,
+        odd: true,
+        seen: { tags: ['then'], metadata: { plan: 'free' }, data: [5] },
+      },
+    ]
+    expect(await query.execute()).toEqual(expected)
+    await journal.rebuild({ projections: ['counter'] })
+    expect(await query.execute()).toEqual(expected)
+  })
+
+  test('catch up with a program that lacked them; a higher version rebuilds, and a lower one never goes back', async () => {
+    const place = target()
+    const [first, second] = [counter(1), counter(2, 10)]
+    const old = await open(place, { projections: [first] })
+    await (await open(place)).session('chat').append(say('m1'))
+    expect(await count(old, first)).toBe(1)
+    const upgraded = await open(place, { projections: [second] })
+    await old.session('chat').append(say('m2'))
+    expect([await code(count(old, first)), await code(old.rebuild({ projections: ['counter'] }))]).toEqual([
+      'projection_stalled',
+      'projection_stalled',
+    ])
+    expect(await count(upgraded, second)).toBe(20)
+    expect(await count(await open(place, { readOnly: true }), second)).toBe(20)
+  })
+
+  test('one that throws stalls alone, says so, skips nothing, and goes on once it is mended', async () => {
+    let broken = true
+    const projection = counter(1, 1, ({ sequence }) => {
+      if (broken && sequence === 2) throw new Error('no thanks')
+    })
+    const journal = await open(target(), { projections: [projection] })
+    for (const id of ['m1', 'm2', 'm3']) await journal.session('chat').append(say(id))
+    await expect(count(journal, projection)).rejects.toMatchObject({
+      code: 'projection_stalled',
+      message: expect.stringMatching(/position 2: no thanks/),
+    })
+    expect((await journal.health()).status).toBe('degraded')
+    expect(await texts(journal.session('chat'))).toHaveLength(3)
+    broken = false
+    expect([await count(journal, projection), (await journal.health()).status]).toEqual([3, 'ok'])
+  })
+
+  test.each([
+    ['gets a row that it did not name', (rows) => rows.get('x')],
+    ['puts a wrong value', (rows) => rows.put('x', { n: Number.NaN })],
+    ['is async', async () => {}],
+  ])('one that %s stalls', async (_, evolve) => {
+    const projection = defineProjection({ name: 'wrong', version: 1, columns: { n: 'integer' }, evolve })
+    const journal = await open(target())
+    await journal.session('chat').append(say('m1'))
+    expect(await code(journal.read(projection).selectAll().execute())).toBe('projection_stalled')
+  })
+
+  test('a subscriber catches up, follows another journal, and ends with its signal or the journal', async () => {
+    const place = target()
+    const [writer, reader] = [await open(place), await open(place, { readOnly: true })]
+    for (const id of ['a', 'b', 'a']) await writer.session(id).record('tick')
+    const stop = new AbortController()
+    const events = reader.subscribe({ after: 1, sessionId: 'a', signal: stop.signal })
+    expect((await events.next()).value.position).toBe(3)
+    const [next] = await Promise.all([
+      events.next(),
+      writer.session('b').record('tick'),
+      writer.session('a').record('tick'),
+    ])
+    expect(next.value.position).toBe(5)
+    const waiting = [events.next(), reader.subscribe({ after: 5 }).next()]
+    stop.abort()
+    expect((await waiting[0]).done).toBe(true)
+    await reader.close()
+    expect((await waiting[1]).done).toBe(true)
+  })
+})
+
+test.each([
+  { name: 'a"b' },
+  { name: 'core' },
+  { version: 1.5 },
+  { columns: { key: 'text' } },
+  { columns: { n: 'money' } },
+])('refuses the definition %j', (wrong) =>
+  expect(() => defineProjection({ name: 'n', version: 1, columns: { n: 'text' }, evolve() {}, ...wrong })).toThrow(
+    expect.objectContaining({ code: 'invalid_input' }),
+  ),
+)

@@ -1,0 +1,116 @@
+import { dirname, join } from 'node:path'
+import Sqlite from 'better-sqlite3'
+import { describe, expect, test } from 'vitest'
+import { defineProjection } from '../../src/index.js'
+import { everything } from '../support/answers.js'
+import { SESSION, turn } from '../support/claude-code.js'
+import { engines, open } from '../support/engines.js'
+import { code, say, texts } from '../support/messages.js'
+import { jsonl, scratch, tree, write } from '../support/scratch.js'
+import { seeded } from '../support/seeded.js'
+import { syncedFolder } from '../support/synced.js'
+
+const SECRET = 'zebrasecret'
+
+const echo = defineProjection({
+  name: 'echo',
+  version: 1,
+  columns: { text: 'text' },
+  evolve(rows, { messages }) {
+    for (const { id, text } of messages) rows.put(id, { text })
+  },
+})
+
+async function fill(journal, id, secret) {
+  const session = journal.session(id)
+  await session.update({ title: secret, addTags: [secret], metadata: { secret }, cwd: `/${secret}` })
+  await journal.route(`chat:${secret}`).switchTo(id)
+  const run = await session.startRun({ input: say('m', `${secret} `.repeat(700)) })
+  await Promise.all([run.write(secret), run.setPhase(secret), session.record('noted', { secret })])
+  await run.fail(new Error(secret))
+}
+
+describe.each(engines)('purge on $name', ({ target }) => {
+  test('takes subagents, runs and routes along, says where copies are, and holds through sync, rebuild and restart', async () => {
+    const place = target()
+    const { journal, session, save, path } = await syncedFolder(place, { projections: [echo] })
+    const agent = write(join(dirname(path), 'agent-a.jsonl'), jsonl([turn(9, SECRET)]))
+    await save(jsonl([turn(1, 'before the fork')]))
+    const fork = await session.fork()
+    await fill(journal, SESSION, SECRET)
+    expect(await session.purge()).toEqual({
+      remaining: { files: [path, agent], forks: [fork.id], sinks: [], backups: [] },
+    })
+
+    write(join(dirname(path), 'agent-late.jsonl'), jsonl([turn(11, SECRET)]))
+    expect((await save(jsonl([turn(1, SECRET), turn(2, SECRET)]))).events).toBe(0)
+    await journal.rebuild()
+    await journal.close()
+    const again = await open(place, { projections: [echo] })
+    const said = [
+      await everything((page) => again.events(page)),
+      await again.sessions({ status: 'all', includeSubagents: true }),
+      ...[
+        await again.routes(),
+        await again.runs(),
+        await again.search(SECRET),
+        await again.read(echo).selectAll().execute(),
+      ],
+    ]
+    expect(JSON.stringify(said)).not.toContain(SECRET)
+    expect(await again.session(SESSION).info()).toMatchObject({ status: 'purged', messageCount: 0 })
+    expect(await code(again.session(SESSION).append(say('m')))).toBe('session_deleted')
+    await again.session(fork.id).append(say('after'))
+    expect(await texts(again.session(fork.id))).toEqual(['before the fork', 'after'])
+    expect((await again.health()).status).toBe('ok')
+  })
+
+  test('a route that led to a purged session does not fall back in a rebuild', async () => {
+    const journal = await open(target())
+    await journal.route('key').reset()
+    await (await journal.route('key').reset()).purge()
+    await journal.rebuild()
+    expect(await journal.route('key').current()).toBeUndefined()
+  })
+})
+
+describe("purge in SQLite's files", () => {
+  const bytesIn = (folder) => Object.values(tree(folder)).join('')
+
+  test('leaves no trace, however the rows were moved between pages, also in a projection that this program lacks', async () => {
+    const folder = scratch()
+    const draw = seeded('purge')
+    const secretOf = (n) => `${SECRET}${n}x`
+    const numbers = Array.from({ length: 150 }, (_, n) => n)
+    const writer = await open(join(folder, 'journal.db'), { projections: [echo] })
+    await Promise.all(numbers.map((n) => fill(writer, `s${draw(0, 1e6)}-${n}`, secretOf(n))))
+    const sessions = await everything((page) => writer.sessions(page))
+    for (let round = 0; round < 4; round++) {
+      await Promise.all(
+        sessions.map(({ id, title }) => writer.session(id).append(say(`r${round}`, `${title} `.repeat(draw(1, 60))))),
+      )
+    }
+    await writer.close()
+
+    const journal = await open(join(folder, 'journal.db'))
+    for (const { id, title } of sessions.slice(0, 25)) {
+      expect(bytesIn(folder).includes(title)).toBe(true)
+      await journal.session(id).purge()
+      expect(bytesIn(folder).includes(title), title).toBe(false)
+    }
+  })
+
+  test('stays pending while a reader is in the way, and the next boot finishes it', async () => {
+    const folder = scratch()
+    const path = join(folder, 'journal.db')
+    const journal = await open(path, { limits: { lockWaitMs: 100 } })
+    await fill(journal, 'chat', SECRET)
+    const reader = new Sqlite(path, { readonly: true })
+    reader.exec('begin').prepare('select * from events').get()
+    expect((await journal.session('chat').purge()).pending).toBe(true)
+    expect(await journal.health()).toMatchObject({ status: 'degraded', watermarks: { pendingPurges: 1 } })
+    reader.close()
+    expect((await (await open(path)).health()).status).toBe('ok')
+    expect(bytesIn(folder).includes(SECRET)).toBe(false)
+  })
+})
