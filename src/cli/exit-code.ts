@@ -8,3 +8,8 @@ export type ExitCode = (typeof EXIT)[keyof typeof EXIT]
 export function exitCodeOf(error: JournalError): ExitCode {
   return error.code === 'invalid_input' ? EXIT.wrongUsage : EXIT.failed
 }
+
+/** A failure outranks something that needs a person, which still says that the work was done. */
+export function worstOf(...codes: ExitCode[]): ExitCode {
+  return [EXIT.failed, EXIT.needsPerson].find((code) => codes.includes(code)) ?? EXIT.done
+}

@@ -30,6 +30,11 @@ export class Invocation {
     }
   }
 
+  /** Opens a journal that must exist, for writing, and leaves the tails of its sources to `sync`. */
+  openToChange(): Promise<Journal> {
+    return this.open({ reconcile: false, create: false })
+  }
+
   /** Runs long work under a progress bar. The first Ctrl-C stops it cleanly, and a second ends the process. */
   async work<T>(label: string, task: (options: WorkOptions) => Promise<T>): Promise<T> {
     const bar = await createProgressBar(label)

@@ -33,6 +33,8 @@ test('no text, title, path or id sends a control sequence to the terminal', asyn
   for (const args of [
     ['list'],
     ['show', SESSION],
+    ['search', 'title'],
+    ['archive', HOSTILE],
     ['events'],
     ['usage', '--by', 'model'],
     ['show', HOSTILE],
@@ -48,11 +50,11 @@ test('no text, title, path or id sends a control sequence to the terminal', asyn
   expect((await cli.json('show', SESSION)).body.messages[0].text).toBe(HOSTILE)
 })
 
-test.each([[[]], [['--json']]])('show %j ends quietly when its reader leaves', async (flags) => {
+test.each(['show', 'show --json', 'export --format html'])('%s ends quietly when its reader leaves', async (line) => {
   const { journal } = await synced({
     [SESSION]: turns(1, 200).map((_, index) => turn(index + 1, 'word '.repeat(4000))),
   })
-  const child = startCli(['show', SESSION, '--journal', journal, ...flags])
+  const child = startCli([...line.split(' '), SESSION, '--journal', journal])
   await once(child.stdout, 'data')
   child.stdout.destroy()
   expect(await outcomeOf(child)).toMatchObject({ status: 0, stderr: '' })
@@ -79,7 +81,10 @@ test('a writer waits for a slow reader', async () => {
   expect(written).toHaveBeenCalled()
 })
 
-test('a document that fails half-way is still valid JSON, and holds the error', async () => {
+test.each([
+  ['streamDocument', ['a', '"b']],
+  ['streamTextDocument', 'a"b'],
+])('a %s that fails half-way is still valid JSON, and holds the error', async (method, soFar) => {
   let stdout = ''
   const spy = vi.spyOn(process.stdout, 'write').mockImplementation((text, done) => {
     stdout += text
@@ -87,11 +92,11 @@ test('a document that fails half-way is still valid JSON, and holds the error', 
   })
   onTestFinished(() => spy.mockRestore())
   async function* items() {
-    yield* [1, 2]
+    yield* ['a', '"b']
     throw new JournalError('journal_corrupt', 'Damaged.')
   }
 
   const output = new Output(true)
-  await output.streamDocument({}, 'items', items()).catch((error) => output.fail(error))
-  expect(JSON.parse(stdout)).toEqual({ items: [1, 2], error: { code: 'journal_corrupt', message: 'Damaged.' } })
+  await output[method]({}, 'items', items()).catch((error) => output.fail(error))
+  expect(JSON.parse(stdout)).toEqual({ items: soFar, error: { code: 'journal_corrupt', message: 'Damaged.' } })
 })

@@ -23,7 +23,7 @@ describe('help', () => {
   test('the manual has every command and flag', () => {
     const manual = readFileSync('docs/command-line.md', 'utf8')
     for (const { name, options = [] } of COMMANDS) {
-      expect(manual).toContain(`## \`${name}`)
+      expect(manual).toMatch(new RegExp(`^##.* \`${name}\\b`, 'm'))
       for (const { long } of options) expect(manual).toContain(`\`${long}`)
     }
   })
@@ -47,6 +47,13 @@ describe('wrong usage', () => {
     ['list --journal=', 'not empty'],
     ['usage --by year', 'day, model, session'],
     ['sync --format native', 'needs a path'],
+    ['search', "argument 'text'"],
+    ['export abc', '--format'],
+    ['export abc --format pdf', 'jsonl, json, markdown, html'],
+    ['tag abc', "argument 'tag'"],
+    ['purge abc', '--yes'],
+    ['prune --yes', '--older-than'],
+    ['prune --older-than 30 --yes', 'such as 90d'],
     ['restore', '--all or --missing'],
     ['restore abc --all', 'not both'],
   ])('"%s" exits 2, says why in JSON, and creates nothing', async (line, reason) => {
@@ -81,19 +88,28 @@ describe('the journal', () => {
     expect(existsSync(join(folder, 'data', 'session-journal', 'journal.db'))).toBe(true)
   })
 
-  test.each(['list', 'show abc', 'events', 'usage', 'restore --all', 'rebuild'])(
-    'is not created by %s',
-    async (line) => {
-      const folder = scratch()
-      const { status, body } = await cliFor(join(folder, 'new', 'journal.db')).json(...line.split(' '))
-      expect(status).toBe(1)
-      expect(body.error).toEqual({
-        code: 'journal_not_found',
-        message: expect.stringContaining('session-journal sync'),
-      })
-      expect(readdirSync(folder)).toEqual([])
-    },
-  )
+  test.each([
+    'list',
+    'show abc',
+    'events',
+    'usage',
+    'search word',
+    'health',
+    'export abc --format html',
+    'archive abc',
+    'prune --older-than 1d --yes',
+    'restore --all',
+    'rebuild',
+  ])('is not created by %s', async (line) => {
+    const folder = scratch()
+    const { status, body } = await cliFor(join(folder, 'new', 'journal.db')).json(...line.split(' '))
+    expect(status).toBe(1)
+    expect(body.error).toEqual({
+      code: 'journal_not_found',
+      message: expect.stringContaining('session-journal sync'),
+    })
+    expect(readdirSync(folder)).toEqual([])
+  })
 
   test.each(['sync', 'list'])('is refused by %s, and left untouched, when it is another file', async (command) => {
     const content = 'These are my notes.\n'.repeat(100)

@@ -84,11 +84,58 @@ describe('show', () => {
     expect(body).toEqual({ session: await session.info(), messages: (await session.transcript()).items })
   })
 
+  test('--context has the summary in place of what it compacted', async () => {
+    const { cli, journal } = await twoSessions()
+    const session = (await open(journal)).session(SESSION)
+    await session.compact({ summary: 'So far', keepFrom: uuid(3) })
+
+    const { body } = await cli.json('show', SESSION, '--context')
+    expect(body.messages.map(({ text }) => text)).toEqual(['So far', 'turn 3', 'turn 4'])
+    expect((await cli('show', SESSION, '--context')).stdout.match(/^ {2}.*/gm)).toEqual([
+      '  So far',
+      '  turn 3',
+      '  turn 4',
+    ])
+  })
+
   test('fails for an id that names no session, or several', async () => {
     const { cli } = await twoSessions()
     expect(await cli.json('show', '9')).toMatchObject({ status: 1, body: { error: { code: 'session_not_found' } } })
     expect(await cli.json('show', '1111')).toMatchObject({ status: 1, body: { error: { code: 'session_ambiguous' } } })
   })
+})
+
+describe('search', () => {
+  test("prints a table for people, and the library's page for programs", async () => {
+    const { cli, journal } = await twoSessions()
+    expect((await cli('search', 'post', 'WRITE')).stdout.split('\n')).toEqual([
+      'SESSION                               TIME (UTC)           IN    TEXT',
+      `${OTHER}  2026-01-01 00:00:05  user  Write a post`,
+      '',
+    ])
+    const library = await open(journal, { readOnly: true })
+    expect((await cli.json('search', 'turn', '--limit', '3')).body).toEqual(await library.search('turn', { limit: 3 }))
+  })
+
+  test('filters, and takes any text', async () => {
+    const { cli } = await twoSessions()
+    expect((await cli.json('search', 'turn', '--session', '11111')).body.items).toHaveLength(4)
+    expect((await cli.json('search', 'turn', '--session', '11112')).body).toEqual({ items: [] })
+    expect((await cli.json('search', 'turn', '--cwd', '/srv/blog')).body).toEqual({ items: [] })
+    expect(await cli('search', '--', '--"a OR (*')).toEqual({ status: 0, stdout: '', stderr: 'Nothing was found.\n' })
+  })
+})
+
+test("health reports another process's run, and sources that are behind", async () => {
+  const { cli, journal, files } = await twoSessions()
+  const run = await (await open(journal)).session('chat').startRun({ id: 'run-1' })
+  appendFileSync(files[0], jsonl(turns(5, 6)))
+
+  const { stdout } = await cli('health')
+  expect(stdout).toContain('\nruns       1 active\nrun        run-1 in chat, since ')
+  expect(stdout).toContain('\nsources    2 known, 1 behind, 0 missing\n')
+  await run.finish()
+  expect(await cli.json('health')).toMatchObject({ status: 0, body: { status: 'ok', activeRuns: 0, runs: [] } })
 })
 
 test('events lists the log, or a part of it', async () => {
@@ -122,7 +169,16 @@ test('reading adds no event, even when a source has grown', async () => {
   const { cli, files } = await twoSessions()
   const before = await cli.json('events')
   appendFileSync(files[0], jsonl(turns(5, 6)))
-  for (const args of [['list'], ['show', SESSION], ['usage']]) expect((await cli(...args)).status).toBe(0)
+  const lines = [
+    'list',
+    'show 11111',
+    'usage',
+    'search turn',
+    'health',
+    'export 11111 --format json',
+    'prune --older-than 1s',
+  ]
+  for (const line of lines) expect((await cli(...line.split(' '))).status).toBe(0)
   expect(await cli.json('events')).toEqual(before)
 })
 

@@ -1,11 +1,44 @@
 import type { Command } from '../command.js'
+import { archive, unarchive } from './archive.js'
+import { deletion, undelete } from './delete.js'
 import { events } from './events.js'
+import { exporting } from './export.js'
+import { fork } from './fork.js'
+import { health } from './health.js'
 import { list } from './list.js'
+import { pin, unpin } from './pin.js'
+import { prune } from './prune.js'
+import { purge } from './purge.js'
 import { rebuild } from './rebuild.js'
+import { rename } from './rename.js'
 import { restore } from './restore.js'
+import { search } from './search.js'
 import { show } from './show.js'
 import { sync } from './sync.js'
+import { tag } from './tag.js'
 import { usage } from './usage.js'
 
 /** In the order of the help. */
-export const COMMANDS: readonly Command[] = [sync, list, show, events, usage, restore, rebuild]
+export const COMMANDS: readonly Command[] = [
+  sync,
+  list,
+  show,
+  search,
+  exporting,
+  events,
+  usage,
+  health,
+  rename,
+  tag,
+  pin,
+  unpin,
+  fork,
+  archive,
+  unarchive,
+  deletion,
+  undelete,
+  purge,
+  prune,
+  restore,
+  rebuild,
+]

@@ -39,7 +39,11 @@ export const list: Command<FilterFlags & PageFlags & { subagents?: boolean }> = 
   },
 }
 
-function marksOf({ status, sources }: SessionInfo): string {
-  const marks = [status !== 'active' && status, sources.some((source) => source.missing) && 'missing'].filter(Boolean)
+function marksOf({ status, pinned, sources }: SessionInfo): string {
+  const marks = [
+    status !== 'active' && status,
+    pinned && 'pinned',
+    sources.some((source) => source.missing) && 'missing',
+  ].filter(Boolean)
   return marks.length > 0 ? `[${marks.join(', ')}] ` : ''
 }

@@ -15,7 +15,7 @@ export const rebuild: Command = {
   async run(invocation, names) {
     const { output } = invocation
     const projections = names.length > 0 ? names : undefined
-    const journal = await invocation.open({ reconcile: false, create: false })
+    const journal = await invocation.openToChange()
     const report = await invocation.work('Rebuilding', (work) => journal.rebuild({ projections, ...work }))
 
     if (output.json) await output.document(report)

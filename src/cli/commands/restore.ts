@@ -32,7 +32,7 @@ export const restore: Command<Omit<RestoreOptions, 'ids' | 'onProgress' | 'signa
     if (!ids && !flags.all && !flags.missing)
       throw invalidInput('Name the sessions to restore, or add --all or --missing.')
     if (ids && flags.all) throw invalidInput('Name the sessions to restore or add --all, but not both.')
-    const journal = await invocation.open({ reconcile: false, create: false })
+    const journal = await invocation.openToChange()
     const report = await invocation.work('Restoring', (work) => journal.restore({ ids, ...flags, ...work }))
     const exitCode = reportWarnings(output, report.warnings)
 

@@ -1,4 +1,5 @@
 import { InvalidArgumentError } from 'commander'
+import { readAge } from '../../model/age.js'
 import { is, type Rule } from '../../model/check.js'
 
 // Values are checked by the library's own rules, but before a journal is opened, and in the name of their flag.
@@ -13,6 +14,15 @@ export function parseText(text: string): string {
   return checked(text, is.text)
 }
 
+export function parseName(text: string): string {
+  return checked(text, is.name)
+}
+
+/** In milliseconds. */
+export function parseAge(text: string): number {
+  return readAge('--older-than', text)
+}
+
 export function parseTime(text: string): string {
   return checked(text, is.time)
 }
@@ -21,7 +31,7 @@ export function parseInteger(least: number): (text: string) => number {
   return (text) => checked(/^\d+$/.test(text) ? Number(text) : Number.NaN, is.integer(least))
 }
 
-/** For an argument that may be repeated. */
+/** For an argument or a flag that may be repeated. */
 export function parseEach(text: string, earlier: string[] = []): string[] {
   return [...earlier, parseText(text)]
 }

@@ -1,6 +1,7 @@
 import { asObject } from '../../model/json.js'
 import type { Message, Part } from '../../model/message.js'
 import type { SessionInfo } from '../../model/session-info.js'
+import { describeFacts, type Fact } from './describe-facts.js'
 import type { Colors } from './output.js'
 import { safeJson, safeLine, safeLines } from './terminal-text.js'
 import { count, time } from './wording.js'
@@ -9,9 +10,9 @@ const ROLE_COLORS = { user: 'green', assistant: 'cyan', tool: 'yellow', system: 
 
 export function describeSession(session: SessionInfo, colors: Colors): string {
   const { inputTokens, outputTokens } = session.usage
-  const facts: [name: string, value: string | undefined][] = [
+  const facts: Fact[] = [
     ['id', session.id],
-    ['status', session.status],
+    ['status', session.pinned ? `${session.status}, pinned` : session.status],
     ['format', session.format],
     ['folder', session.cwd],
     ['parent', session.parent && `${session.parent.id} (${session.parent.relation})`],
@@ -19,10 +20,9 @@ export function describeSession(session: SessionInfo, colors: Colors): string {
     ['time', `${time(session.createdAt)} to ${time(session.updatedAt)} UTC`],
     ['messages', count(session.messageCount)],
     ['tokens', `${count(inputTokens)} in, ${count(outputTokens)} out`],
-    ...session.sources.map(({ path, missing }): [string, string] => ['source', missing ? `${path} (missing)` : path]),
+    ...session.sources.map(({ path, missing }): Fact => ['source', missing ? `${path} (missing)` : path]),
   ]
-  const lines = facts.flatMap(([name, value]) => (value ? `${colors.dim(name.padEnd(9))}${safeLine(value)}` : []))
-  return [colors.bold(safeLine(session.title ?? 'Untitled session')), ...lines].join('\n')
+  return `${colors.bold(safeLine(session.title ?? 'Untitled session'))}\n${describeFacts(facts, colors)}`
 }
 
 /** Only the heading starts at the margin, so that no text in a message can pass for another message. */

@@ -1,9 +1,12 @@
 import picocolors from 'picocolors'
 import type { JournalError } from '../../model/journal-error.js'
 import { PacedWriter } from './paced-writer.js'
-import { safeJson, safeLine } from './terminal-text.js'
+import { safeJson, safeLine, safeLines } from './terminal-text.js'
 
 export type Colors = ReturnType<typeof picocolors.createColors>
+
+/** What comes before, between and after the pieces of a field that is streamed. */
+type Punctuation = [opening: string, separator: string, closing: string]
 
 function colorsFor(stream: NodeJS.WriteStream): Colors {
   return picocolors.createColors(stream.isTTY === true && stream.hasColors())
@@ -15,7 +18,9 @@ export class Output {
   readonly colors: Colors = colorsFor(process.stdout)
   readonly #stderrColors = colorsFor(process.stderr)
   readonly #stdout = new PacedWriter(process.stdout)
-  #document: 'unwritten' | 'in_list' | 'written' = 'unwritten'
+  #begun = false
+  /** What closes the field that is being streamed, if one is. */
+  #closing: string | undefined
 
   constructor(json: boolean) {
     this.json = json
@@ -39,20 +44,34 @@ export class Output {
   }
 
   document(value: object): Promise<void> {
-    this.#document = 'written'
+    this.#begun = true
     return this.styled(safeJson(value))
   }
 
   /** Prints `{ ...head, [key]: [...items], ...tail() }`, holding one item at a time. */
-  async streamDocument(head: object, key: string, items: AsyncIterable<unknown>, tail?: () => object): Promise<void> {
-    const opening = safeJson({ ...head, [key]: [] }).slice(0, -']}'.length)
-    for await (const item of items) {
-      await this.#stdout.write(`${this.#document === 'in_list' ? ',' : opening}${safeJson(item)}`)
-      this.#document = 'in_list'
+  async streamDocument(
+    head: object,
+    key: string,
+    items: AsyncIterable<unknown> | unknown[],
+    tail?: () => object,
+  ): Promise<void> {
+    await this.#streamField(head, key, ['[', ',', ']'], items, safeJson)
+    await this.#endDocument(tail?.())
+  }
+
+  /** Prints `{ ...head, [key]: text }`, holding one piece of the text at a time. */
+  async streamTextDocument(head: object, key: string, pieces: AsyncIterable<string>): Promise<void> {
+    await this.#streamField(head, key, ['"', '', '"'], pieces, (piece) => safeJson(piece).slice(1, -1))
+    await this.#endDocument()
+  }
+
+  /** Prints the content of a file: exactly, unless it goes to a terminal, which it must not drive. */
+  async streamFile(pieces: AsyncIterable<string>): Promise<void> {
+    for await (const piece of pieces) {
+      this.#begun = true
+      await this.#stdout.write(process.stdout.isTTY ? safeLines(piece) : piece)
       if (this.closed) break
     }
-    if (this.#document === 'in_list') await this.#endList(tail?.() ?? {})
-    else await this.document({ ...head, [key]: [], ...tail?.() })
   }
 
   /** Advice for a person. It comes after what was printed so far, and stays out of a pipe. */
@@ -65,27 +84,59 @@ export class Output {
     process.stderr.write(`${this.#stderrColors.yellow('warning:')} ${safeLine(text)}\n`)
   }
 
+  /** A failure that does not end the command. It comes after what was printed so far. */
+  async error({ message }: { message: string }): Promise<void> {
+    await this.flush()
+    this.#printError(message)
+  }
+
   /** A document that failed half-way is still closed as valid JSON, with the error as its last field. */
   async fail({ code, message }: JournalError): Promise<void> {
-    const inDocument = this.json && this.#document !== 'written' && !this.closed
+    const inDocument = this.json && (!this.#begun || this.#closing !== undefined) && !this.closed
     const failure = { error: { code, message } }
     try {
-      if (inDocument) await (this.#document === 'in_list' ? this.#endList(failure) : this.document(failure))
+      if (inDocument) await (this.#begun ? this.#endDocument(failure) : this.document(failure))
       await this.flush()
       if (inDocument && !this.closed) return
     } catch {
       // Stdout failed too. The first failure is the one to tell, and stderr is left for it.
     }
-    process.stderr.write(`${this.#stderrColors.red('error:')} ${safeLine(message)}\n`)
+    this.#printError(message)
   }
 
   flush(): Promise<void> {
     return this.#stdout.flush()
   }
 
-  #endList(tail: object): Promise<void> {
-    this.#document = 'written'
+  #printError(message: string): void {
+    process.stderr.write(`${this.#stderrColors.red('error:')} ${safeLine(message)}\n`)
+  }
+
+  /** Prints nothing before the first item is there, so that an early failure is a document of its own. */
+  async #streamField<Item>(
+    head: object,
+    key: string,
+    [opening, separator, closing]: Punctuation,
+    items: AsyncIterable<Item> | Item[],
+    encode: (item: Item) => string,
+  ): Promise<void> {
+    const begin = (): string => {
+      this.#begun = true
+      this.#closing = closing
+      return `${safeJson({ ...head, [key]: null }).slice(0, -'null}'.length)}${opening}`
+    }
+    for await (const item of items) {
+      const text = encode(item)
+      await this.#stdout.write(`${this.#begun ? separator : begin()}${text}`)
+      if (this.closed) break
+    }
+    if (!this.#begun) await this.#stdout.write(begin())
+  }
+
+  #endDocument(tail: object = {}): Promise<void> {
     const fields = safeJson(tail).slice('{'.length)
-    return this.styled(fields === '}' ? ']}' : `],${fields}`)
+    const end = `${this.#closing}${fields === '}' ? '' : ','}${fields}`
+    this.#closing = undefined
+    return this.styled(end)
   }
 }

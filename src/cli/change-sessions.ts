@@ -1,0 +1,32 @@
+import type { Session } from '../index.js'
+import { toJournalError } from '../model/journal-error.js'
+import type { Invocation } from './invocation.js'
+
+/** What became of one session, in the form that `prune` gives too. */
+export interface SessionResult {
+  /** The whole id, or the text as it was given if that names no session. */
+  id: string
+  done: boolean
+  error?: { code: string; message: string }
+}
+
+/** Changes each session in turn. One that fails does not stop the others. */
+export async function changeSessions<Detail extends object>(
+  invocation: Invocation,
+  ids: string[],
+  change: (session: Session) => Promise<Detail>,
+): Promise<(SessionResult & Partial<Detail>)[]> {
+  const journal = await invocation.openToChange()
+  const results: SessionResult[] = []
+  for (const given of ids) {
+    let session: Session | undefined
+    try {
+      session = await journal.resolve(given)
+      results.push({ id: session.id, done: true, ...(await change(session)) })
+    } catch (error) {
+      const { code, message } = toJournalError(error)
+      results.push({ id: session?.id ?? given, done: false, error: { code, message } })
+    }
+  }
+  return results as (SessionResult & Partial<Detail>)[]
+}
