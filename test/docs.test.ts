@@ -1,0 +1,65 @@
+import { readdirSync, readFileSync } from 'node:fs'
+import { join, resolve } from 'node:path'
+import { pathToFileURL } from 'node:url'
+import { transform } from 'esbuild'
+import ts from 'typescript'
+import { expect, inject, test } from 'vitest'
+import { outcomeOf, startNode } from './support/cli.js'
+import { scratch, write } from './support/scratch.js'
+
+const PAGES = ['README.md', ...readdirSync('docs').map((name) => `docs/${name}`)].filter((page) => page.endsWith('.md'))
+
+/** Each is padded to the line that it has on its page, so that an error points to the right place. */
+const EXAMPLES = PAGES.flatMap((page) => {
+  const markdown = readFileSync(page, 'utf8')
+  return [...markdown.matchAll(/^```ts\n(.*?)^```$/gms)].map(({ index, 1: code }) => {
+    const line = markdown.slice(0, index).split('\n').length
+    return { name: `${page}-${line}`, page, code: `${'\n'.repeat(line)}${code}` }
+  })
+})
+
+/** A folder in which `session-journal` is the built package. */
+function project() {
+  const folder = scratch()
+  const installed = join(folder, 'node_modules', 'session-journal')
+  write(join(installed, 'package.json'), JSON.stringify({ type: 'module', exports: './index.js' }))
+  write(join(installed, 'index.js'), `export * from ${JSON.stringify(pathToFileURL(join(inject('dist'), 'index.js')))}`)
+  return folder
+}
+
+test('the examples are found, and the README links every page', () => {
+  expect(EXAMPLES.map(({ page }) => page)).toEqual(
+    expect.arrayContaining(['README.md', 'docs/embedding.md', 'docs/projections.md']),
+  )
+  const readme = readFileSync('README.md', 'utf8')
+  for (const page of PAGES.slice(1)) expect(readme).toContain(`](${page})`)
+})
+
+test.each(EXAMPLES)('$name runs as a whole program', async ({ page, code }) => {
+  if (page !== 'README.md') expect(code).toContain("from 'node:assert")
+  const cwd = project()
+  const compiled = await transform(code, { loader: 'ts', sourcefile: page, sourcemap: 'inline' })
+  const program = write(join(cwd, 'example.mjs'), compiled.code)
+  expect(await outcomeOf(startNode(['--enable-source-maps', program], { cwd }))).toMatchObject({
+    status: 0,
+    stderr: '',
+  })
+})
+
+test("the examples type-check, under the project's own strict settings", () => {
+  const folder = scratch()
+  const files = EXAMPLES.map(({ name, code }) => write(join(folder, `${name}.mts`), code))
+  const { compilerOptions } = ts.readConfigFile('tsconfig.json', ts.sys.readFile).config
+  const program = ts.createProgram(files, {
+    ...ts.convertCompilerOptionsFromJson(compilerOptions, process.cwd()).options,
+    paths: { 'session-journal': [resolve('src/index.ts')] },
+    typeRoots: [resolve('node_modules/@types')],
+  })
+
+  // Only the examples: checking the source again would take most of the time.
+  const diagnostics = files
+    .map((file) => program.getSourceFile(file))
+    .flatMap((file) => [...program.getSyntacticDiagnostics(file), ...program.getSemanticDiagnostics(file)])
+  const host = { getCanonicalFileName: String, getCurrentDirectory: () => folder, getNewLine: () => '\n' }
+  expect(ts.formatDiagnostics(diagnostics, host)).toBe('')
+})
