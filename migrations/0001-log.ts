@@ -1,4 +1,4 @@
-import { type CreateTableBuilder, sql } from 'kysely'
+import { type CreateTableBuilder, type Expression, sql } from 'kysely'
 import type { Migration, Target } from './migration.js'
 
 /** What a purge leaves as it is: every column but the codec and the payload. */
@@ -26,7 +26,7 @@ export const createLog: Migration = async (target) => {
     .where('owner', 'is not', null)
     .execute()
   await createHolders(target)
-  await guardSqlite(target)
+  await (target.dialect === 'sqlite' ? guardSqlite(target) : guardPostgres(target))
 }
 
 function eventColumns({ db, types }: Target): CreateTableBuilder<'events', string> {
@@ -60,9 +60,10 @@ async function createHolders({ db, types: { text, integer } }: Target): Promise<
     .execute()
 }
 
+const envelopeOf = (row: string): Expression<unknown> => sql.join(ENVELOPE.map((column) => sql.id(row, column)))
+
 async function guardSqlite({ db }: Target): Promise<void> {
   const refuse = sql`begin select raise(abort, 'events are immutable'); end`
-  const envelopeOf = (row: string) => sql.join(ENVELOPE.map((column) => sql.id(row, column)))
 
   await sql`create trigger events_stay before delete on events ${refuse}`.execute(db)
   // INSERT OR REPLACE deletes a row without firing the trigger above.
@@ -73,4 +74,20 @@ async function guardSqlite({ db }: Target): Promise<void> {
       or (select type from events where stream = coalesce(old.owner, old.stream) order by position desc limit 1)
         is not 'session.purged'
     ${refuse}`.execute(db)
+}
+
+async function guardPostgres({ db }: Target): Promise<void> {
+  await sql`create function guard_events() returns trigger language plpgsql set search_path from current as $$
+    begin
+      if tg_op = 'UPDATE' then
+        if new.codec = 'erased' and length(new.payload) = 0 and (${envelopeOf('new')}) is not distinct from (${envelopeOf('old')})
+          and (select type from events where stream = coalesce(old.owner, old.stream) order by position desc limit 1)
+            = 'session.purged'
+        then return new; end if;
+      end if;
+      raise exception 'events are immutable';
+    end $$`.execute(db)
+  const guard = sql`execute function guard_events()`
+  await sql`create trigger events_stay before delete or truncate on events for each statement ${guard}`.execute(db)
+  await sql`create trigger events_are_only_erased before update on events for each row ${guard}`.execute(db)
 }

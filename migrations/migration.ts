@@ -6,6 +6,7 @@ export type SqlTypes = Record<'text' | 'integer' | 'real' | 'bytes', Expression<
 export interface Target {
   // biome-ignore lint/suspicious/noExplicitAny: a migration must not depend on today's schema
   db: Kysely<any>
+  dialect: 'sqlite' | 'postgres'
   types: SqlTypes
   /** The id to give the journal, if it is new. */
   journalId: string

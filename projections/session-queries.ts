@@ -66,7 +66,11 @@ export async function sessionsStartingWith(db: Database, text: string): Promise<
   const rows = await db
     .selectFrom('sessions')
     .selectAll()
-    .where(sql`lower(${start})`, '=', sql`lower(${text})`)
+    .where(
+      sql`lower(${start})`,
+      '=',
+      text.replace(/[A-Z]/g, (letter) => letter.toLowerCase()),
+    )
     .where('status', '<>', 'forking')
     .orderBy('sessionId')
     .limit(10_000)

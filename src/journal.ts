@@ -1,5 +1,5 @@
 import { search } from '../projections/search.js'
-import { openSqlite } from './engines/sqlite/sqlite-engine.js'
+import { openEngine } from './engines/open-engine.js'
 import { type EventOptions, eventsPage } from './log/list-events.js'
 import { Log } from './log/log.js'
 import { type ProjectionQuery, projectionOf, readProjection } from './log/read-projection.js'
@@ -39,12 +39,14 @@ export interface JournalOptions {
   reconcile?: false | { budgetMs?: number }
   /** One's own, from `defineProjection`, to keep up to date. */
   projections?: readonly UserProjection[]
+  /** On PostgreSQL, the schema that holds the journal. By default the URL's `?schema=`, else `session_journal`. */
+  schema?: string
   limits?: Partial<Limits>
 }
 
 /**
  * Opens a journal, making it if need be, and replays whatever a crash left behind a watermark.
- * @param target A file's path, or `:memory:`.
+ * @param target A file's path, a `postgres://` URL, or `:memory:`.
  */
 export async function openJournal(target: string, options: JournalOptions = {}): Promise<Journal> {
   check('The journal', target, is.name)
@@ -53,6 +55,7 @@ export async function openJournal(target: string, options: JournalOptions = {}):
     create: is.boolean,
     reconcile: is.anything,
     projections: is.list,
+    schema: is.text,
     limits: is.object,
   })
   const { readOnly = false, reconcile = {} } = options
@@ -61,7 +64,7 @@ export async function openJournal(target: string, options: JournalOptions = {}):
   const settings = { readOnly, create: !readOnly && options.create !== false, limits: resolveLimits(options.limits) }
 
   const log = await Log.open(
-    await openSqlite(target, { ...settings, lockWaitMs: settings.limits.lockWaitMs }),
+    await openEngine(target, { ...settings, schema: options.schema, lockWaitMs: settings.limits.lockWaitMs }),
     settings,
   )
   try {

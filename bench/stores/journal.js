@@ -1,11 +1,11 @@
 import { readFileSync } from 'node:fs'
-import { join } from 'node:path'
+import { basename, join } from 'node:path'
 import { openJournal } from '../../dist/index.js'
 import { inScratch } from '../scratch.js'
 
 /** The built package, through its public calls and with its default options. */
-export async function journal(folder) {
-  const journal = await openJournal(join(folder, 'journal.db'))
+async function open(target, options) {
+  const journal = await openJournal(target, options)
 
   return {
     appendAtOnce: (appends) =>
@@ -24,3 +24,7 @@ export async function journal(folder) {
     close: () => journal.close(),
   }
 }
+
+export const journal = (folder) => open(join(folder, 'journal.db'))
+
+export const journalOnPostgres = (url) => (folder) => open(url, { schema: basename(folder) })

@@ -83,4 +83,5 @@ export interface EngineOptions {
   /** Whether to make the journal when there is none. */
   create: boolean
   lockWaitMs: number
+  schema?: string
 }

@@ -1,5 +1,5 @@
 import type { Engine } from '../engines/engine.js'
-import { JournalError, toJournalError } from '../model/journal-error.js'
+import { codeOf, JournalError, toJournalError } from '../model/journal-error.js'
 import { type Limits, MIB } from '../model/limits.js'
 import { type Command, Commit } from './commit.js'
 
@@ -77,6 +77,7 @@ export class CommitQueue {
     let deciding = false
     try {
       const events = await this.#engine.write(async (transaction) => {
+        deciding = false
         const commit = new Commit(transaction, this.#journalId)
         for (const { command } of batch) command.want(commit)
         await commit.load()
@@ -90,7 +91,8 @@ export class CommitQueue {
       if (events > 0) this.#onEvents()
     } catch (error) {
       // One command's fault must not fail the others.
-      if (deciding && batch.length > 1) for (const job of batch) await this.#commit([job])
+      if (deciding && batch.length > 1 && codeOf(error) !== 'journal_unavailable')
+        for (const job of batch) await this.#commit([job])
       else for (const job of batch) job.reject(toJournalError(error))
     }
   }

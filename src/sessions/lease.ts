@@ -48,7 +48,9 @@ export async function acquireLease(
       if ((await getSession(commit.rows, sessionId))?.status === 'purged') {
         throw new JournalError('session_deleted', `The session "${sessionId}" was purged, for good. Use a new id.`)
       }
-      await checkLease(commit, sessionId, undefined)
+      // A commit whose answer was lost is run again, and finds its own hold.
+      const isOurs = (await commit.rows.get(holders, sessionId, KEY))?.holderId === held.holderId
+      if (!isOurs) await checkLease(commit, sessionId, undefined)
       hold(commit, held)
     },
   })

@@ -1,7 +1,13 @@
+import { randomUUID } from 'node:crypto'
 import { join } from 'node:path'
-import { onTestFinished } from 'vitest'
+import { inject, onTestFinished } from 'vitest'
 import { openJournal } from '../../src/index.js'
 import { scratch } from './scratch.js'
+
+/** Of the server that the whole run shares, if PostgreSQL is installed. */
+export const postgresUrl = inject('postgresUrl')
+
+export const inNewSchema = (url) => `${url}?schema=s${randomUUID().replaceAll('-', '')}`
 
 /** Opens a journal that is closed when the test ends. */
 export async function open(target, options) {
@@ -11,4 +17,7 @@ export async function open(target, options) {
 }
 
 /** The behavioural suite loops over these. `target()` names a new journal, for the library and the command alike. */
-export const engines = [{ name: 'sqlite', target: () => join(scratch(), 'journal.db') }]
+export const engines = [
+  { name: 'sqlite', target: () => join(scratch(), 'journal.db') },
+  ...(postgresUrl ? [{ name: 'postgres', target: () => inNewSchema(postgresUrl) }] : []),
+]

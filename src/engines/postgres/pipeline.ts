@@ -1,0 +1,101 @@
+import type { Connection, Submittable } from 'pg'
+import { digestOf, storable } from '../../model/ids.js'
+import type { StoredRow } from '../../model/table.js'
+
+export interface Statement {
+  sql: string
+  parameters?: readonly unknown[]
+  /** Worth keeping prepared, under this name. */
+  name?: string
+}
+
+export interface Reply {
+  rows: StoredRow[]
+  /** How many rows it changed. */
+  count: number
+}
+
+type Parser = (text: string) => unknown
+
+/** By the type's oid. The driver's own parsers are global, and give a `bigint` as text. */
+const PARSERS = new Map<number, Parser>([
+  [16, (text) => text === 't'],
+  [17, (text) => Buffer.from(text.slice(2), 'hex')],
+  ...[20, 21, 23, 700, 701, 1700].map((oid): [number, Parser] => [oid, Number]),
+])
+
+/** Named by its text, so that a name means one statement on whichever server connection it turns up. */
+export function prepared(sql: string): Statement {
+  return { sql, name: `sj_${digestOf(sql)}` }
+}
+
+function toParameter(value: unknown): Buffer | string | null {
+  if (value === null || value === undefined) return null
+  return Buffer.isBuffer(value) ? value : storable(String(value))
+}
+
+/** Several statements in one trip to the server. Outside a transaction they are one of their own. */
+export class Pipeline implements Submittable {
+  readonly replies: Promise<Reply[]>
+  readonly #statements: readonly Statement[]
+  readonly #known: ReadonlySet<string> | undefined
+  readonly #replies: Reply[] = []
+  #columns: { name: string; parse: Parser }[] = []
+  #rows: StoredRow[] = []
+  #resolve!: (replies: Reply[]) => void
+  #reject!: (error: unknown) => void
+
+  /** `known` names what the server has prepared. Without it, nothing is kept prepared. */
+  constructor(statements: readonly Statement[], known: ReadonlySet<string> | undefined) {
+    this.#statements = statements
+    this.#known = known
+    this.replies = new Promise((resolve, reject) => {
+      this.#resolve = resolve
+      this.#reject = reject
+    })
+  }
+
+  submit(connection: Connection): void {
+    const parsed = new Map<string, string>()
+    connection.stream.cork()
+    for (const { sql, parameters = [], name: wanted = '' } of this.#statements) {
+      const name = this.#known ? wanted : ''
+      if (!this.#known?.has(name) && parsed.get(name) !== sql) {
+        // A pipeline that failed half-way may have left it prepared.
+        if (name) connection.close({ type: 'S', name }, true)
+        connection.parse({ name, text: sql, types: [] }, true)
+        parsed.set(name, sql)
+      }
+      connection.bind({ statement: name, values: parameters.map(toParameter) }, true)
+      connection.describe({ type: 'P' }, true)
+      connection.execute({}, true)
+    }
+    connection.sync()
+    connection.stream.uncork()
+  }
+
+  handleRowDescription({ fields }: { fields: { name: string; dataTypeID: number }[] }): void {
+    this.#columns = fields.map(({ name, dataTypeID }) => ({ name, parse: PARSERS.get(dataTypeID) ?? String }))
+  }
+
+  handleDataRow({ fields }: { fields: (string | null)[] }): void {
+    const row: StoredRow = {}
+    this.#columns.forEach(({ name, parse }, index) => {
+      row[name] = fields[index] === null ? null : parse(fields[index] as string)
+    })
+    this.#rows.push(row)
+  }
+
+  handleCommandComplete({ text }: { text: string }): void {
+    this.#replies.push({ rows: this.#rows, count: Number(/\d+$/.exec(text)?.[0] ?? 0) })
+    this.#rows = []
+  }
+
+  handleError(error: unknown): void {
+    this.#reject(error)
+  }
+
+  handleReadyForQuery(): void {
+    this.#resolve(this.#replies)
+  }
+}

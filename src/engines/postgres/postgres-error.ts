@@ -1,0 +1,61 @@
+import { codeOf, JournalError, messageOf, toJournalError } from '../../model/journal-error.js'
+
+/** Lost connections, shutdowns, a standby, too many clients, a deadlock, a paused transaction, a pooler's lost statement. */
+const PASSING = /^(08...|57P0[1-35]|25006|53300|40001|40P01|25P03|26000|42P05)$/
+
+/** The SQLSTATE, if the server itself spoke. */
+export function stateOf(error: unknown): string | undefined {
+  return error instanceof Error && 'severity' in error ? codeOf(error) : undefined
+}
+
+/** A failure that a new connection, or another host, may not have. */
+export class Interruption extends JournalError {
+  constructor(location: string, cause: unknown) {
+    const reason = messageOf(cause) || codeOf(cause)
+    const advice = 'Check that it runs and can be reached. A write that was under way may or may not be stored.'
+    super('journal_unavailable', `PostgreSQL at ${location} is not available (${reason}). ${advice}`, cause)
+  }
+}
+
+/** For what the driver threw. */
+export function postgresError(error: unknown, location: string): JournalError {
+  if (error instanceof JournalError) return error
+  const state = stateOf(error)
+  const cause = messageOf(error)
+  if (state?.startsWith('28') || /SASL|password|no such user/i.test(state && state !== '08P01' ? '' : cause)) {
+    return new JournalError(
+      'journal_unavailable',
+      `The login to ${location} failed (${cause}). Check the user and the password.`,
+      error,
+    )
+  }
+  if (state === undefined || PASSING.test(state)) return new Interruption(location, error)
+  switch (state) {
+    case '3D000':
+      return new JournalError(
+        'journal_not_found',
+        `There is no database at ${location}. Create it first, with createdb.`,
+        error,
+      )
+    case '42501':
+      return new JournalError(
+        'read_only',
+        `PostgreSQL refused (${cause}) at ${location}. Grant the user that right.`,
+        error,
+      )
+    case '55P03':
+    case '57014':
+      return new JournalError(
+        'journal_busy',
+        `Another process holds the lock on ${location}. Try again, or raise limits.lockWaitMs.`,
+        error,
+      )
+    case '53100':
+      return new JournalError('disk_full', `The disk of ${location} is full. Free some space and try again.`, error)
+    case 'XX001':
+    case 'XX002':
+      return new JournalError('journal_corrupt', `${location} is damaged (${cause}). Put a copy of it back.`, error)
+    default:
+      return toJournalError(error)
+  }
+}
