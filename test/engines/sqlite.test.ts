@@ -1,7 +1,8 @@
-import { existsSync, readFileSync, rmSync, statSync, truncateSync } from 'node:fs'
+import fs, { existsSync, readFileSync, rmSync, statSync, truncateSync } from 'node:fs'
+import { syncBuiltinESMExports } from 'node:module'
 import { dirname, join } from 'node:path'
 import Sqlite from 'better-sqlite3'
-import { expect, test } from 'vitest'
+import { describe, expect, onTestFinished, test, vi } from 'vitest'
 import { isSafeVersion, locate, openWriter } from '../../src/engines/sqlite/open-file.js'
 import { openJournal } from '../../src/index.js'
 import { open } from '../support/engines.js'
@@ -126,4 +127,88 @@ test('a held lock gives journal_busy without blocking the thread that holds it',
 test('releases of SQLite with the WAL-reset bug are known', () => {
   const versions = ['3.44.5', '3.44.6', '3.45.0', '3.50.6', '3.50.7', '3.51.2', '3.51.3', '3.53.0']
   expect(versions.filter(isSafeVersion)).toEqual(['3.44.6', '3.50.7', '3.51.3', '3.53.0'])
+})
+
+describe('a leftover WAL', () => {
+  const COMMITS = 8
+  const FRAME = 24 + 4096
+  const frameAt = (index) => 32 + index * FRAME
+  const flip = (wal, offset) => wal.fill(wal[offset] ^ 1, offset, offset + 1)
+
+  /** The files as a kill leaves them. `spoil` gets the WAL, and for each append the offset at which its frames end. */
+  async function killed(spoil = () => undefined) {
+    const live = await journalFile()
+    const session = (await open(live)).session('chat')
+    const ends = []
+    // The search index commits on a timer, and each commit here must be an append.
+    vi.useFakeTimers({ toFake: ['setTimeout'] })
+    for (let n = 0; n < COMMITS; n++) {
+      await session.append(say(`w${n}`))
+      ends.push(statSync(`${live}-wal`).size)
+    }
+    vi.useRealTimers()
+    const wal = readFileSync(`${live}-wal`)
+    const path = write(join(scratch(), 'journal.db'), readFileSync(live))
+    write(`${path}-wal`, spoil(wal, ends) ?? wal)
+    return path
+  }
+
+  test.each([
+    ['a bit flipped in a page', (wal) => flip(wal, frameAt(2) + 100)],
+    ['a bit flipped in a salt', (wal) => flip(wal, frameAt(2) + 9)],
+    ['a bit flipped in the page that ends the last commit but one', (wal, ends) => flip(wal, ends.at(-2) - 1)],
+    ['a bit flipped in the checksum that ends it', (wal, ends) => flip(wal, ends.at(-2) - FRAME + 17)],
+    ['a bit flipped in its header', (wal) => flip(wal, 17)],
+    ['its header zeroed', (wal) => wal.fill(0, 0, 32)],
+    ['its first blocks zeroed', (wal) => wal.fill(0, 0, 16_384)],
+  ])('with %s is refused and left untouched', async (_, spoil) => {
+    const path = await killed(spoil)
+    const before = tree(dirname(path))
+    for (const readOnly of [false, true]) expect(await code(openJournal(path, { readOnly }))).toBe('journal_corrupt')
+    expect(tree(dirname(path))).toEqual(before)
+  })
+
+  test.each([
+    ['whole', COMMITS, (wal) => wal],
+    ['cut off in its last commit', COMMITS - 1, (wal) => wal.subarray(0, wal.length - 100)],
+    ['torn in its last commit', COMMITS - 1, (wal, ends) => wal.fill(0, ends.at(-1) - 2 * FRAME, ends.at(-1) - FRAME)],
+  ])('that is %s opens with each commit that was synced', async (_, kept, spoil) => {
+    const session = (await open(await killed(spoil))).session('chat')
+    expect((await session.info()).messageCount).toBe(2 + kept)
+  })
+
+  test('is moved into the file before anything is written behind it', async () => {
+    const path = await killed()
+    const writer = await openWriter(path, { readOnly: false, create: false, lockWaitMs: 100 })
+    const walBytes = statSync(`${path}-wal`).size
+    writer.close()
+    expect(walBytes).toBe(0)
+  })
+
+  test('that was started again, and still has the frames of its last round, opens', async () => {
+    const path = await journalFile()
+    const session = (await open(path)).session('chat')
+    for (let n = 0; n < COMMITS; n++) await session.append(say(`w${n}`))
+    run(path, 'pragma wal_checkpoint(restart)')
+    await session.append(say('last'))
+    expect((await texts((await open(path)).session('chat'))).at(-1)).toBe('last')
+  })
+
+  test('that is overwritten while it is checked opens', async () => {
+    const path = await killed()
+    const whole = readFileSync(`${path}-wal`)
+    write(`${path}-wal`, Buffer.from(whole).fill(0, frameAt(2), frameAt(3)))
+    // As a live writer does: by the time that the later frames are seen, the earlier one is there too.
+    const close = fs.closeSync
+    const spy = vi.spyOn(fs, 'closeSync').mockImplementationOnce((descriptor) => {
+      close(descriptor)
+      write(`${path}-wal`, whole)
+    })
+    syncBuiltinESMExports()
+    onTestFinished(() => {
+      spy.mockRestore()
+      syncBuiltinESMExports()
+    })
+    expect((await (await open(path)).session('chat').info()).messageCount).toBe(2 + COMMITS)
+  })
 })

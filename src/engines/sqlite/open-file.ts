@@ -5,6 +5,7 @@ import { FORMAT_VERSION } from '../../../migrations/migrations.js'
 import { codeOf, JournalError } from '../../model/journal-error.js'
 import type { EngineOptions } from '../engine.js'
 import { notFound, tooNew } from '../open-errors.js'
+import { checkWal } from './check-wal.js'
 import { Connection } from './connection.js'
 import { corrupt } from './sqlite-error.js'
 
@@ -40,6 +41,7 @@ export async function inspect(path: string, { lockWaitMs, create }: EngineOption
   const hasWal = sizeOf(`${path}-wal`) > 0
   // SQLite takes a file of one byte for an empty one, and deletes the WAL of an empty one.
   if (sizeOf(path) === 1 || (hasWal && sizeOf(path) === 0)) throw corrupt(path, 'it is cut off')
+  if (hasWal) checkWal(path)
   // A writable connection would fold a WAL into the file on closing; a read-only one would leave a new WAL behind.
   const connection = new Connection(path, hasWal, lockWaitMs)
   try {
