@@ -31,10 +31,14 @@ export function checkNotNewer(mark: Mark | undefined, { name, version }: Project
 export function checkAtHead(mark: Mark | undefined, projection: Projection, head: number): void {
   checkNotNewer(mark, projection)
   if (mark?.detail.version !== projection.version || mark.position < head) throw behind(projection)
-  if (mark.position > head) {
-    const message = `The log ends at position ${head}, but it once reached ${mark.position}. Put a copy of the journal back.`
-    throw new JournalError('journal_corrupt', message)
-  }
+  checkNotBeyond(mark, head)
+}
+
+/** The log has lost its end. `head` must be read after the mark, or a commit in between would look the same. */
+export function checkNotBeyond(mark: Mark | undefined, head: number): void {
+  if (!mark || mark.position <= head) return
+  const message = `The log ends at position ${head}, but it once reached ${mark.position}. Put a copy of the journal back.`
+  throw new JournalError('journal_corrupt', message)
 }
 
 export function behind({ name }: Projection): JournalError {

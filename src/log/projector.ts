@@ -7,7 +7,17 @@ import type { WorkOptions } from '../model/progress.js'
 import type { Database, Projection } from '../model/projection.js'
 import { lastPosition, readPage } from './event-queries.js'
 import { decodeEvent } from './event-row.js'
-import { checkNotNewer, findMark, type Mark, type MarkKind, markKey, marks, moveMark } from './projection-mark.js'
+import { damagedEvent } from './payload.js'
+import {
+  checkNotBeyond,
+  checkNotNewer,
+  findMark,
+  type Mark,
+  type MarkKind,
+  markKey,
+  marks,
+  moveMark,
+} from './projection-mark.js'
 import { RowCache } from './row-cache.js'
 import { dropRetired, replaceWithEmpty, shadowOf, swapIn } from './shadow-tables.js'
 
@@ -22,10 +32,8 @@ export class Projector {
   /** The projection's watermark, if its tables are all there. */
   async markOf(projection: Projection, db: Database = this.#engine.reader): Promise<Mark | undefined> {
     const existing = await this.#engine.tableNames(db)
-    const whole = [marks, ...projection.tables].every(({ name }) => existing.includes(name))
-    const mark = whole ? await findMark(db, 'projection', projection) : undefined
-    checkNotNewer(mark, projection)
-    return mark
+    const mark = existing.includes(marks.name) ? await checkedMark(db, projection) : undefined
+    return projection.tables.every(({ name }) => existing.includes(name)) ? mark : undefined
   }
 
   /** Makes, upgrades and feeds a projection, until it holds all that was committed before the call. */
@@ -40,7 +48,7 @@ export class Projector {
   async rebuild(projection: Projection, options: WorkOptions = {}): Promise<void> {
     await this.#engine.write(async (transaction) => {
       const begun = await findMark(transaction.db, 'rebuild', projection)
-      checkNotNewer(await findMark(transaction.db, 'projection', projection), projection)
+      await checkedMark(transaction.db, projection)
       checkNotNewer(begun, projection)
       const existing = await this.#engine.tableNames(transaction.db)
       const whole = projection.tables.every((table) => existing.includes(shadowOf(table).name))
@@ -72,7 +80,7 @@ export class Projector {
       onProgress?.({ done: Math.min(mark.position, total), total, unit: 'events' })
       if (mark.position >= total) return
       // Decoding is most of the work, and needs no lock.
-      const events = (await readPage(reader, { after: mark.position })).map(decodeEvent)
+      const events = await eventsAfter(reader, mark)
       await this.#engine.write(async (transaction) => {
         const current = await findMark(transaction.db, kind, projection)
         const unmoved = current?.position === mark.position && current.detail.version === projection.version
@@ -88,7 +96,7 @@ export class Projector {
     const mark = await findMark(db, 'rebuild', projection)
     if (!mark) return true
     checkNotNewer(mark, projection)
-    const events = (await readPage(db, { after: mark.position })).map(decodeEvent)
+    const events = await eventsAfter(db, mark)
     await fold(transaction, 'rebuild', projection, events)
     const reached = events.at(-1)?.position ?? mark.position
     if (projection === core && reached < (await transaction.head()).position) return false
@@ -97,6 +105,22 @@ export class Projector {
     saveMark(transaction, 'projection', projection, reached)
     return true
   }
+}
+
+/** A watermark beyond the log is the only trace of a lost end, so nothing may replace it. */
+async function checkedMark(db: Database, projection: Projection): Promise<Mark | undefined> {
+  const mark = await findMark(db, 'projection', projection)
+  checkNotNewer(mark, projection)
+  checkNotBeyond(mark, await lastPosition(db))
+  return mark
+}
+
+/** The next page. Folding across a gap would give answers that look whole. */
+async function eventsAfter(db: Database, { position }: Mark): Promise<LogEvent[]> {
+  const rows = await readPage(db, { after: position })
+  const gap = rows.findIndex((row, index) => row.position !== position + index + 1)
+  if (gap >= 0) throw damagedEvent(position + gap + 1, 'is missing')
+  return rows.map(decodeEvent)
 }
 
 async function fold(
