@@ -1,6 +1,7 @@
 import type { LogEvent } from '../src/model/event.js'
 import { ownStream, sessionOfStream } from '../src/model/ids.js'
 import type { Projection, Rows } from '../src/model/projection.js'
+import { standingOf, withoutOutdated } from './copies.js'
 import { foldLifecycle, metadata, tags } from './lifecycle.js'
 import { foldReceipt, receipts } from './receipts.js'
 import { foldRoute, forgetRoutes, routes } from './routes.js'
@@ -9,6 +10,7 @@ import { foldSession, getSession, newSession, sessions } from './sessions.js'
 import { foldRoot, foldSource, wantSource } from './sources.js'
 import { transcript } from './transcript.js'
 import { foldTranscript, wantMessages } from './transcript-fold.js'
+import { dropLines } from './transcript-states.js'
 import { foldUsage, usage, wantCalls } from './usage.js'
 import { watermarks } from './watermarks.js'
 
@@ -18,7 +20,7 @@ import { watermarks } from './watermarks.js'
  */
 export const core: Projection = {
   name: 'core',
-  version: 1,
+  version: 2,
   tables: [sessions, metadata, tags, transcript, usage, runs, routes, receipts, watermarks()],
 
   want(rows, event): void {
@@ -47,11 +49,14 @@ async function foldIntoSession(rows: Rows, sessionId: string, event: LogEvent): 
   if (startsAfresh) for (const table of core.tables) await rows.clear(table, sessionId)
   if (event.type === 'session.purged') await foldPurge(rows, sessionId, event)
   const session = (await getSession(rows, sessionId)) ?? newSession(sessionId, event)
-  foldSession(session, event)
+  const source = await foldSource(rows, sessionId, event)
+  const standing = await standingOf(rows, session, event, source)
+  const news = await withoutOutdated(rows, sessionId, event, standing)
+  foldSession(session, news)
   if (event.type.startsWith('session.')) await foldLifecycle(rows, session, event)
-  await foldSource(rows, sessionId, event)
-  await foldTranscript(rows, session, event)
-  await foldUsage(rows, session, event)
+  await foldTranscript(rows, session, event, standing)
+  if (event.type === 'source.retired' && source?.displaced) await dropLines(rows, session, source.source, 1)
+  await foldUsage(rows, session, news)
   // A session that only ever stood in for one file, whose first line has now named another.
   const wasStandIn = event.type === 'source.released' && session.sourceCount === 1 && session.lastOrdinal === 0
   if (wasStandIn) rows.delete(sessions, sessionId, '')

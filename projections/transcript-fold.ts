@@ -2,8 +2,10 @@ import type { LogEvent, OpenedHeader, SliceHeader } from '../src/model/event.js'
 import { givenKey } from '../src/model/message-key.js'
 import type { Rows } from '../src/model/projection.js'
 import type { Entry } from '../src/model/reading.js'
+import { isHeldByLater, type Standing } from './copies.js'
 import type { SessionRow } from './sessions.js'
-import { type Pointer, retiredKey, type TranscriptRow, transcript } from './transcript.js'
+import { counts, type Pointer, type Revision, retiredKey, type TranscriptRow, transcript } from './transcript.js'
+import { keepSpare, promoteSpares, revisionOf, takeSpare } from './transcript-revisions.js'
 import { compact, dropLines, foldStateChange, rewind, summaryOrdinal } from './transcript-states.js'
 
 /** A message on its way into the transcript. */
@@ -15,6 +17,7 @@ interface Arrival {
   bytes: number
   item: number | null
   source: number | null
+  standing: Standing
   /** The place of a summary. Other messages find their own. */
   ordinal?: number
 }
@@ -29,13 +32,19 @@ function kindOf(entry: Entry): TranscriptRow['kind'] | undefined {
   return entry.anchor || (entry.line === 0 && entry.id !== undefined) ? 'anchor' : undefined
 }
 
-export async function foldTranscript(rows: Rows, session: SessionRow, event: LogEvent): Promise<void> {
+export async function foldTranscript(
+  rows: Rows,
+  session: SessionRow,
+  event: LogEvent,
+  standing: Standing,
+): Promise<void> {
   if (event.type === 'source.opened') {
     const { source, generation, line } = event.header as OpenedHeader
     if (generation > 1) await dropLines(rows, session, source, line)
   }
   if (!event.decoded) return foldStateChange(rows, session, event)
   const { source = null, summary } = event.header as SliceHeader
+  if (source !== null && standing.overtaken.length > 0) await promoteSpares(rows, session, source, standing.overtaken)
   const kept = typeof summary === 'string' ? await rows.get(transcript, session.sessionId, summary) : undefined
   for (const [index, entry] of event.decoded.entries.entries()) {
     if (entry.rewindAfter !== undefined) await rewindAfter(rows, session, entry, source)
@@ -44,27 +53,10 @@ export async function foldTranscript(rows: Rows, session: SessionRow, event: Log
     const pointer: Pointer = [event.position, index, entry.line]
     const kind = kindOf(entry)
     const ordinal = summary ? summaryOrdinal(session, kept) : undefined
-    if (kind)
-      await place(rows, session, {
-        key: entry.key,
-        kind,
-        entry,
-        pointer,
-        bytes: event.size,
-        item: null,
-        source,
-        ordinal,
-      })
+    const arrival = { key: entry.key, entry, pointer, bytes: event.size, source, standing }
+    if (kind) await place(rows, session, { ...arrival, kind, item: null, ordinal })
     for (const item of entry.compaction?.keys() ?? []) {
-      await place(rows, session, {
-        key: `c${item}:${entry.key}`,
-        kind: 'context',
-        entry,
-        pointer,
-        bytes: event.size,
-        item,
-        source,
-      })
+      await place(rows, session, { ...arrival, key: `c${item}:${entry.key}`, kind: 'context', item })
     }
   }
 }
@@ -83,22 +75,21 @@ async function place(rows: Rows, session: SessionRow, arrival: Arrival): Promise
   if (known && retires) rows.put(transcript, { ...known, key: retiredKey(known) })
   const row = known && !retires ? known : newRow(session, arrival, known ? known.predecessors + 1 : 0)
 
-  if (row === known) {
-    session.messageCount -= counts(row)
-    revise(session, row, arrival)
+  if (row === known && isHeldByLater(row, arrival.standing)) setAside(row, arrival)
+  else {
+    if (row === known) {
+      session.messageCount -= counts(row)
+      revise(session, row, arrival)
+    }
+    row.ordinal = arrival.ordinal ?? row.ordinal
+    row.state = arrival.ordinal === undefined ? (arrival.entry.state ?? row.state) : 'active'
+    session.messageCount += counts(row)
   }
-  row.ordinal = arrival.ordinal ?? row.ordinal
-  row.state = arrival.ordinal === undefined ? (arrival.entry.state ?? row.state) : 'active'
-  session.messageCount += counts(row)
   if (arrival.source !== null && row.ordinal > (session.placed?.[arrival.source] ?? 0)) {
     session.placed ??= {}
     session.placed[arrival.source] = row.ordinal
   }
   rows.put(transcript, row)
-}
-
-function counts({ kind, state }: TranscriptRow): number {
-  return kind === 'message' && state !== 'rewound' ? 1 : 0
 }
 
 function newRow(
@@ -119,26 +110,56 @@ function newRow(
     bytes,
     source,
     line: source === null ? null : entry.line,
+    lastLine: source === null ? null : entry.line,
+    spares: null,
     hiddenAtLine: null,
     hiddenBy: null,
     predecessors,
   }
 }
 
-function revise(session: SessionRow, row: TranscriptRow, { kind, entry, pointer, bytes, item, source }: Arrival): void {
-  const held = row.source === source && row.state !== 'dropped'
-  // A record with the id of a message, but no message itself, must not hide it.
-  if (kind !== 'anchor' || row.kind === 'anchor') {
-    const earlier = held ? (row.fragments ?? []).filter(([, , line]) => source === null || line < entry.line) : []
-    row.fragments = entry.fragment ? [...earlier, pointer] : null
-    row.bytes = bytes + (entry.fragment && held && row.position !== pointer[0] ? row.bytes : 0)
-    Object.assign(row, { kind, position: pointer[0], entry: pointer[1], item })
+function revise(session: SessionRow, row: TranscriptRow, arrival: Arrival): void {
+  const { entry, source } = arrival
+  const stands = row.state !== 'dropped'
+  const held = stands && row.source === source
+  if (!wouldHide(row, arrival)) {
+    const continued = held ? row : entry.fragment ? takeSpare(row, source) : undefined
+    if (stands && source !== null && !(held && entry.fragment)) keepSpare(row, revisionOf(row))
+    Object.assign(row, contentOf(arrival, continued))
+    if (source !== null) row.lastLine = entry.line
   }
   // Agents write old lines again after a compaction to keep them in the context.
-  if (row.state === 'dropped' || (row.state === 'compacted' && held && source !== null)) row.state = 'active'
+  if (!stands || (row.state === 'compacted' && held && source !== null)) row.state = 'active'
   if (source === null || held) return
   // The file's order wins: a message keeps its place only if that is after all that the file had before it.
   if (row.ordinal <= (session.placed?.[source] ?? 0)) row.ordinal = ++session.lastOrdinal
   row.source = source
-  row.line = entry.line
+  row.line = row.spares?.find((spare) => spare.source === source)?.line ?? entry.line
+  row.lastLine = entry.line
+}
+
+/** A later copy of the file has the message, so this revision is only kept. */
+function setAside(row: TranscriptRow, arrival: Arrival): void {
+  if (wouldHide(row, arrival)) return
+  const { entry, source } = arrival
+  const line = row.spares?.find((spare) => spare.source === source)?.line ?? entry.line
+  const continued = entry.fragment ? takeSpare(row, source) : undefined
+  keepSpare(row, { ...contentOf(arrival, continued), source, line, lastLine: entry.line })
+}
+
+/** A record with the id of a message, but no message itself, must not hide it. */
+function wouldHide(row: TranscriptRow, { kind }: Arrival): boolean {
+  return kind === 'anchor' && row.kind !== 'anchor'
+}
+
+/** Where an arrival's content is. A fragment adds to the revision that it continues. */
+function contentOf(
+  { kind, entry, pointer, bytes, item, source }: Arrival,
+  continued: Revision | undefined,
+): Omit<Revision, 'source' | 'line' | 'lastLine'> {
+  const content = { kind, position: pointer[0], entry: pointer[1], item, fragments: null, bytes }
+  if (!entry.fragment) return content
+  const earlier = (continued?.fragments ?? []).filter(([, , line]) => source === null || line < entry.line)
+  const earlierBytes = continued && continued.position !== pointer[0] ? continued.bytes : 0
+  return { ...content, fragments: [...earlier, pointer], bytes: bytes + earlierBytes }
 }

@@ -3,6 +3,7 @@ import type { LogEvent } from '../src/model/event.js'
 import type { Conditions, Rows } from '../src/model/projection.js'
 import type { SessionRow } from './sessions.js'
 import { type TranscriptRow, transcript } from './transcript.js'
+import { fallBack } from './transcript-revisions.js'
 
 /** The line of a source that asks for a change. It reaches only that source's messages. */
 interface Origin {
@@ -62,13 +63,14 @@ export async function rewind(
   }
 }
 
-/** A source was rewritten from a line on: what those lines did is undone, and their messages are dropped. */
+/** A source was rewritten from a line on: what those lines did is undone, and messages that no file has are dropped. */
 export async function dropLines(rows: Rows, session: SessionRow, source: number, line: number): Promise<void> {
   const hidden =
     (state: string): Where =>
     (eb) => [eb('state', '=', state), eb('hiddenAtLine', '>=', line), ...heldBy(eb, source)]
   await update(rows, session, hidden('compacted'), SHOWN_AGAIN)
   session.messageCount += await countingUpdate(rows, session, hidden('rewound'), SHOWN_AGAIN)
+  await fallBack(rows, session, source, line)
   const gone: Where = (eb) => [eb('line', '>=', line), eb('state', '<>', 'rewound'), ...heldBy(eb, source)]
   await update(rows, session, gone, { state: 'dropped' })
   session.placed = { ...session.placed, [source]: 0 }

@@ -25,11 +25,25 @@ export interface TranscriptRow extends Row {
   /** The source that holds it, and the line where that first has it. */
   source: number | null
   line: number | null
+  /** The line of the current revision. */
+  lastLine: number | null
+  /** The other revisions that files still have, oldest first: on earlier lines, or in other copies. */
+  spares: Revision[] | null
   /** The line that compacted or rewound it, and the ordinal of the summary that stands for it. */
   hiddenAtLine: number | null
   hiddenBy: number | null
   /** How many rewound messages had its identity before it. */
   predecessors: number
+}
+
+/** One version of a message, and where it is. */
+export interface Revision
+  extends Pick<
+    TranscriptRow,
+    'kind' | 'position' | 'entry' | 'item' | 'fragments' | 'bytes' | 'source' | 'line' | 'lastLine'
+  > {
+  /** What had compacted the message by the time that it was written again. */
+  compaction?: { hiddenAtLine: number; hiddenBy: number | null }
 }
 
 export const transcript: Table<TranscriptRow> = {
@@ -45,6 +59,8 @@ export const transcript: Table<TranscriptRow> = {
     bytes: 'integer',
     source: 'integer',
     line: 'integer',
+    lastLine: 'integer',
+    spares: 'json',
     hiddenAtLine: 'integer',
     hiddenBy: 'real',
     predecessors: 'integer',
@@ -78,6 +94,11 @@ export interface Selection {
   upTo?: number
 }
 
+/** What a row adds to its session's message count. */
+export function counts({ kind, state }: TranscriptRow): number {
+  return kind === 'message' && state !== 'rewound' ? 1 : 0
+}
+
 /** The key that a rewound message moves to when another takes its identity. */
 export function retiredKey({ key, predecessors }: TranscriptRow): string {
   return `r${predecessors}:${key}`
@@ -94,6 +115,7 @@ export async function listPointers(
     .selectFrom('transcript')
     .select(POINTER_COLUMNS)
     .where('sessionId', '=', sessionId)
+    .where('ordinal', 'is not', null)
     .where('kind', 'in', kinds)
     .where('state', 'in', states)
   if (keys) query = query.where('key', 'in', states.includes('rewound') ? await withRetired(db, sessionId, keys) : keys)

@@ -31,7 +31,7 @@ export function wantCalls(rows: Rows, sessionId: string, entries: readonly Entry
 }
 
 /** A message that is sent again after a rewind was paid for again. */
-function callKey({ call, key }: Entry, predecessors: number): string {
+export function callKey({ call, key }: Entry, predecessors: number): string {
   return call?.key === undefined ? `${predecessors}${key}` : `k${keyFor(call.key)}`
 }
 

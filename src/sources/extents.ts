@@ -2,12 +2,10 @@ import { setImmediate as yieldToEventLoop } from 'node:timers/promises'
 import type { EventRow } from '../engines/engine.js'
 import { decodeLines } from '../formats/slice-reader.js'
 import { NEWLINE } from '../formats/split-records.js'
-import { eventAt, scanEnvelopes } from '../log/event-queries.js'
-import { type Envelope, openEnvelope } from '../log/event-row.js'
+import { eventAt } from '../log/event-queries.js'
+import type { Envelope } from '../log/event-row.js'
 import { sha256, unpack } from '../log/payload.js'
-import { ensure } from '../model/ensure.js'
-import type { FilePlace, OpenedHeader, SliceHeader, SourceMode } from '../model/event.js'
-import { sessionStream } from '../model/ids.js'
+import type { FilePlace, SliceHeader, SourceMode } from '../model/event.js'
 import type { Database } from '../model/projection.js'
 import type { ReadPoint } from '../model/reading.js'
 import type { SourceFile } from './source-file.js'
@@ -27,29 +25,6 @@ export function extentOf({ position, size, payloadHash, header }: Envelope): Ext
 
 export function holdsFileBytes(type: string): boolean {
   return type === 'messages.appended' || type === 'source.stored'
-}
-
-/** For each of a session's sources, the extents that make up the file: now, or at the end of a generation. */
-export async function readExtents(
-  db: Database,
-  sessionId: string,
-  generation: number = Number.POSITIVE_INFINITY,
-): Promise<Map<number, Extent[]>> {
-  const bySource = new Map<number, Extent[]>()
-  for await (const row of scanEnvelopes(db, { stream: sessionStream(sessionId) })) {
-    const header = openEnvelope(row).header as Partial<OpenedHeader & FilePlace> | undefined
-    if (header?.source === undefined || header.generation === undefined || header.generation > generation) continue
-    const extents = ensure(bySource, header.source, () => [])
-    cutAt(extents, header.keeps ?? header.offset ?? 0)
-    if (holdsFileBytes(row.type)) extents.push(extentOf(row))
-  }
-  return bySource
-}
-
-function cutAt(extents: Extent[], offset: number): void {
-  while ((extents.at(-1)?.place.offset ?? -1) >= offset) extents.pop()
-  const last = extents.at(-1)
-  if (last) last.length = Math.min(last.length, offset - last.place.offset)
 }
 
 export function sizeOfExtents(extents: readonly Extent[]): number {

@@ -9,6 +9,8 @@ const GROUP_COMMANDS = 200
 export class Intake {
   /** Sessions that another process wrote a source of meanwhile. All their later commands stand down, to keep the order. */
   readonly contested = new Set<string>()
+  /** Whether a commit failed. That is no fault of the file which happened to fill the group. */
+  failed = false
   readonly #log: Log
   #waiting: Promise<Command<() => void>>[] = []
   #bytes = 0
@@ -33,6 +35,11 @@ export class Intake {
   async flush(): Promise<void> {
     const commands = await Promise.all(this.#waiting.splice(0))
     this.#bytes = 0
-    for (const committed of await Promise.all(commands.map((command) => this.#log.submit(command)))) committed()
+    try {
+      for (const committed of await Promise.all(commands.map((command) => this.#log.submit(command)))) committed()
+    } catch (error) {
+      this.failed = true
+      throw error
+    }
   }
 }

@@ -8,6 +8,8 @@ export interface Warning {
     | 'unrecognised'
     | 'link'
     | 'skipped'
+    | 'collision'
+    | 'displaced'
     | 'failed'
   path: string
   line?: number

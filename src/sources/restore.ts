@@ -1,34 +1,22 @@
-import { existsSync, realpathSync } from 'node:fs'
-import { resolve } from 'node:path'
-import { descendantsOf } from '../../projections/session-queries.js'
+import { dirname } from 'node:path'
 import type { SessionRow } from '../../projections/sessions.js'
-import type { SourceState, SourceWatermark } from '../../projections/sources.js'
-import { listWatermarks } from '../../projections/watermarks.js'
+import type { SourceWatermark } from '../../projections/sources.js'
 import type { Log } from '../log/log.js'
 import { checkOptions, is, WORK_RULES } from '../model/check.js'
-import { invalidInput, JournalError, toJournalError } from '../model/journal-error.js'
+import { digestOf } from '../model/ids.js'
+import { invalidInput, toJournalError } from '../model/journal-error.js'
 import { defined } from '../model/json.js'
-import { take } from '../model/page.js'
 import type { WorkOptions } from '../model/progress.js'
 import { fullPath } from '../model/source.js'
-import { scanSessions } from '../sessions/list-sessions.js'
-import { resolveSession } from '../sessions/resolve-session.js'
-import { isMissing } from '../sessions/session-info.js'
-import { readExtents } from './extents.js'
+import type { Extent } from './extents.js'
+import { FileHistories } from './file-histories.js'
 import type { Warning } from './report.js'
-import { type Outcome, restoreFile } from './restore-file.js'
+import { type FileRestore, type Outcome, restoreFile } from './restore-file.js'
+import { type PlannedFile, planRestore, type RestoreChoice } from './restore-plan.js'
+import { removeAbandoned } from './unfinished-files.js'
+import { staysInside } from './write-file.js'
 
-export interface RestoreOptions extends WorkOptions {
-  /** These sessions, found as by `resolve`, with their subagents. */
-  ids?: string[]
-  /** Every session that is not deleted. */
-  all?: boolean
-  /** Only the files that are gone from their place. */
-  missing?: boolean
-  /** Under this folder, at their path below the synced folder, instead of in place. */
-  to?: string
-  /** An earlier version of a file that was rewritten, counted from 1. A file with fewer comes in its last. */
-  generation?: number
+export interface RestoreOptions extends RestoreChoice, WorkOptions {
   dryRun?: boolean
   /** Replaces a file that differs, after journaling it. */
   force?: boolean
@@ -38,7 +26,7 @@ export interface RestoreReport {
   restored: string[]
   unchanged: string[]
   conflicts: string[]
-  /** The reason for each conflict. */
+  /** The reason for each conflict, and what else a person should know about a file. */
   warnings: Warning[]
   /** The sessions that had a file restored, without their subagents. */
   sessions: { id: string; format: string; cwd?: string }[]
@@ -46,47 +34,70 @@ export interface RestoreReport {
 
 export function checkRestoreOptions(options: RestoreOptions): void {
   const flags = { all: is.boolean, missing: is.boolean, dryRun: is.boolean, force: is.boolean }
-  checkOptions(options, { ids: is.texts, to: is.text, generation: is.integer(1), ...flags, ...WORK_RULES })
+  const numbers = { generation: is.integer(1), source: is.integer(1) }
+  checkOptions(options, { ids: is.texts, to: is.text, ...numbers, ...flags, ...WORK_RULES })
   if (!options.ids?.length && !options.all && !options.missing)
     throw invalidInput('Say what to restore: ids, all or missing.')
+  if (options.source !== undefined && (!options.ids?.length || options.all))
+    throw invalidInput('Each session numbers its own sources. Name the session.')
 }
 
 export async function restore(log: Log, options: RestoreOptions & { signal: AbortSignal }): Promise<RestoreReport> {
-  const { generation, onProgress } = options
+  const { generation, dryRun, onProgress } = options
   const report: RestoreReport = { restored: [], unchanged: [], conflicts: [], warnings: [], sessions: [] }
-  const plan = await chooseFiles(log, options, report.warnings)
-  const to = options.to && (existsSync(options.to) ? realpathSync(options.to) : resolve(options.to))
-  const total = plan.flatMap(({ sources }) => sources).reduce((sum, { detail }) => sum + detail.size, 0)
-  const taken = new Set<string>()
+  const plan = await planRestore(log, options, report.warnings)
+  const histories = new FileHistories(log.db)
+  const sessions = new Set<SessionRow>()
+  const tidied = new Set<string>()
+  const total = plan.reduce((sum, { source }) => sum + source.detail.size, 0)
   let done = 0
   const onBytes = (count: number): void => {
     done += count
     onProgress?.({ done: Math.min(done, total), total, unit: 'bytes' })
   }
 
-  for (const { session, sources } of plan) {
-    const extents = await readExtents(log.db, session.sessionId, generation)
-    const before = report.restored.length
-    for (const source of sources) {
-      const target = { host: log.host, root: to ?? source.detail.root, path: source.detail.path }
-      const path = fullPath(target)
-      // Copies from two synced folders can meet at one path. The later sync comes first, and is not forced away.
-      const force = options.force && !taken.has(path)
-      const file = { ...options, source, extents: extents.get(source.detail.source) ?? [], target, force, onBytes }
-      const outcome = await restoreFile(log, file).catch(asConflict)
-      if (typeof outcome !== 'string') {
-        report.conflicts.push(path)
-        report.warnings.push({ kind: 'skipped', path, message: outcome.conflict })
-      } else if (!taken.has(path)) report[outcome].push(path)
-      taken.add(path)
+  async function attempt({ source, target, rival }: PlannedFile): Promise<Outcome | undefined> {
+    const path = fullPath(target)
+    if (!staysInside(path, target.root)) return { conflict: `It leads out of ${target.root}, so it was not written.` }
+    if (!dryRun && !tidied.has(dirname(path))) removeAbandoned(dirname(path))
+    tidied.add(dirname(path))
+    const extents = await histories.extentsOf(source, generation)
+    const warn: FileRestore['warn'] = (warning) => report.warnings.push({ ...warning, path })
+    const file = { ...options, source, extents, target, onBytes, warn }
+    if (!rival) return restoreFile(log, file)
+    const isCopy =
+      contentDigest(extents) === contentDigest(await histories.extentsOf(rival.source, generation)) ||
+      (await restoreFile(log, { ...file, dryRun: true })) === 'unchanged'
+    return isCopy ? undefined : { kind: 'collision', conflict: describeCollision(source, rival.source) }
+  }
+
+  for (const file of plan) {
+    const path = fullPath(file.target)
+    const outcome = await attempt(file).catch(asConflict)
+    if (typeof outcome === 'string') report[outcome].push(path)
+    else if (outcome) {
+      report.conflicts.push(path)
+      report.warnings.push({ kind: outcome.kind ?? 'skipped', path, message: outcome.conflict })
     }
-    if (report.restored.length > before && session.relation !== 'subagent') {
-      report.sessions.push(defined({ id: session.sessionId, format: session.format, cwd: session.cwd ?? undefined }))
-    }
+    if (outcome === 'restored' && file.session.relation !== 'subagent') sessions.add(file.session)
   }
   onProgress?.({ done: total, total, unit: 'bytes' })
   for (const paths of [report.restored, report.unchanged, report.conflicts]) paths.sort()
+  report.sessions = [...sessions].map(({ sessionId, format, cwd }) =>
+    defined({ id: sessionId, format, cwd: cwd ?? undefined }),
+  )
   return report
+}
+
+/** Equal for copies that were cut alike, which needs no file to compare with. */
+function contentDigest(extents: readonly Extent[]): string {
+  return digestOf(extents.map(({ payloadHash, length }) => `${payloadHash.toString('hex')} ${length}`).join())
+}
+
+function describeCollision(loser: SourceWatermark, winner: SourceWatermark): string {
+  const name = ({ path, sessionId, detail }: SourceWatermark): string =>
+    `${path} (source ${detail.source} of "${sessionId}")`
+  return `Two sources collide here. ${name(winner)} has the latest content, and goes before ${name(loser)}. Restore that source to another folder.`
 }
 
 /** A file that cannot be written, or whose events are damaged, does not stop the others. */
@@ -94,56 +105,4 @@ function asConflict(error: unknown): Outcome {
   const { code, message } = toJournalError(error)
   if (code === 'io_error' || code === 'journal_corrupt') return { conflict: message }
   throw error
-}
-
-async function chooseFiles(
-  log: Log,
-  options: RestoreOptions,
-  warnings: Warning[],
-): Promise<{ session: SessionRow; sources: SourceWatermark[] }[]> {
-  const { ids, missing, to, generation = 1 } = options
-  const plan = []
-  let generations = 1
-  for (const session of await chooseSessions(log, options)) {
-    const sources: SourceWatermark[] = []
-    for (const source of (
-      await listWatermarks<SourceState>(log.db, 'source', { sessionIds: [session.sessionId] })
-    ).reverse()) {
-      generations = Math.max(generations, source.detail.generation)
-      if (missing && !isMissing(log, source)) continue
-      if (to !== undefined || (log.hostScope ?? source.host) === source.host) sources.push(source)
-      else if (ids)
-        warnings.push({
-          kind: 'skipped',
-          path: source.path as string,
-          message: `It is a file of ${source.host}. Restore it to a folder.`,
-        })
-    }
-    if (sources.length > 0) plan.push({ session, sources })
-  }
-  if (generation > generations)
-    throw invalidInput(`No file has a generation ${generation}. The last is ${generations}.`)
-  return plan
-}
-
-async function chooseSessions(log: Log, { ids = [], all }: RestoreOptions): Promise<SessionRow[]> {
-  if (all || ids.length === 0) return take(scanSessions(log, { includeSubagents: true }), Number.POSITIVE_INFINITY)
-  const chosen = new Map<string, SessionRow>()
-  const isKept = ({ status }: SessionRow): boolean => status === 'active' || status === 'archived'
-  for (const id of ids) {
-    const session = await resolveSession(log.db, id)
-    if (!isKept(session))
-      throw new JournalError(
-        'session_deleted',
-        `The session "${session.sessionId}" is ${session.status}, so it is not restored.`,
-      )
-    const family = [session, ...(await descendantsOf(log.db, session.sessionId, 'subagent'))].filter(isKept)
-    if (family.every(({ sourceCount }) => sourceCount === 0)) {
-      throw invalidInput(
-        `The session "${session.sessionId}" was not synced from a file, so there is none to restore. Export it instead.`,
-      )
-    }
-    for (const member of family) chosen.set(member.sessionId, member)
-  }
-  return [...chosen.values()]
 }

@@ -17,7 +17,7 @@ const FILES_BETWEEN_YIELDS = 2000
 /** A file that may hold something new. */
 export interface Found {
   location: Location
-  stats: Pick<Stats, 'size' | 'mtimeMs'>
+  stats: Pick<Stats, 'ino' | 'size' | 'mtimeMs'>
   known?: SourceWatermark
   /** What the caller said about the file, or the folder that holds it. */
   said: Root
@@ -30,11 +30,16 @@ export function isInside(path: string, folder: string): boolean {
 }
 
 /** Of several watermarks for one path, the one of the named session, or else the latest. */
-export function pickKnown(
+function pickKnown(
   candidates: readonly SourceWatermark[] | undefined,
   sessionId?: string,
 ): SourceWatermark | undefined {
   return candidates?.findLast((source) => sessionId === undefined || source.sessionId === sessionId)
+}
+
+/** The watermark that a path has now. */
+export async function findKnown(log: Log, path: string, sessionId?: string): Promise<SourceWatermark | undefined> {
+  return pickKnown(await listWatermarks<SourceState>(log.db, 'source', { host: log.hostScope, path }), sessionId)
 }
 
 /** Finds the new and changed files by `stat` alone, in sorted order. `everywhere` adds known files that no root holds. */

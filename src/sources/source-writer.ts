@@ -1,10 +1,16 @@
 import { getSession, sessions } from '../../projections/sessions.js'
-import { advanceSource, type SourceState, sources } from '../../projections/sources.js'
+import {
+  advanceSource,
+  type SourceOpening,
+  type SourceState,
+  type SourceWatermark,
+  sources,
+} from '../../projections/sources.js'
 import { wantMessages } from '../../projections/transcript-fold.js'
 import { wantCalls } from '../../projections/usage.js'
 import type { Commit } from '../log/commit.js'
 import { filePayload, NO_PAYLOAD } from '../log/payload.js'
-import type { Draft, Meta, OpenedHeader } from '../model/event.js'
+import type { Draft, Meta } from '../model/event.js'
 import { sessionStream, sliceId } from '../model/ids.js'
 import { defined } from '../model/json.js'
 import type { ReadPoint } from '../model/reading.js'
@@ -30,6 +36,10 @@ export class SourceWriter {
   readonly #onEvent: () => void
   #location: Location
 
+  static of(intake: Intake, { sessionId, detail }: SourceWatermark, onEvent: () => void): SourceWriter {
+    return new SourceWriter(intake, sessionId, detail, detail, onEvent)
+  }
+
   constructor(
     intake: Intake,
     sessionId: string,
@@ -45,10 +55,14 @@ export class SourceWriter {
   }
 
   /** Begins a generation that keeps the bytes before `point`. */
-  open({ format, mode, parent }: Omit<Claim, 'sessionId'>, { offset, line, state }: ReadPoint, stat?: string): void {
+  open(
+    { format, mode, parent, displaced }: Omit<Claim, 'sessionId'>,
+    { offset, line, state }: ReadPoint,
+    stat?: string,
+  ): void {
     const { source = 0, generation = 0 } = this.state ?? {}
     const { path } = this.#location
-    const header: OpenedHeader = {
+    const header: SourceOpening = {
       source,
       path,
       format,
@@ -58,6 +72,7 @@ export class SourceWriter {
       line,
       state,
       parent,
+      displaced,
     }
     this.#emit({ type: 'source.opened', header: defined(header), meta: { stat } })
   }
@@ -75,6 +90,11 @@ export class SourceWriter {
   /** The file turned out to be another session's. */
   release(): void {
     this.#emit({ type: 'source.released', header: { path: this.#location.path } })
+  }
+
+  /** The path is no longer followed. What the source holds can still be restored to another folder. */
+  retire(): void {
+    this.#emit({ type: 'source.retired', header: { path: this.#location.path } })
   }
 
   /** Notes that the file was touched but holds nothing new. That is no event: without the note, it is only read again. */

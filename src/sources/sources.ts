@@ -25,12 +25,11 @@ export class Sources {
   async sync(given: SourceSpec | readonly SourceSpec[] | undefined, options: WorkOptions): Promise<SyncReport> {
     checkOptions(options, WORK_RULES)
     this.#log.checkWritable()
-    const specs = given === undefined ? [] : ([given].flat() as SourceSpec[])
     return this.#exclusive(options.signal, async (signal) => {
-      const everywhere = specs.length === 0
+      const everywhere = given === undefined
       const { roots, events } = everywhere
         ? { roots: await knownRoots(this.#log), events: 0 }
-        : await registerRoots(this.#log, specs)
+        : await registerRoots(this.#log, [given].flat() as SourceSpec[])
       const report = { ...emptyReport(), events }
       await syncFiles(this.#log, await scan(this.#log, roots, everywhere, report), report, { ...options, signal })
       await this.#log.followers.feedAll(signal)

@@ -1,14 +1,14 @@
 import { setTimeout as sleep } from 'node:timers/promises'
-import type { SourceState } from '../../projections/sources.js'
-import { listWatermarks } from '../../projections/watermarks.js'
 import type { Log } from '../log/log.js'
 import { JournalError, throwIfAborted } from '../model/journal-error.js'
 import type { WorkOptions } from '../model/progress.js'
 import { fullPath } from '../model/source.js'
+import { FileHistories } from './file-histories.js'
 import { MoveFinder } from './find-moved.js'
 import { Intake } from './intake.js'
 import { type SyncReport, warner } from './report.js'
-import { type Found, pickKnown } from './scan.js'
+import { followRotations } from './rotations.js'
+import { type Found, findKnown } from './scan.js'
 import { SourceFile } from './source-file.js'
 import { type FileSync, syncFile } from './sync-file.js'
 import { isAbsence, unreadable } from './walk.js'
@@ -31,19 +31,21 @@ export async function syncFiles(
   const { signal, onProgress, onPending } = options
   const total = files.reduce((sum, { stats }) => sum + stats.size, 0)
   const jobs = files.map((found) => new FileJob(found, report))
-  const moves = new MoveFinder(log)
   let done = 0
   const onMove = (): void => {
     report.missing = Math.max(0, report.missing - 1)
   }
 
+  await followRotations(log, jobs)
   for (let left = jobs, round = 0; left.length > 0; round++) {
     const intake = new Intake(log)
+    const histories = new FileHistories(log.db)
+    const moves = new MoveFinder(log, histories)
     for (const [index, job] of left.entries()) {
       throwIfAborted(signal)
       const onOffset = (offset: number): void =>
         onProgress?.({ done: Math.min(done + offset, total), total, unit: 'bytes' })
-      await job.run({ log, intake, moves, signal, onOffset, onMove }, round > 0)
+      await job.run({ log, intake, histories, moves, signal, onOffset, onMove }, round > 0)
       done += job.found.stats.size
       if (await intake.flushIfFull()) onPending?.(left.length - index - 1)
     }
@@ -71,29 +73,43 @@ class FileJob {
   }
 
   async run(shared: Omit<FileSync, 'warn' | 'onEvent'>, again: boolean): Promise<void> {
-    const { log } = shared
+    const { log, intake } = shared
     const warn = warner(this.#report, this.#path)
-    if (again) {
-      const watermarks = await listWatermarks<SourceState>(log.db, 'source', { host: log.hostScope, path: this.#path })
-      this.found = { ...this.found, known: pickKnown(watermarks, this.sessionId) }
-    }
+    if (again)
+      this.found = {
+        ...this.found,
+        known: await findKnown(log, this.#path, (this.found.claim ?? this.found.said).sessionId),
+      }
     try {
       this.sessionId = await SourceFile.use(this.#path, (file) =>
-        syncFile({ ...shared, warn, onEvent: () => this.#count() }, this.found, file),
+        syncFile({ ...shared, warn, onEvent: () => this.countEvent() }, this.found, file),
       )
     } catch (error) {
-      // A fault of the journal ends the sync; a fault of one file does not.
-      if (error instanceof JournalError || !(error instanceof Error && 'syscall' in error)) throw error
-      if (!isAbsence(error)) warn(unreadable(this.#path, error))
+      // A fault of the whole journal ends the sync; a fault of one file, or of one session's events, does not.
+      if (intake.failed || !(isOfFile(error) || isDamage(error))) throw error
+      if (isDamage(error)) warn({ kind: 'unreadable', message: `${this.#subject} cannot be synced. ${error.message}` })
+      else if (!isAbsence(error)) warn(unreadable(this.#path, error))
       this.sessionId = undefined
       return
     }
     if (this.sessionId !== undefined && !again) this.#report.sources++
   }
 
-  #count(): void {
+  get #subject(): string {
+    return this.found.known ? `The session "${this.found.known.sessionId}"` : 'The file'
+  }
+
+  countEvent(): void {
     this.#report.events++
     if (!this.#changed) this.#report.changed++
     this.#changed = true
   }
+}
+
+function isOfFile(error: unknown): boolean {
+  return error instanceof Error && 'syscall' in error
+}
+
+function isDamage(error: unknown): error is JournalError {
+  return error instanceof JournalError && error.code === 'journal_corrupt'
 }

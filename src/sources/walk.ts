@@ -1,13 +1,12 @@
-import { type Dirent, readdirSync, statSync } from 'node:fs'
+import { type Dirent, existsSync, readdirSync, statSync } from 'node:fs'
 import { sep } from 'node:path'
 import { codeOf, messageOf } from '../model/journal-error.js'
 import { isConsidered } from './layouts/layouts.js'
 import type { Warning } from './report.js'
+import { isUnfinished } from './unfinished-files.js'
 
 const NEVER_SESSIONS = new Set(['.git', 'node_modules'])
-
-/** Ends the name of a file that restore has not finished. */
-export const UNFINISHED_SUFFIX = '.restoring'
+const NOT_UTF8 = 'Its name is not UTF-8, so it cannot be journaled. Rename it, and sync again.'
 
 export function isAbsence(error: unknown): boolean {
   return codeOf(error) === 'ENOENT' || codeOf(error) === 'ENOTDIR'
@@ -31,11 +30,21 @@ export function* walk(folder: string, warnings: Warning[]): Generator<string> {
   }
   for (const entry of entries) {
     const path = folder.endsWith(sep) ? folder + entry.name : folder + sep + entry.name
-    if (NEVER_SESSIONS.has(entry.name) || entry.name.endsWith(UNFINISHED_SUFFIX)) continue
-    if (entry.isDirectory()) yield* walk(path, warnings)
+    if (NEVER_SESSIONS.has(entry.name) || isUnfinished(entry.name)) continue
+    if (isMisspelt(entry, path)) warnings.push(...aboutName(entry, path))
+    else if (entry.isDirectory()) yield* walk(path, warnings)
     else if (entry.isFile()) yield path
     else if (entry.isSymbolicLink()) warnings.push(...aboutLink(path))
   }
+}
+
+/** Node reads a byte that is not UTF-8 as U+FFFD, and then finds nothing under that name. */
+function isMisspelt({ name }: Dirent, path: string): boolean {
+  return name.includes('\uFFFD') && !existsSync(path)
+}
+
+function aboutName(entry: Dirent, path: string): Warning[] {
+  return entry.isDirectory() || isConsidered(path) ? [{ kind: 'unreadable', path, message: NOT_UTF8 }] : []
 }
 
 function aboutLink(path: string): Warning[] {

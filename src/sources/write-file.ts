@@ -1,10 +1,9 @@
 import { existsSync, lstatSync, realpathSync } from 'node:fs'
 import { mkdir, open, rename, rm } from 'node:fs/promises'
 import { dirname, join } from 'node:path'
-import { newId } from '../model/ids.js'
 import { stampOf } from '../model/source.js'
 import { isInside } from './scan.js'
-import { UNFINISHED_SUFFIX } from './walk.js'
+import { unfinishedName } from './unfinished-files.js'
 
 /** Whether writing `path` would stay inside `folder`, once `..` and links are followed. */
 export function staysInside(path: string, folder: string): boolean {
@@ -30,7 +29,7 @@ export async function writeFileSafely(
 ): Promise<boolean> {
   const folder = dirname(path)
   const firstMade = await mkdir(folder, { recursive: true, mode: 0o700 })
-  const temporary = join(folder, `.${newId()}${UNFINISHED_SUFFIX}`)
+  const temporary = join(folder, unfinishedName())
   try {
     const file = await open(temporary, 'wx', 0o600)
     try {

@@ -3,7 +3,7 @@ import { dirname, join } from 'node:path'
 import { describe, expect, test } from 'vitest'
 import { SESSION, transcriptPath, turn, turns } from '../support/claude-code.js'
 import { engines } from '../support/engines.js'
-import { code, say, texts } from '../support/messages.js'
+import { code, say, states, texts } from '../support/messages.js'
 import { jsonl, scratch, tree, write } from '../support/scratch.js'
 import { syncedFolder } from '../support/synced.js'
 
@@ -50,6 +50,25 @@ describe.each(engines)('restore on $name', ({ target }) => {
     expect(await journal.restore({ all: true, to })).toMatchObject({ unchanged: [path], conflicts: [] })
   })
 
+  test('what force displaces in another folder is kept, but is no source to follow', async () => {
+    const { path, journal, session, restored } = await synced()
+    const to = scratch()
+    const displaced = jsonl([turn(9), turn(1, 'theirs')])
+    write(transcriptPath(to), displaced)
+    const { warnings } = await journal.restore({ all: true, to, force: true })
+    expect(warnings).toMatchObject([{ kind: 'displaced', message: expect.stringContaining('source 2') }])
+    rmSync(to, { recursive: true })
+
+    for (const rebuilt of [false, true]) {
+      if (rebuilt) await journal.rebuild()
+      expect((await session.info()).sources).toEqual([{ path, missing: false }])
+      expect(await states(session)).toEqual(['turn 1:active', 'turn 2:active', 'turn 9:dropped'])
+      expect((await journal.sync()).missing).toBe(0)
+      expect((await journal.restore({ missing: true })).restored).toEqual([])
+      expect([await restored(), await restored({ source: 2 })]).toEqual([original, displaced])
+    }
+  })
+
   test.each(['projects', `projects/-srv-shop/${SESSION}.jsonl`])('never writes through a link at %s', async (link) => {
     const { journal } = await synced()
     const [to, outside] = [scratch(), scratch()]
@@ -66,5 +85,7 @@ describe.each(engines)('restore on $name', ({ target }) => {
     const requests = [{}, { ids: ['appended'] }, { all: true, generation: 2 }, { ids: ['nobody'] }]
     const codes = await Promise.all(requests.map((options) => code(journal.restore(options))))
     expect(codes).toEqual(['invalid_input', 'invalid_input', 'invalid_input', 'session_not_found'])
+    expect(await code(journal.restore({ all: true, source: 1 }))).toBe('invalid_input')
+    expect(await code(journal.restore({ ids: [SESSION], source: 2 }))).toBe('invalid_input')
   })
 })

@@ -133,6 +133,39 @@ describe.each(engines)('sync on $name', ({ target }) => {
     expect(await code(journal.sync(join(root, 'typo')))).toBe('invalid_input')
   })
 
+  test('names the files of a folder that it cannot tell, but not those that are plainly something else', async () => {
+    const [journal, root] = [await open(target()), scratch()]
+    const puzzles = [
+      write(join(root, 'garbage.jsonl'), 'garbage\n'.repeat(250) + flat),
+      write(join(root, 'latin.jsonl'), Buffer.from('{"a":"é"}\n', 'latin1')),
+      write(join(root, 'torn.jsonl'), flat.slice(0, 20)),
+      write(join(root, 'wide.jsonl'), Buffer.from(`\uFEFF${flat}`, 'utf16le')),
+    ]
+    const plain = { history: '{"display":"x"}\n{"cut', rows: '[1,2]\n', blank: '\n \n', empty: '' }
+    for (const [name, content] of Object.entries(plain)) write(join(root, `${name}.jsonl`), content)
+    expect((await journal.sync(root)).warnings).toMatchObject(puzzles.map((path) => ({ kind: 'unrecognised', path })))
+  })
+
+  test.runIf(process.platform === 'linux')('names a file or folder whose name is not UTF-8', async () => {
+    const [journal, root] = [await open(target()), scratch()]
+    const inLatin = (name) => Buffer.concat([Buffer.from(`${root}/`), Buffer.from(name, 'latin1')])
+    for (const name of ['café.jsonl', 'café.png']) fs.writeFileSync(inLatin(name), flat)
+    mkdirSync(inLatin('é'))
+    write(join(root, 'valid\uFFFD.jsonl'), flat)
+    const { sources, warnings } = await journal.sync(root)
+    expect(sources).toBe(1)
+    expect(warnings.map(({ kind, path }) => `${kind} ${path}`).sort()).toEqual(
+      ['caf\uFFFD.jsonl', '\uFFFD'].map((name) => `unreadable ${join(root, name)}`),
+    )
+  })
+
+  test('an empty list syncs nothing', async () => {
+    const { path, journal, save } = await syncedFolder(target())
+    await save(jsonl([turn(1)]))
+    appendFileSync(path, jsonl([turn(2)]))
+    expect(await journal.sync([])).toMatchObject({ sources: 0, events: 0 })
+  })
+
   test('boot replays a tail with no human turn, and finds new files', async () => {
     const place = target()
     const { root, path, journal, save } = await syncedFolder(place)

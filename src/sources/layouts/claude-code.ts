@@ -26,7 +26,7 @@ function recordedSession(file: Candidate): string | undefined {
 }
 
 function subagent(name: string, parent: string | undefined): Claim {
-  if (parent === undefined) return { sessionId: name, format: FORMAT, mode: 'lines' }
+  if (parent === undefined) return { sessionId: name, format: FORMAT, mode: 'lines', byPath: true }
   return { sessionId: `${parent}:${name}`, format: FORMAT, mode: 'lines', parent: { id: parent, relation: 'subagent' } }
 }
 

@@ -10,6 +10,8 @@ export interface Claim {
   parent?: Parent
   /** The session is named after the file's path, so only the inode can show that the file moved. */
   byPath?: boolean
+  /** The file is about to be replaced by a restore, and is journaled only so that nothing is lost. */
+  displaced?: boolean
 }
 
 export interface Candidate {

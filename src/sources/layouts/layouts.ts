@@ -1,9 +1,10 @@
+import { isUtf8 } from 'node:buffer'
 import { sep } from 'node:path'
 import type { Root } from '../../../projections/sources.js'
 import { recogniseFormat } from '../../formats/formats.js'
 import { splitRecords } from '../../formats/split-records.js'
 import { isName } from '../../model/check.js'
-import type { JsonObject } from '../../model/json.js'
+import { type JsonObject, tryParse } from '../../model/json.js'
 import type { Limits } from '../../model/limits.js'
 import type { SourceFile } from '../source-file.js'
 import { claudeCodeLayout } from './claude-code.js'
@@ -41,17 +42,35 @@ export function claimFile(path: string, file: SourceFile, said: Root, limits: Li
   return { format: claim?.format ?? 'native', mode: claim?.mode ?? 'lines', sessionId: said.sessionId }
 }
 
+/** Whether a file has content, but no line at its start is JSON in UTF-8. Nothing can then be said about whose it is. */
+export function startsDamaged(file: SourceFile, limits: Limits): boolean {
+  let blankBytes = 0
+  for (const line of firstLines(file, limits)) {
+    const text = line.toString().trim()
+    if (text === '') blankBytes += line.length
+    else if (isUtf8(line) && tryParse(text) !== undefined) return false
+  }
+  return blankBytes < file.size
+}
+
 /** Up to the first record that a format recognises and a few after it, since a file may open with anything. */
-function firstRecords(file: SourceFile, { recordBytes }: Limits): JsonObject[] {
+function firstRecords(file: SourceFile, limits: Limits): JsonObject[] {
   const records: JsonObject[] = []
-  let left = MOST_HEAD_LINES
-  for (let offset = 0; left > 0 && offset < recordBytes; left--) {
-    const length = file.lineLength(offset, recordBytes)
-    if (!length) break
-    const found = splitRecords(file.read(offset, length)).found.map(({ record }) => record)
+  let left = Number.POSITIVE_INFINITY
+  for (const line of firstLines(file, limits)) {
+    const found = splitRecords(line).found.map(({ record }) => record)
     if (recogniseFormat(found)) left = Math.min(left, 3)
     for (const record of found) records.push(record)
-    offset += length
+    if (--left === 0) break
   }
   return records
+}
+
+function* firstLines(file: SourceFile, { recordBytes }: Limits): Generator<Buffer> {
+  for (let offset = 0, count = 0; count < MOST_HEAD_LINES && offset < recordBytes; count++) {
+    const length = file.lineLength(offset, recordBytes)
+    if (!length) return
+    yield file.read(offset, length)
+    offset += length
+  }
 }
