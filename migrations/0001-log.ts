@@ -77,6 +77,8 @@ async function guardSqlite({ db }: Target): Promise<void> {
 }
 
 async function guardPostgres({ db }: Target): Promise<void> {
+  // The codec has compressed what is worth it, and the server's own attempt would be made under the journal's lock.
+  await sql`alter table events alter column payload set storage external`.execute(db)
   await sql`create function guard_events() returns trigger language plpgsql set search_path from current as $$
     begin
       if tg_op = 'UPDATE' then

@@ -1,7 +1,7 @@
 import { type CreateTableBuilder, sql } from 'kysely'
 import { newId } from '../model/ids.js'
 import type { Database } from '../model/projection.js'
-import { columnsOf, type Index, type Table } from '../model/table.js'
+import { columnsOf, type Table } from '../model/table.js'
 import type { Engine } from './engine.js'
 
 /** Makes a derived table and its indexes. */
@@ -13,16 +13,25 @@ export async function createTable({ dialect, types, textIndex }: Engine, db: Dat
 
   // A table is renamed when a rebuild swaps it in, and its indexes are not, so each needs a name that is never reused.
   const prefix = `${table.name}_${newId().slice(-8).toLowerCase()}`
-  // Only SQLite stores rows in the order of their primary key. PostgreSQL gets an index in that order.
-  const order = table.clusterBy && dialect === 'sqlite' ? [table.clusterBy] : []
-  const ordering = table.clusterBy && order.length === 0 ? [{ columns: ['sessionId', table.clusterBy] }] : []
-  const indexes: Index[] = [...ordering, ...(table.indexes ?? [])]
-  builder = builder.addPrimaryKeyConstraint(`${prefix}_order`, ['sessionId', ...order, 'key'])
-  if (order.length > 0) builder = builder.addUniqueConstraint(`${prefix}_key`, ['sessionId', 'key'])
-  await (dialect === 'sqlite' ? builder.modifyEnd(sql`without rowid`) : builder).execute()
-
-  for (const [number, { columns, sparse }] of indexes.entries()) {
-    const index = db.schema.createIndex(`${prefix}_${number}`).on(table.name).columns(columns)
-    await (sparse ? index.where(columns[0] as string, 'is not', null) : index).execute()
+  const { clusterBy, indexes = [] } = table
+  const index = (name: string | number, columns: string[], notNull?: string): Promise<void> => {
+    const whole = db.schema.createIndex(`${prefix}_${name}`).on(table.name).columns(columns)
+    return (notNull ? whole.where(sql.ref(notNull), 'is not', null) : whole).execute()
   }
+
+  if (dialect === 'sqlite') {
+    builder = builder.addPrimaryKeyConstraint(`${prefix}_order`, [
+      'sessionId',
+      ...(clusterBy ? [clusterBy] : []),
+      'key',
+    ])
+    if (clusterBy) builder = builder.addUniqueConstraint(`${prefix}_key`, ['sessionId', 'key'])
+    await builder.modifyEnd(sql`without rowid`).execute()
+  } else {
+    await builder.addPrimaryKeyConstraint(`${prefix}_key`, ['sessionId', 'key']).execute()
+    // Partial, or the planner would also use it to find a key, and walk the whole session.
+    if (clusterBy) await index('order', ['sessionId', clusterBy], clusterBy)
+  }
+  for (const [number, { columns, sparse }] of indexes.entries())
+    await index(number, columns, sparse ? columns[0] : undefined)
 }

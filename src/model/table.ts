@@ -18,7 +18,7 @@ export interface Index {
 export interface Table<R extends Row = Row> {
   name: string
   columns: Record<Exclude<keyof R, keyof Row>, ColumnType>
-  /** Stores a session's rows in the order of this column, for reading them in that order. */
+  /** Stores a session's rows in the order of this column, for reading them in that order. Such a read must say that it is not null. */
   clusterBy?: string
   indexes?: Index[]
   /** Its rows are `TextRow`s, which a fold only puts, each once. They can be found by their terms, but not read. */

@@ -1,7 +1,7 @@
 import type { Client } from 'pg'
 import { codeOf, JournalError } from '../../model/journal-error.js'
 import type { Address } from './address.js'
-import { Pipeline, type Reply, type Statement } from './pipeline.js'
+import { Pipeline, type Prepared, type Reply, type Statement } from './pipeline.js'
 import { Interruption, postgresError, stateOf } from './postgres-error.js'
 
 const CONNECT_TIMEOUT_MS = 5000
@@ -31,7 +31,7 @@ export class Connection {
   broken = false
   readonly #client: DriverClient
   readonly #location: string
-  #prepared: Set<string> | undefined
+  #prepared: Prepared | undefined
 
   /** Connects to the primary among the hosts, or with `readOnly`, failing that, to a standby. */
   static async open({ urls, location }: Address, readOnly: boolean): Promise<Connection> {
@@ -75,9 +75,7 @@ export class Connection {
     )
     try {
       this.#client.query(pipeline)
-      const replies = await pipeline.replies
-      for (const { name } of statements) if (name) this.#prepared?.add(name)
-      return replies
+      return await pipeline.replies
     } catch (error) {
       const failure = postgresError(error, this.#location)
       if (stateOf(error) === '26000') this.#prepared = undefined
@@ -107,6 +105,6 @@ export class Connection {
       )
     }
     // A pooler gives its clients ids of its own. Behind one, a statement that was prepared may not be there next time.
-    if (pid === this.#client.processID) this.#prepared = new Set()
+    if (pid === this.#client.processID) this.#prepared = new Map()
   }
 }

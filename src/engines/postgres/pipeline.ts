@@ -16,6 +16,10 @@ export interface Reply {
 }
 
 type Parser = (text: string) => unknown
+type Column = { name: string; parse: Parser }
+
+/** The statements that a server has prepared, with the columns that each gives. */
+export type Prepared = Map<string, Column[]>
 
 /** By the type's oid. The driver's own parsers are global, and give a `bigint` as text. */
 const PARSERS = new Map<number, Parser>([
@@ -38,21 +42,25 @@ function toParameter(value: unknown): Buffer | string | null {
 export class Pipeline implements Submittable {
   readonly replies: Promise<Reply[]>
   readonly #statements: readonly Statement[]
-  readonly #known: ReadonlySet<string> | undefined
+  readonly #known: Prepared | undefined
   readonly #replies: Reply[] = []
-  #columns: { name: string; parse: Parser }[] = []
+  #columns: Column[] | undefined
   #rows: StoredRow[] = []
   #resolve!: (replies: Reply[]) => void
   #reject!: (error: unknown) => void
 
-  /** `known` names what the server has prepared. Without it, nothing is kept prepared. */
-  constructor(statements: readonly Statement[], known: ReadonlySet<string> | undefined) {
+  /** It adds to `known`. Without that, nothing is kept prepared. */
+  constructor(statements: readonly Statement[], known: Prepared | undefined) {
     this.#statements = statements
     this.#known = known
     this.replies = new Promise((resolve, reject) => {
       this.#resolve = resolve
       this.#reject = reject
     })
+  }
+
+  get #currentName(): string {
+    return this.#statements[this.#replies.length]?.name ?? ''
   }
 
   submit(connection: Connection): void {
@@ -67,7 +75,7 @@ export class Pipeline implements Submittable {
         parsed.set(name, sql)
       }
       connection.bind({ statement: name, values: parameters.map(toParameter) }, true)
-      connection.describe({ type: 'P' }, true)
+      if (!this.#known?.has(name)) connection.describe({ type: 'P' }, true)
       connection.execute({}, true)
     }
     connection.sync()
@@ -80,6 +88,7 @@ export class Pipeline implements Submittable {
 
   handleDataRow({ fields }: { fields: (string | null)[] }): void {
     const row: StoredRow = {}
+    this.#columns ??= this.#known?.get(this.#currentName) ?? []
     this.#columns.forEach(({ name, parse }, index) => {
       row[name] = fields[index] === null ? null : parse(fields[index] as string)
     })
@@ -87,6 +96,9 @@ export class Pipeline implements Submittable {
   }
 
   handleCommandComplete({ text }: { text: string }): void {
+    if (this.#currentName && !this.#known?.has(this.#currentName))
+      this.#known?.set(this.#currentName, this.#columns ?? [])
+    this.#columns = undefined
     this.#replies.push({ rows: this.#rows, count: Number(/\d+$/.exec(text)?.[0] ?? 0) })
     this.#rows = []
   }

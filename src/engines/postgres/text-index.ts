@@ -5,6 +5,7 @@ import type { TextIndex } from '../text-index.js'
 export const postgresTextIndex: TextIndex = {
   async create(db, name): Promise<void> {
     await sql`create table ${sql.id(name)} (rowid bigint primary key, terms text[] collate "C" not null)`.execute(db)
+    await sql`alter table ${sql.id(name)} alter column terms set storage external`.execute(db)
     await sql`create index on ${sql.id(name)} using gin (terms)`.execute(db)
   },
 
