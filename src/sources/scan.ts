@@ -23,6 +23,8 @@ export interface Found {
   said: Root
   /** Whose it is, when that is not for the file to say. */
   claim?: Claim
+  /** Verifies only the last slice of what is known, and leaves the rest to the next sync. */
+  quick?: boolean
 }
 
 export function isInside(path: string, folder: string): boolean {

@@ -25,7 +25,7 @@ export class Sources {
   async sync(given: SourceSpec | readonly SourceSpec[] | undefined, options: WorkOptions): Promise<SyncReport> {
     checkOptions(options, WORK_RULES)
     this.#log.checkWritable()
-    return this.#exclusive(options.signal, async (signal) => {
+    return this.exclusive(options.signal, async (signal) => {
       const everywhere = given === undefined
       const { roots, events } = everywhere
         ? { roots: await knownRoots(this.#log), events: 0 }
@@ -45,16 +45,16 @@ export class Sources {
     const onPending = (count: number): void => {
       report.pending = count
     }
-    return { done: this.#exclusive(undefined, (signal) => syncFiles(this.#log, files, report, { signal, onPending })) }
+    return { done: this.exclusive(undefined, (signal) => syncFiles(this.#log, files, report, { signal, onPending })) }
   }
 
   async restore(options: RestoreOptions): Promise<RestoreReport> {
     checkRestoreOptions(options)
     if (options.force && !options.dryRun) this.#log.checkWritable()
-    return this.#exclusive(options.signal, (signal) => restore(this.#log, { ...options, signal }))
+    return this.exclusive(options.signal, (signal) => restore(this.#log, { ...options, signal }))
   }
 
-  #exclusive<T>(callers: AbortSignal | undefined, work: (signal: AbortSignal) => Promise<T>): Promise<T> {
+  exclusive<T>(callers: AbortSignal | undefined, work: (signal: AbortSignal) => Promise<T>): Promise<T> {
     return this.#log.task(callers, (signal) => this.#mutex.run(() => work(signal)))
   }
 }

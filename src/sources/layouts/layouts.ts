@@ -9,11 +9,12 @@ import type { Limits } from '../../model/limits.js'
 import type { SourceFile } from '../source-file.js'
 import { claudeCodeLayout } from './claude-code.js'
 import { exportLayout } from './export.js'
+import { hermesLayout } from './hermes.js'
 import type { Candidate, Claim, Layout } from './layout.js'
 import { looseFileLayout } from './loose-file.js'
 
 /** The most particular first: the first to claim a file has it. */
-const LAYOUTS: readonly Layout[] = [claudeCodeLayout, exportLayout, looseFileLayout]
+const LAYOUTS: readonly Layout[] = [hermesLayout, claudeCodeLayout, exportLayout, looseFileLayout]
 
 const MOST_HEAD_LINES = 200
 
