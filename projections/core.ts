@@ -2,6 +2,7 @@ import type { LogEvent } from '../src/model/event.js'
 import { ownStream, sessionOfStream } from '../src/model/ids.js'
 import type { Projection, Rows } from '../src/model/projection.js'
 import { standingOf, withoutOutdated } from './copies.js'
+import { foldDocument, items } from './documents.js'
 import { foldLifecycle, metadata, tags } from './lifecycle.js'
 import { foldReceipt, receipts } from './receipts.js'
 import { foldRoute, forgetRoutes, routes } from './routes.js'
@@ -21,7 +22,7 @@ import { watermarks } from './watermarks.js'
 export const core: Projection = {
   name: 'core',
   version: 2,
-  tables: [sessions, metadata, tags, transcript, usage, runs, routes, receipts, watermarks()],
+  tables: [sessions, metadata, tags, transcript, usage, runs, routes, receipts, items, watermarks()],
 
   want(rows, event): void {
     const sessionId = sessionOfStream(event.stream)
@@ -39,6 +40,7 @@ export const core: Projection = {
     if (event.erased) return
     if (sessionId !== undefined) await foldIntoSession(rows, sessionId, event)
     else if (event.stream.startsWith(ownStream('run', ''))) await foldRun(rows, event)
+    else if (event.type === 'document.changed') await foldDocument(rows, undefined, event)
     else if (event.type === 'source.registered') foldRoot(rows, event)
     foldReceipt(rows, event)
   },
@@ -49,7 +51,8 @@ async function foldIntoSession(rows: Rows, sessionId: string, event: LogEvent): 
   if (startsAfresh) for (const table of core.tables) await rows.clear(table, sessionId)
   if (event.type === 'session.purged') await foldPurge(rows, sessionId, event)
   const session = (await getSession(rows, sessionId)) ?? newSession(sessionId, event)
-  const source = await foldSource(rows, sessionId, event)
+  if (event.type === 'document.changed') await foldDocument(rows, session, event)
+  const source = event.type === 'document.changed' ? undefined : await foldSource(rows, sessionId, event)
   const standing = await standingOf(rows, session, event, source)
   const news = await withoutOutdated(rows, sessionId, event, standing)
   foldSession(session, news)

@@ -195,7 +195,7 @@ function shorten(text: string, length: number): string {
   return text.length <= length ? text : `${text.slice(0, length - 1).replace(/[\ud800-\udbff]$/, '')}…`
 }
 
-function adoptFormat(session: SessionRow, format: string): void {
+export function adoptFormat(session: SessionRow, format: string): void {
   if (session.format === 'native' && session.lastOrdinal === 0 && session.status !== 'forking') session.format = format
 }
 

@@ -3,7 +3,7 @@ import { decodeRow, type Row, type Table } from '../src/model/table.js'
 
 /** How far something has followed something else. It moves only in the commit that makes its claim true. */
 export interface Watermark<Detail = unknown> extends Row {
-  kind: 'projection' | 'rebuild' | 'root' | 'source' | 'retired' | 'purge'
+  kind: 'projection' | 'rebuild' | 'root' | 'source' | 'retired' | 'document' | 'stamp' | 'purge'
   /** The last event that it covers. */
   position: number
   /** For what is on a disk: the machine and the full path. */
@@ -45,11 +45,11 @@ export interface WatermarkQuery {
 
 export async function listWatermarks<Detail>(
   db: Database,
-  kind: Watermark['kind'],
+  kind: Watermark['kind'] | Watermark['kind'][],
   { host, path, sessionIds }: WatermarkQuery = {},
 ): Promise<Watermark<Detail>[]> {
   if (sessionIds?.length === 0) return []
-  let query = db.selectFrom('watermarks').selectAll().where('kind', '=', kind)
+  let query = db.selectFrom('watermarks').selectAll().where('kind', 'in', [kind].flat())
   if (host !== undefined) query = query.where('host', '=', host)
   if (path !== undefined) query = query.where('path', '=', path)
   if (sessionIds) query = query.where('sessionId', 'in', sessionIds)

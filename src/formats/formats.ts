@@ -2,11 +2,18 @@ import { invalidInput, JournalError } from '../model/journal-error.js'
 import type { JsonObject } from '../model/json.js'
 import type { Format } from '../model/reading.js'
 import { claudeCode } from './claude-code.js'
+import { hermes, hermesWebui } from './hermes.js'
 import { native } from './native.js'
 import { snapshotFormat } from './snapshot.js'
 
 /** The most particular first: the first to recognise a record has it. */
-export const FORMATS: readonly Format[] = [snapshotFormat((name) => byName.get(name)), claudeCode, native]
+export const FORMATS: readonly Format[] = [
+  snapshotFormat((name) => byName.get(name)),
+  claudeCode,
+  hermes,
+  hermesWebui,
+  native,
+]
 
 const byName: Map<string, Format> = new Map(FORMATS.map((format) => [format.name, format]))
 

@@ -94,11 +94,13 @@ export function decodeLines(header: SliceHeader, bytes: Buffer): DecodedSlice {
 /** Gives appended entries what only their event knows: ids from their place, and the call's usage and model. */
 export function completeAppended(
   slice: DecodedSlice,
-  { usage, model, summary }: SliceHeader,
+  { usage, model, summary, ids, contextOnly }: SliceHeader,
   place: StreamPlace,
 ): DecodedSlice {
   const { entries } = slice
   entries.forEach((entry, index) => {
+    const id = ids?.[index]
+    if (id) Object.assign(entry, { id, key: givenKey(id), contextOnly: contextOnly?.includes(index) })
     if (entry.message || entry.compaction || entry.call) entry.key ??= placeKey(place, index)
     if (summary) entry.humanTurn = false
     if (model && entry.message?.role === 'assistant') entry.message.model ??= model

@@ -51,9 +51,14 @@ export function openEnvelope(row: Envelope): LogEvent {
   }
 }
 
+/** Its payload is kept for a restore, and shown nowhere. */
+function isOpaque(type: string): boolean {
+  return type === 'source.stored' || type === 'document.stored'
+}
+
 export function decodeEvent(row: EventRow): LogEvent {
   const event = openEnvelope(row)
-  if (event.erased || event.type === 'source.stored') return event
+  if (event.erased || isOpaque(event.type)) return event
   const bytes = unpack(row)
   if (event.type === 'messages.appended') event.decoded = decodeSlice(event.header as SliceHeader, bytes, event)
   else if (bytes.length > 0) event.body = JSON.parse(bytes.toString())
@@ -81,6 +86,6 @@ export function toJournalEvent(event: LogEvent): JournalEvent {
 function dataOf({ erased, header, decoded, body, type, size }: LogEvent): unknown {
   if (erased) return null
   if (decoded) return { ...header, records: decoded.entries.map((entry) => entry.record) }
-  if (type === 'source.stored') return { ...header, bytes: size }
+  if (isOpaque(type)) return { ...header, bytes: size }
   return header || body === undefined ? { ...header, ...(body as object) } : body
 }

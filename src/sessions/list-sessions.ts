@@ -42,7 +42,9 @@ export async function* scanSessions(
 }
 
 async function whereMissing(log: Log, rows: SessionRow[], missing: boolean): Promise<SessionRow[]> {
-  const sources = await listWatermarks<SourceState>(log.db, 'source', { sessionIds: rows.map((row) => row.sessionId) })
+  const sources = await listWatermarks<SourceState>(log.db, ['source', 'document'], {
+    sessionIds: rows.map((row) => row.sessionId),
+  })
   const bereft = new Set(sources.filter((source) => isMissing(log, source)).map((source) => source.sessionId))
   return rows.filter((row) => bereft.has(row.sessionId) === missing)
 }

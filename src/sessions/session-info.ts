@@ -8,16 +8,22 @@ import { ensure } from '../model/ensure.js'
 import type { SessionInfo } from '../model/session-info.js'
 
 /** Whether a file is gone is asked of the disk, so the answer is never stale. Another host's files are not judged. */
-export function isMissing(log: Log, { host, path }: SourceWatermark): boolean {
-  return (log.hostScope === undefined || log.hostScope === host) && !existsSync(path as string)
+export function isMissing(log: Log, { host, path, detail }: SourceWatermark): boolean {
+  return (
+    (log.hostScope === undefined || log.hostScope === host) &&
+    ((detail as { absent?: true }).absent ?? !existsSync(path as string))
+  )
 }
 
 export async function describeSessions(log: Log, rows: SessionRow[]): Promise<SessionInfo[]> {
   const sessionIds = rows.filter((row) => row.sourceCount > 0).map((row) => row.sessionId)
   const sources = new Map<string, SessionInfo['sources']>()
-  const watermarks = await listWatermarks<SourceState>(log.db, 'source', { sessionIds })
+  const watermarks = await listWatermarks<SourceState>(log.db, ['source', 'document'], { sessionIds })
   for (const source of watermarks.sort((a, b) => a.detail.source - b.detail.source)) {
-    ensure(sources, source.sessionId, () => []).push({ path: source.path as string, missing: isMissing(log, source) })
+    const own = ensure(sources, source.sessionId, () => [])
+    // A file can be both kept as bytes and read as a document.
+    if (source.kind === 'source' || !own.some(({ path }) => path === source.path))
+      own.push({ path: source.path as string, missing: isMissing(log, source) })
   }
   const metadata = await metadataOf(log.db, rows)
   return rows.map((row) => toInfo(row, metadata.get(row.sessionId) ?? {}, sources.get(row.sessionId) ?? []))

@@ -1,4 +1,4 @@
-import { type Stats, statSync } from 'node:fs'
+import { existsSync, type Stats, statSync } from 'node:fs'
 import { dirname, relative, sep } from 'node:path'
 import { setImmediate as yieldToEventLoop } from 'node:timers/promises'
 import type { Root, SourceState, SourceWatermark } from '../../projections/sources.js'
@@ -6,6 +6,9 @@ import { listWatermarks } from '../../projections/watermarks.js'
 import type { Log } from '../log/log.js'
 import { ensure } from '../model/ensure.js'
 import { fullPath, type Location, stampOf } from '../model/source.js'
+import { kindsFor } from './documents/kinds.js'
+import { stampWithWal } from './documents/open-database.js'
+import { knownStamps } from './documents/stamps.js'
 import type { Claim } from './layouts/layout.js'
 import { isConsidered, sessionOfPath, withSlashes } from './layouts/layouts.js'
 import type { SyncReport } from './report.js'
@@ -25,6 +28,8 @@ export interface Found {
   claim?: Claim
   /** Verifies only the last slice of what is known, and leaves the rest to the next sync. */
   quick?: boolean
+  /** It is to be read as a document. A file can be found once as that, and once as lines or bytes. */
+  document?: true
 }
 
 export function isInside(path: string, folder: string): boolean {
@@ -57,6 +62,7 @@ export async function scan(
     ensure(known, source.path as string, () => []).push(source)
   }
 
+  const documents = new Map<string, KnownRoot>()
   const paths = new Map<string, KnownRoot | undefined>()
   for (const path of known.keys())
     if (everywhere || roots.some((root) => isInside(path, root.path))) paths.set(path, undefined)
@@ -64,12 +70,29 @@ export async function scan(
   for (const root of roots) {
     for (const path of root.isFile ? [root.path] : walk(root.path, report.warnings)) {
       if (++seen % FILES_BETWEEN_YIELDS === 0) await yieldToEventLoop()
+      if (!root.sessionId && !documents.has(path) && kindsFor(path).length > 0) documents.set(path, root)
       const isCandidate = root.isFile || known.has(path) || isConsidered(path)
       if (isCandidate && (!paths.get(path) || root.sessionId || root.format)) paths.set(path, root)
     }
   }
 
   const changed: Found[] = []
+  const stamps = await knownStamps(log, only)
+  for (const [path, root] of documents) {
+    if (++seen % FILES_BETWEEN_YIELDS === 0) await yieldToEventLoop()
+    const stats = statOf(path, undefined, report)
+    const last = stamps.get(path)
+    if (stats && last?.stamp !== stampWithWal(path, stats))
+      changed.push({ location: locate(log, path, root), stats, said: root, document: true })
+    else if (last?.recognised && isOnlyDocument(path, known.has(path))) {
+      paths.delete(path)
+      if (stats) report.sources++
+    }
+  }
+  for (const [path, { recognised }] of stamps) {
+    const isAsked = everywhere || roots.some((root) => isInside(path, root.path))
+    if (recognised && isAsked && isOnlyDocument(path, known.has(path)) && !existsSync(path)) report.missing++
+  }
   for (const [path, root] of paths) {
     if (++seen % FILES_BETWEEN_YIELDS === 0) await yieldToEventLoop()
     const source = pickKnown(known.get(path), root?.sessionId)
@@ -87,6 +110,11 @@ export async function scan(
       })
   }
   return sortedBy(changed, ({ location }) => withSlashes(fullPath(location)))
+}
+
+/** A document that is a file of lines has its bytes kept too. */
+export function isOnlyDocument(path: string, isKnownSource: boolean): boolean {
+  return !isKnownSource && !path.endsWith('.jsonl')
 }
 
 /** The sessions that changed last come first, each with its files still in sorted order. */

@@ -8,6 +8,12 @@ const WINDOW_BYTES = MIB
 /** The system's file times advance in steps of up to this long. */
 const CLOCK_STEP_MS = 12
 
+/** A write within the same step of the clock could leave a stamp as it is. So read only once that step is over. */
+export async function awaitClockStep(changedAt: number): Promise<void> {
+  const age = Date.now() - changedAt
+  if (Math.abs(age) < CLOCK_STEP_MS) await sleep(CLOCK_STEP_MS - age)
+}
+
 /** An open file, read no further than the size that it had when it was opened. */
 export class SourceFile {
   readonly size: number
@@ -22,9 +28,7 @@ export class SourceFile {
     const descriptor = openSync(path, constants.O_RDONLY | constants.O_NONBLOCK)
     try {
       const stats = fstatSync(descriptor)
-      // A write within the same step of the clock could leave the stamp as it is. Read only once that step is over.
-      const age = Date.now() - stats.ctimeMs
-      if (Math.abs(age) < CLOCK_STEP_MS) await sleep(CLOCK_STEP_MS - age)
+      await awaitClockStep(stats.ctimeMs)
       return await read(new SourceFile(descriptor, stats))
     } finally {
       closeSync(descriptor)

@@ -3,12 +3,13 @@ import type { Log } from '../log/log.js'
 import { JournalError, throwIfAborted } from '../model/journal-error.js'
 import type { WorkOptions } from '../model/progress.js'
 import { fullPath } from '../model/source.js'
+import { syncDocuments } from './documents/sync-documents.js'
 import { FileHistories } from './file-histories.js'
 import { MoveFinder } from './find-moved.js'
 import { Intake } from './intake.js'
 import { type SyncReport, warner } from './report.js'
 import { followRotations } from './rotations.js'
-import { type Found, findKnown } from './scan.js'
+import { type Found, findKnown, isOnlyDocument } from './scan.js'
 import { SourceFile } from './source-file.js'
 import { type FileSync, syncFile } from './sync-file.js'
 import { isAbsence, unreadable } from './walk.js'
@@ -29,8 +30,19 @@ export async function syncFiles(
   options: FilesOptions,
 ): Promise<void> {
   const { signal, onProgress, onPending } = options
-  const total = files.reduce((sum, { stats }) => sum + stats.size, 0)
-  const jobs = files.map((found) => new FileJob(found, report))
+  const documents = await syncDocuments(
+    log,
+    files.filter(({ document }) => document),
+    report,
+    signal,
+  )
+  const rest = files.filter(({ document, known, location }) => {
+    const path = fullPath(location)
+    return !document && !(documents.has(path) && isOnlyDocument(path, known !== undefined))
+  })
+  const total = rest.reduce((sum, { stats }) => sum + stats.size, 0)
+  const jobs = rest.map((found) => new FileJob(found, report))
+  onPending?.(jobs.length)
   let done = 0
   const onMove = (): void => {
     report.missing = Math.max(0, report.missing - 1)

@@ -6,7 +6,7 @@ import type { Limits } from '../../model/limits.js'
 import { snapshot } from '../../model/snapshot.js'
 import { asWritten, type SessionDecision, type WriteResult } from '../session-command.js'
 
-const RESERVED = /^(messages|session|source|run|route|sink|journal)\./
+const RESERVED = /^(messages|session|source|document|run|route|sink|journal)\./
 
 export function recordEvent(type: string, data: unknown, limits: Limits): SessionDecision<WriteResult> {
   checkName('An event type', type, limits)
