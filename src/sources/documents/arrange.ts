@@ -30,8 +30,8 @@ export function statesOf(held: Iterable<{ document: string; message: ItemMessage
 }
 
 /**
- * Where a document's new messages go: before the next one of its own that the session has already, or else at the end,
- * but ahead of later messages that only other stores have. Gives the ids from the first that is out of place.
+ * Where a document's new messages go: before the next one of its own that the session has already, or else at the end;
+ * either way ahead of later messages that only other stores have. Gives the ids from the first that is out of place.
  */
 export function reorder(
   current: readonly string[],
@@ -44,27 +44,28 @@ export function reorder(
   let order = [...current]
   let fresh: ItemMessage[] = []
 
+  const insert = ({ id, time = Number.POSITIVE_INFINITY }: ItemMessage, before: number): void => {
+    let at = before
+    while (at > 0 && !own.has(order[at - 1] as string) && (timeOf(order[at - 1] as string) ?? 0) > time) at--
+    order.splice(at, 0, id)
+  }
+
   for (const message of messages) {
-    const { id, time = Number.POSITIVE_INFINITY } = message
-    if (!placed.has(id)) {
-      let at = order.length
-      while (at > 0 && !own.has(order[at - 1] as string) && (timeOf(order[at - 1] as string) ?? 0) > time) at--
-      order.splice(at, 0, id)
-      appended.push(id)
-      placed.add(id)
+    if (!placed.has(message.id)) {
+      insert(message, order.length)
+      appended.push(message.id)
+      placed.add(message.id)
       fresh.push(message)
       continue
     }
     // When a compaction copied this message forward, only its summary goes ahead of it.
-    const original = fresh.findIndex((other) => other.id === id)
-    const ahead = new Set(
-      (original < 0 ? fresh : fresh.slice(original + 1).filter(isSummary(fresh))).map((other) => other.id),
-    )
+    const original = fresh.findIndex(({ id }) => id === message.id)
+    const ahead = new Set(original < 0 ? fresh : fresh.slice(original + 1).filter(isSummary(fresh)))
     fresh = []
     if (ahead.size === 0) continue
-    order = order.filter((other) => !ahead.has(other))
-    const at = order.indexOf(id)
-    order = [...order.slice(0, at), ...ahead, ...order.slice(at)]
+    const moving = new Set(Array.from(ahead, ({ id }) => id))
+    order = order.filter((id) => !moving.has(id))
+    for (const early of ahead) insert(early, order.lastIndexOf(message.id))
   }
   const first = order.findIndex((id, index) => id !== appended[index])
   return first < 0 ? [] : order.slice(first)
