@@ -76,6 +76,8 @@ export interface Engine {
   /** What the journal takes on disk. */
   storage(): Promise<{ bytes: number; walBytes?: number }>
   close(): Promise<void>
+  /** Removes the journal, and closes. Only for one that a recovery began and could not finish. */
+  discard(): Promise<void>
 }
 
 export interface EngineOptions {

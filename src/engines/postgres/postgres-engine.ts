@@ -132,6 +132,17 @@ class PostgresEngine implements Engine {
       .executeTakeFirstOrThrow()
   }
 
+  async discard(): Promise<void> {
+    try {
+      await this.write(async ({ db }) => {
+        for (const name of await this.tableNames(db)) await db.schema.dropTable(name).execute()
+        await sql`drop function if exists guard_events`.execute(db)
+      })
+    } finally {
+      await this.close()
+    }
+  }
+
   async close(): Promise<void> {
     await Promise.all([this.#writer?.close(), this.#readers.close()])
   }

@@ -1,4 +1,4 @@
-import { statSync } from 'node:fs'
+import { rmSync, statSync } from 'node:fs'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { sql } from 'kysely'
 import { JournalError } from '../../model/journal-error.js'
@@ -103,6 +103,12 @@ class SqliteEngine implements Engine {
 
   async storage(): Promise<{ bytes: number; walBytes: number }> {
     return { bytes: sizeOf(this.location), walBytes: sizeOf(`${this.location}-wal`) }
+  }
+
+  async discard(): Promise<void> {
+    await this.close()
+    if (this.location !== MEMORY)
+      for (const suffix of ['-wal', '-shm', '']) rmSync(this.location + suffix, { force: true })
   }
 
   close(): Promise<void> {

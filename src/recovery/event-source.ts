@@ -1,0 +1,44 @@
+import type { EventRow } from '../engines/engine.js'
+import { rowHash } from '../log/event-row.js'
+import { unpack } from '../log/payload.js'
+
+/** The last event of each stream. */
+export type Heads = Record<string, { sequence: number; position: number; hash: string }>
+
+/** Somewhere that a new journal can take events from: a journal, a backup, or what a page scan found. */
+export interface EventSource {
+  /** For messages. */
+  name: string
+  /** The streams of the sessions that it shows to be purged, by a tombstone or an erased row. */
+  purged(): Promise<Iterable<string>>
+  /** The rows that verify, in the order of their positions. */
+  rows(): AsyncIterable<EventRow>
+  /** The last position that its journal is known to have reached, which may be beyond its rows. */
+  end: number
+  /** Whether nothing that it held can lie beyond `end`. */
+  endIsCertain: boolean
+  heads?: Heads
+  /** What was wrong with it. Complete once `rows` has been read. */
+  warnings: string[]
+}
+
+/** Whether a row is exactly as it was written, or as a purge left it. Its columns may hold anything. */
+export function verifies(row: EventRow): boolean {
+  try {
+    if (!rowHash(row).equals(row.hash)) return false
+    if (row.codec === 'erased') return row.payload.length === 0
+    return (row.codec === 'plain' || row.codec === 'brotli') && unpack(row).length === row.size
+  } catch {
+    return false
+  }
+}
+
+/** The stream of the session that a row shows to be purged, if it does. */
+export function purgedBy({
+  type,
+  codec,
+  stream,
+  owner,
+}: Pick<EventRow, 'type' | 'codec' | 'stream' | 'owner'>): string | undefined {
+  return type === 'session.purged' || codec === 'erased' ? (owner ?? stream) : undefined
+}
