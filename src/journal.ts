@@ -11,9 +11,9 @@ import { newId } from './model/ids.js'
 import { toJournalError } from './model/journal-error.js'
 import { type Limits, resolveLimits } from './model/limits.js'
 import type { Page, PageOptions } from './model/page.js'
-import type { WorkOptions } from './model/progress.js'
 import type { SessionFilters, SessionInfo } from './model/session-info.js'
 import type { Columns, UserProjection } from './model/user-projection.js'
+import { type BackupOptions, type BackupReport, backup } from './recovery/backup/backup.js'
 import { type BootReport, boot, DEFAULT_BUDGET_MS } from './recovery/boot.js'
 import { type Health, health } from './recovery/health.js'
 import { type Pruned, type PruneOptions, prune } from './sessions/lifecycle/prune.js'
@@ -25,10 +25,10 @@ import { RunKeeper } from './sessions/runs/run-keeper.js'
 import { type SearchHit, type SearchOptions, searchPage } from './sessions/search/search.js'
 import { Session } from './sessions/session.js'
 import { type UsageOptions, type UsageReport, usageReport } from './sessions/usage-report.js'
-import type { SyncReport } from './sources/report.js'
 import type { RestoreOptions, RestoreReport } from './sources/restore.js'
 import type { SourceSpec } from './sources/roots.js'
-import { Sources } from './sources/sources.js'
+import { Sources, type SourcesReport, type SyncOptions } from './sources/sources.js'
+import { type WatchOptions, watch } from './sources/watch/watch.js'
 
 export interface JournalOptions {
   /** Changes nothing, and makes no journal. */
@@ -156,13 +156,23 @@ export class Journal {
     return prune(this.#log, options)
   }
 
+  /** Copies the log's new events to a folder, while the journal is in use. */
+  backup(folder: string, options: BackupOptions = {}): Promise<BackupReport> {
+    return backup(this.#log, folder, options)
+  }
+
   health(): Promise<Health> {
     return this.#log.read(() => health(this.#log, this.#runs))
   }
 
   /** Registers files or folders and journals their tails. With none, it takes all that are known. */
-  sync(sources?: SourceSpec | readonly SourceSpec[], options: WorkOptions = {}): Promise<SyncReport> {
+  sync(sources?: SourceSpec | readonly SourceSpec[], options: SyncOptions = {}): Promise<SourcesReport> {
     return this.#sources.sync(sources, options)
+  }
+
+  /** Syncs as files change, and in full now and then. Resolves when its signal aborts or the journal closes. */
+  watch(options: WatchOptions = {}): Promise<void> {
+    return watch(this.#log, this.#sources, options)
   }
 
   /** Writes agents' files back, byte for byte as they were last synced. */

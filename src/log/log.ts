@@ -19,6 +19,8 @@ const POLL_MS = 25
 export interface LogOptions {
   readOnly: boolean
   create: boolean
+  /** For the recovery that fills it. */
+  unfinished?: boolean
   limits: Limits
 }
 
@@ -41,7 +43,7 @@ export class Log {
 
   static async open(engine: Engine, options: LogOptions): Promise<Log> {
     try {
-      const log = new Log(engine, await migrate(engine, options.create), options)
+      const log = new Log(engine, await migrate(engine, options), options)
       if (!options.readOnly) await log.projector.catchUp(core)
       const head = await lastPosition(engine.reader)
       const mark = await log.projector.markOf(core)

@@ -5,12 +5,15 @@ import { newId } from '../model/ids.js'
 import { JournalError } from '../model/journal-error.js'
 import type { Database } from '../model/projection.js'
 
+/** A table that is there only while a recovery fills the journal. */
+export const UNFINISHED = 'unfinished'
+
 interface JournalRow {
   id: string
   version: number
 }
 
-async function readJournal(engine: Engine, db: Database): Promise<JournalRow | undefined> {
+async function readJournal(engine: Engine, db: Database, unfinished = false): Promise<JournalRow | undefined> {
   const tables = await engine.tableNames(db)
   if (tables.length === 0) return undefined
   // The projector replaces tables by name, so it must never be let loose among somebody else's.
@@ -20,23 +23,43 @@ async function readJournal(engine: Engine, db: Database): Promise<JournalRow | u
       `${engine.location} holds tables that are not a journal's. It was left as it is; use a place of its own.`,
     )
   }
+  if (tables.includes(UNFINISHED) && !unfinished) {
+    throw new JournalError(
+      'journal_corrupt',
+      `${engine.location} is a replay or salvage that has not finished. If it was stopped, remove it and run that again.`,
+    )
+  }
   const journal = (await db.selectFrom('journal').selectAll().executeTakeFirst()) as JournalRow | undefined
   if (journal && journal.version > FORMAT_VERSION) throw tooNew(engine.location, journal.version)
   return journal
 }
 
 /** Brings the log to this release's format, and gives the journal's id. */
-export async function migrate(engine: Engine, create: boolean): Promise<string> {
-  const found = await readJournal(engine, engine.reader)
+export async function migrate(
+  engine: Engine,
+  { create, unfinished }: { create: boolean; unfinished?: boolean },
+): Promise<string> {
+  const found = await readJournal(engine, engine.reader, unfinished)
   if (found?.version === FORMAT_VERSION) return found.id
   if (!found && !create) throw notFound(engine.location)
 
+  // Another process may have got the lock first.
+  return engine.write(async ({ db }) => upgrade(engine, db, await readJournal(engine, db)))
+}
+
+/** Makes a journal for a recovery to fill. Says false, and changes nothing, if there is anything in its place. */
+export function createUnfinished(engine: Engine): Promise<boolean> {
   return engine.write(async ({ db }) => {
-    // Another process may have got the lock first.
-    const { id, version } = (await readJournal(engine, db)) ?? { id: newId(), version: 0 }
-    for (const migration of MIGRATIONS.slice(version))
-      await migration({ db, dialect: engine.dialect, types: engine.types, journalId: id })
-    await db.updateTable('journal').set({ version: FORMAT_VERSION }).execute()
-    return id
+    if ((await engine.tableNames(db)).length > 0) return false
+    await upgrade(engine, db, undefined)
+    await db.schema.createTable(UNFINISHED).addColumn('unused', engine.types.integer).execute()
+    return true
   })
+}
+
+async function upgrade({ dialect, types }: Engine, db: Database, found: JournalRow | undefined): Promise<string> {
+  const { id, version } = found ?? { id: newId(), version: 0 }
+  for (const migration of MIGRATIONS.slice(version)) await migration({ db, dialect, types, journalId: id })
+  await db.updateTable('journal').set({ version: FORMAT_VERSION }).execute()
+  return id
 }

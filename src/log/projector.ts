@@ -7,6 +7,7 @@ import type { WorkOptions } from '../model/progress.js'
 import type { Database, Projection } from '../model/projection.js'
 import { lastPosition, readPage } from './event-queries.js'
 import { decodeEvent } from './event-row.js'
+import { lostRanges, undeclared } from './lost-ranges.js'
 import { damagedEvent } from './payload.js'
 import {
   checkNotBeyond,
@@ -115,11 +116,15 @@ async function checkedMark(db: Database, projection: Projection): Promise<Mark |
   return mark
 }
 
-/** The next page. Folding across a gap would give answers that look whole. */
+/** The next page. Folding across a gap that no recovery declared would give answers that look whole. */
 async function eventsAfter(db: Database, { position }: Mark): Promise<LogEvent[]> {
   const rows = await readPage(db, { after: position })
-  const gap = rows.findIndex((row, index) => row.position !== position + index + 1)
-  if (gap >= 0) throw damagedEvent(position + gap + 1, 'is missing')
+  const gaps = rows
+    .map((row, index) => ({ from: (rows[index - 1]?.position ?? position) + 1, to: row.position - 1 }))
+    .filter(({ from, to }) => from <= to)
+  const declared = gaps.length > 0 ? await lostRanges(db) : []
+  const [missing] = gaps.flatMap((gap) => undeclared(gap, declared))
+  if (missing) throw damagedEvent(missing.from, 'is missing')
   return rows.map(decodeEvent)
 }
 

@@ -39,8 +39,8 @@ export async function replaceWithEmpty(engine: Engine, db: Database, tables: rea
 export async function swapIn(engine: Engine, db: Database, { tables }: Projection): Promise<void> {
   const ownWatermarks = tables.find(({ name }) => name === 'watermarks')
   if (ownWatermarks) {
-    // These tell how far other tables are, which no replay of the log can know.
-    const marks = db.selectFrom('watermarks').selectAll().where('kind', 'in', ['projection', 'rebuild'])
+    // These tell how far other tables and the backups are, which no replay of the log can know.
+    const marks = db.selectFrom('watermarks').selectAll().where('kind', 'in', ['projection', 'rebuild', 'backup'])
     await db.insertInto(shadowOf(ownWatermarks).name).expression(marks).execute()
   }
   await retire(engine, db, tables)

@@ -15,6 +15,7 @@ export type ErrorCode =
   | 'lease_held'
   | 'lease_lost'
   | 'journal_not_found'
+  | 'journal_exists'
   | 'journal_busy'
   | 'journal_closed'
   | 'journal_corrupt'

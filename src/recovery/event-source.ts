@@ -42,3 +42,9 @@ export function purgedBy({
 }: Pick<EventRow, 'type' | 'codec' | 'stream' | 'owner'>): string | undefined {
   return type === 'session.purged' || codec === 'erased' ? (owner ?? stream) : undefined
 }
+
+/** The row as a purge leaves it, if it is of one of these streams. */
+export function erasedIf(purged: ReadonlySet<string>, row: EventRow): EventRow {
+  const isErased = purged.has(row.owner ?? row.stream) && row.type !== 'session.purged'
+  return isErased ? { ...row, codec: 'erased', payload: Buffer.alloc(0) } : row
+}

@@ -9,6 +9,7 @@ import { defined } from '../model/json.js'
 import { stampOf } from '../model/source.js'
 import { type RunInfo, toRunInfo } from '../sessions/runs/run-handle.js'
 import type { RunKeeper } from '../sessions/runs/run-keeper.js'
+import { type BackupState, backupStates } from './backup/backup.js'
 
 export interface Health {
   /** `degraded` while a projection is stalled or a purge is unfinished. */
@@ -27,6 +28,7 @@ export interface Health {
     sources: { known: number; behind: number; behindBytes: number; missing: number }
     pendingPurges: number
   }
+  backups: BackupState[]
   outbox: unknown[]
   storage: { engine: string; location: string; bytes: number; walBytes?: number }
 }
@@ -35,7 +37,8 @@ export async function health(log: Log, keeper: RunKeeper): Promise<Health> {
   const { db, engine } = log
   const active = (await keeper.census()).filter(({ live }) => live).map(({ run }) => run)
   const [position, lastEnd, now] = [await lastPosition(db), await lastRunEnd(db), await engine.now()]
-  const secondsSince = (time: number | undefined): number | null => (time === undefined ? null : Math.max(0, now - time) / 1000)
+  const secondsSince = (time: number | undefined): number | null =>
+    time === undefined ? null : Math.max(0, now - time) / 1000
   const projections = await projectionLag(log, position)
   const pendingPurges = (await listWatermarks(db, 'purge')).length
 
@@ -48,6 +51,7 @@ export async function health(log: Log, keeper: RunKeeper): Promise<Health> {
     lastRunFinishedAt: lastEnd === undefined ? null : new Date(lastEnd).toISOString(),
     idleSecondsSinceLastRun: active.length > 0 ? 0 : secondsSince(lastEnd),
     watermarks: { projections, sources: await sourceLag(log), pendingPurges },
+    backups: await backupStates(log),
     outbox: [],
     storage: { engine: engine.dialect, location: engine.location, ...(await engine.storage()) },
   }
@@ -55,9 +59,12 @@ export async function health(log: Log, keeper: RunKeeper): Promise<Health> {
 
 async function projectionLag({ db, followers }: Log, head: number): Promise<Health['watermarks']['projections']> {
   const positions = new Map([core, ...followers.all].map(({ name }) => [name, 0]))
-  for (const { key, position } of await listWatermarks(db, 'projection')) positions.set(key.slice('projection:'.length), position)
+  for (const { key, position } of await listWatermarks(db, 'projection'))
+    positions.set(key.slice('projection:'.length), position)
   const errors = new Map(Array.from(followers.failures, ([{ name }, { message }]) => [name, message]))
-  return Array.from(positions, ([name, position]) => defined({ name, position, lag: Math.max(0, head - position), error: errors.get(name) }))
+  return Array.from(positions, ([name, position]) =>
+    defined({ name, position, lag: Math.max(0, head - position), error: errors.get(name) }),
+  )
 }
 
 async function sourceLag({ db, hostScope }: Log): Promise<Health['watermarks']['sources']> {

@@ -1,0 +1,82 @@
+import { mkdirSync, realpathSync } from 'node:fs'
+import { setTimeout as sleep } from 'node:timers/promises'
+import { listWatermarks, type Watermark, watermarks } from '../../../projections/watermarks.js'
+import { lastPosition } from '../../log/event-queries.js'
+import type { Log } from '../../log/log.js'
+import { check, checkOptions, is, WORK_RULES } from '../../model/check.js'
+import { digestOf } from '../../model/ids.js'
+import { codeOf } from '../../model/journal-error.js'
+import type { WorkOptions } from '../../model/progress.js'
+import { withFolderLock } from './folder-lock.js'
+import { openBackup, updateBackup } from './update-backup.js'
+
+const FOLLOW_MS = 500
+
+export interface BackupOptions extends WorkOptions {
+  /** Goes on until the signal aborts or the journal closes. */
+  follow?: boolean
+}
+
+export interface BackupReport {
+  /** How many this call added. */
+  events: number
+  position: number
+}
+
+export interface BackupState {
+  path: string
+  position: number
+  /** How many events the journal is ahead. */
+  lag: number
+  /** Since its last run. One that follows does not run while it has no lag. */
+  ageSeconds: number
+}
+
+export async function backup(log: Log, target: string, options: BackupOptions): Promise<BackupReport> {
+  check('The folder of a backup', target, is.name)
+  checkOptions(options, { follow: is.boolean, ...WORK_RULES })
+  return log.task(options.signal, async (signal) => {
+    mkdirSync(target, { recursive: true, mode: 0o700 })
+    const folder = realpathSync(target)
+    return withFolderLock(folder, async () => {
+      let manifest = await openBackup(log, folder)
+      let events = 0
+      const update = async (): Promise<void> => {
+        const startedAt = await log.engine.now()
+        const updated = await updateBackup(log, folder, manifest, { ...options, signal })
+        manifest = updated.manifest
+        events += updated.events
+        await note(log, folder, manifest.position, startedAt)
+      }
+      try {
+        await update()
+        while (options.follow) {
+          await sleep(FOLLOW_MS, undefined, { signal })
+          if ((await lastPosition(log.db)) > manifest.position) await update()
+        }
+      } catch (error) {
+        if (!options.follow || !signal.aborted || !['aborted', 'ABORT_ERR'].includes(codeOf(error) ?? '')) throw error
+      }
+      return { events, position: manifest.position }
+    })
+  })
+}
+
+/** For `health` and `purge`. It is no event, or each backup would leave one more to back up. */
+async function note({ engine, host, readOnly }: Log, path: string, position: number, at: number): Promise<void> {
+  if (readOnly) return
+  const key = `backup:${digestOf(`${host}\n${path}`)}`
+  const row: Watermark<{ at: number }> = { sessionId: '', key, kind: 'backup', position, host, path, detail: { at } }
+  await engine.write(async (transaction) => transaction.putRows(watermarks(), [row]))
+}
+
+export async function backupStates({ db, engine }: Log): Promise<BackupState[]> {
+  const noted = await listWatermarks<{ at: number }>(db, 'backup')
+  const [head, now] = [await lastPosition(db), await engine.now()]
+  return noted.map(({ path, position, detail }) => ({
+    path: path as string,
+    position,
+    lag: head - position,
+    ageSeconds: Math.max(0, now - detail.at) / 1000,
+  }))
+}

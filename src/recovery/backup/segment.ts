@@ -1,0 +1,81 @@
+import type { EventRow } from '../../engines/engine.js'
+import { NEWLINE } from '../../formats/split-records.js'
+import { sha256 } from '../../log/payload.js'
+import { isObject, tryParse } from '../../model/json.js'
+import { verifies } from '../event-source.js'
+
+const MAGIC = 'session-journal segment 1\n'
+const ROW_START = '{"position":'
+const LINE_BREAK = Buffer.from('\n')
+const NAME = /^(\d{12,})-(\d{12,})-([0-9a-f]{16})\.segment$/
+
+/** One file of a backup. It never changes: other content has another name. */
+export interface Segment {
+  file: string
+  first: number
+  last: number
+  bytes: number
+  sha256: string
+}
+
+export function segmentRange(file: string): { first: number; last: number } | undefined {
+  const [, first, last] = NAME.exec(file) ?? []
+  return first === undefined ? undefined : { first: Number(first), last: Number(last) }
+}
+
+/** A line of JSON for each envelope, then the payload as it is stored. docs/backup.md has the format. */
+export function encodeSegment(rows: readonly EventRow[]): { segment: Segment; content: Buffer } {
+  const pieces = rows.flatMap(({ position, payload, payloadHash, previousHash, hash, ...envelope }) => {
+    const hashes = {
+      payloadHash: payloadHash.toString('hex'),
+      previousHash: previousHash?.toString('hex') ?? null,
+      hash: hash.toString('hex'),
+    }
+    return [
+      Buffer.from(`${JSON.stringify({ position, ...envelope, ...hashes, stored: payload.length })}\n`),
+      payload,
+      LINE_BREAK,
+    ]
+  })
+  const content = Buffer.concat([Buffer.from(MAGIC), ...pieces])
+  const [first, last] = [rows[0]?.position ?? 0, rows.at(-1)?.position ?? 0]
+  const checksum = sha256(content).toString('hex')
+  const file = `${String(first).padStart(12, '0')}-${String(last).padStart(12, '0')}-${checksum.slice(0, 16)}.segment`
+  return { segment: { file, first, last, bytes: content.length, sha256: checksum }, content }
+}
+
+export function matchesName(file: string, content: Buffer): boolean {
+  return NAME.exec(file)?.[3] === sha256(content).toString('hex', 0, 8)
+}
+
+/** The rows that verify, and that `wanted` takes. After damage it looks for the next row, so damage costs only the rows that it touches. */
+export function* decodeSegment(content: Buffer, wanted: (row: EventRow) => boolean = () => true): Generator<EventRow> {
+  let lineEnd = -1
+  for (let start = content.indexOf(ROW_START); start >= 0; ) {
+    if (lineEnd < start) lineEnd = content.indexOf(NEWLINE, start)
+    if (lineEnd < 0) return
+    // An envelope never holds this text, so only the last one on a line can be whole.
+    const next = content.indexOf(ROW_START, start + 1)
+    const row = next < 0 || next > lineEnd ? rowAt(content, start, lineEnd) : undefined
+    const isWhole = row && wanted(row) && verifies(row)
+    if (isWhole) yield row
+    start = isWhole ? content.indexOf(ROW_START, lineEnd + row.payload.length) : next
+  }
+}
+
+function rowAt(content: Buffer, start: number, lineEnd: number): EventRow | undefined {
+  const line = tryParse(content.toString('utf8', start, lineEnd))
+  if (!isObject(line) || !Number.isSafeInteger(line.stored)) return undefined
+  const { stored, payloadHash, previousHash, hash, ...envelope } = line
+  const bytesOf = (hex: unknown): Buffer => Buffer.from(String(hex), 'hex')
+  const hashes = {
+    payloadHash: bytesOf(payloadHash),
+    previousHash: previousHash === null ? null : bytesOf(previousHash),
+    hash: bytesOf(hash),
+  }
+  return {
+    ...envelope,
+    ...hashes,
+    payload: content.subarray(lineEnd + 1, lineEnd + 1 + (stored as number)),
+  } as EventRow
+}
