@@ -4,6 +4,7 @@ import type { Projection, Rows } from '../src/model/projection.js'
 import { standingOf, withoutOutdated } from './copies.js'
 import { foldDocument, items } from './documents.js'
 import { foldLifecycle, metadata, tags } from './lifecycle.js'
+import { foldOffload, isOffload } from './offloads.js'
 import { foldReceipt, receipts } from './receipts.js'
 import { foldRoute, forgetRoutes, routes } from './routes.js'
 import { foldRun, runs } from './runs.js'
@@ -42,6 +43,7 @@ export const core: Projection = {
     else if (event.stream.startsWith(ownStream('run', ''))) await foldRun(rows, event)
     else if (event.type === 'document.changed') await foldDocument(rows, undefined, event)
     else if (event.type === 'source.registered') foldRoot(rows, event)
+    else if (isOffload(event)) await foldOffload(rows, event)
     foldReceipt(rows, event)
   },
 }

@@ -24,6 +24,8 @@ export interface SourceState extends Location {
   latest?: number
   /** It is a file that a forced restore replaced in another folder. */
   displaced?: boolean
+  /** `offload` removed the file, and it has not been seen since. */
+  offloaded?: true
 }
 
 export type SourceOpening = OpenedHeader & Pick<SourceState, 'displaced'>
@@ -81,7 +83,7 @@ export function advanceSource(
   known: SourceState | undefined,
   event: Pick<LogEvent, 'type' | 'header' | 'meta' | 'size' | 'decoded'>,
 ): SourceState | undefined {
-  const seen = { ...(locationOf(event) as Location), stat: event.meta?.stat }
+  const seen = { ...(locationOf(event) as Location), stat: event.meta?.stat, offloaded: undefined }
   if (event.type === 'source.opened') {
     const { source, format, mode, generation, keeps, line, state, displaced } = event.header as SourceOpening
     const next = { offset: keeps, line, state }
