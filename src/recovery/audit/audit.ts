@@ -1,0 +1,83 @@
+import { setImmediate as yieldToEventLoop } from 'node:timers/promises'
+import { lastPosition } from '../../log/event-queries.js'
+import type { Log } from '../../log/log.js'
+import { checkOptions, is, WORK_RULES } from '../../model/check.js'
+import { throwIfAborted } from '../../model/journal-error.js'
+import { defined } from '../../model/json.js'
+import type { WorkOptions } from '../../model/progress.js'
+import { scanSessions } from '../../sessions/list-sessions.js'
+import type { RunKeeper } from '../../sessions/runs/run-keeper.js'
+import { CHECKS } from './checks.js'
+import { guarded } from './failures.js'
+import type { AuditItem, Check, Finding } from './finding.js'
+
+export type { AuditCategory, AuditItem } from './finding.js'
+
+export interface AuditOptions extends WorkOptions {
+  /** Also verifies every hash, and compares sources byte for byte and projections with a replay. */
+  deep?: boolean
+}
+
+export interface AuditReport {
+  /** `needs_manual_review` if anything is unsafe to repair, else `warn` if anything is repairable. */
+  status: 'ok' | 'warn' | 'needs_manual_review'
+  /** `ok` counts the sessions with no finding but notes; the others count findings. */
+  summary: { ok: number; repairable: number; unsafeToRepair: number }
+  items: AuditItem[]
+}
+
+export const AUDIT_RULES = { deep: is.boolean, ...WORK_RULES }
+
+/** Looks at the journal and at the folders that it follows, and changes neither. */
+export async function audit(log: Log, runs: RunKeeper, options: AuditOptions = {}): Promise<AuditReport> {
+  checkOptions(options, AUDIT_RULES)
+  return log.task(options.signal, async (signal) => {
+    const items = new Map<string, AuditItem>()
+    for await (const finding of inspect(log, runs, CHECKS, { ...options, signal })) {
+      const identity = identityOf(finding)
+      if (!items.has(identity)) items.set(identity, toItem(finding))
+    }
+    return summarise(log, [...items.values()])
+  })
+}
+
+export async function* inspect(
+  log: Log,
+  runs: RunKeeper,
+  checks: readonly Check[],
+  { deep = false, signal, onProgress }: AuditOptions & { signal: AbortSignal },
+): AsyncGenerator<Finding> {
+  const total = await lastPosition(log.db)
+  let done = 0
+  for (const [index, check] of checks.entries()) {
+    // Each check has an equal part of one scale, so that a bar never runs backwards.
+    const pause = async (share = 0): Promise<void> => {
+      done = Math.max(done, Math.floor((total * (index + Math.min(share, 1))) / checks.length))
+      onProgress?.({ done, total, unit: 'events' })
+      await yieldToEventLoop()
+      throwIfAborted(signal)
+    }
+    yield* guarded({}, check({ log, runs, deep, signal, pause }))
+    await pause(1)
+  }
+}
+
+/** Several checks can run into the same damaged event, each on its way to something else. */
+export function identityOf({ kind, sessionId, path, recommendation }: AuditItem): string {
+  return JSON.stringify(kind === 'damaged_event' ? [recommendation] : [kind, sessionId, path, recommendation])
+}
+
+export function toItem({ fix: _, ...item }: Finding): AuditItem {
+  return defined(item)
+}
+
+async function summarise(log: Log, items: AuditItem[]): Promise<AuditReport> {
+  const faults = items.filter(({ category }) => category !== 'note')
+  const affected = new Set(faults.map(({ sessionId }) => sessionId))
+  let ok = 0
+  for await (const { sessionId } of scanSessions(log, { includeSubagents: true })) if (!affected.has(sessionId)) ok++
+  const repairable = faults.filter(({ category }) => category === 'repairable').length
+  const unsafeToRepair = faults.length - repairable
+  const status = unsafeToRepair > 0 ? 'needs_manual_review' : repairable > 0 ? 'warn' : 'ok'
+  return { status, summary: { ok, repairable, unsafeToRepair }, items }
+}

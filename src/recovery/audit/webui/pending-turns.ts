@@ -1,0 +1,86 @@
+import { readdirSync } from 'node:fs'
+import { hermesWebui } from '../../../formats/hermes.js'
+import { ensure } from '../../../model/ensure.js'
+import { asObject, asText, type JsonObject } from '../../../model/json.js'
+import { recordsOf } from '../../../sources/documents/hermes-gateway.js'
+import { turnJournalOwner } from '../../../sources/layouts/hermes.js'
+import { withSlashes } from '../../../sources/layouts/layouts.js'
+import { guarded } from '../failures.js'
+import { type Check, counted, type Finding, note, repairable, run } from '../finding.js'
+import { readWith } from '../read-json.js'
+import { inWebuiFolders, type WebuiFolder } from './folder.js'
+import { asSaved, type Saved, wasCutOnPurpose, withMessages } from './saved-session.js'
+
+const KIND = 'turn_journal_pending_turn'
+
+export const webuiPendingTurns: Check = inWebuiFolders(/\/_turn_journal\/[^/]+\.jsonl$/, async function* (folder) {
+  const journals = new Map<string, string[]>()
+  for (const name of readdirSync(folder.pathOf('_turn_journal')).sort()) {
+    const path = folder.pathOf(`_turn_journal/${name}`)
+    const sessionId = turnJournalOwner(withSlashes(path))
+    if (sessionId !== undefined) ensure(journals, sessionId, () => []).push(path)
+  }
+  for (const [sessionId, paths] of journals) {
+    if (await folder.isDismissed(sessionId)) continue
+    yield* guarded({ sessionId, path: folder.pathOf(`${sessionId}.json`) }, examine(folder, sessionId, paths))
+  }
+})
+
+async function* examine(folder: WebuiFolder, sessionId: string, journals: readonly string[]): AsyncGenerator<Finding> {
+  const open = await openPrompts(folder, journals)
+  if (open.length === 0 || (await folder.isOffloaded(sessionId))) return
+  const file = await folder.open(`${sessionId}.json`)
+  const live = asSaved(file.value, sessionId)
+  // The session holds the prompt of a turn that is under way apart from its messages.
+  const held = [...(live?.messages ?? []), { role: 'user', content: live?.pending_user_message }]
+  const said = new Set(held.map(promptText))
+  const pending = open.filter((prompt) => promptText(prompt) && !said.has(promptText(prompt)))
+  const lost = live ? pending.filter((prompt) => !mayBeUndone(live, prompt)) : []
+
+  const subject = { sessionId, path: folder.pathOf(`${sessionId}.json`) }
+  if (live && lost.length > 0) {
+    const problem = `The session lacks ${counted(lost.length, 'submitted prompt')}.`
+    yield repairable(KIND, subject, problem, () =>
+      file.replace(withMessages(live, lost.reduce(insertByTime, live.messages))),
+    )
+  }
+  if (pending.length > lost.length)
+    yield note(
+      KIND,
+      subject,
+      `A submitted prompt is not in the session, which was since cut or removed. ${run('show', sessionId)}`,
+    )
+}
+
+/** A turn can end in another process, and so in another file, than it began in. */
+async function openPrompts({ log }: WebuiFolder, journals: readonly string[]): Promise<JsonObject[]> {
+  const submitted = new Map<unknown, JsonObject>()
+  const ended = new Set<unknown>()
+  for (const path of journals) {
+    for (const { event, turn_id, content, created_at } of (await readWith(log, path, recordsOf)) ?? []) {
+      if (event === 'submitted') submitted.set(turn_id, { role: 'user', content, timestamp: created_at })
+      if (event === 'completed' || event === 'interrupted') ended.add(turn_id)
+    }
+  }
+  return [...submitted].filter(([turn]) => !ended.has(turn)).map(([, prompt]) => prompt)
+}
+
+function promptText(record: unknown): string | undefined {
+  const { message } = hermesWebui.read(asObject(record), {})
+  if (message?.role !== 'user') return undefined
+  return asText(
+    message.parts
+      .map((part) => (part.type === 'text' ? part.text : ''))
+      .join('')
+      .trim(),
+  )
+}
+
+function mayBeUndone(live: Saved, { timestamp }: JsonObject): boolean {
+  return wasCutOnPurpose(live) && !(Number(timestamp) > Number(live.updated_at))
+}
+
+function insertByTime(messages: unknown[], prompt: JsonObject): unknown[] {
+  const later = messages.findIndex((message) => Number(asObject(message).timestamp) > Number(prompt.timestamp))
+  return messages.toSpliced(later < 0 ? messages.length : later, 0, prompt)
+}
