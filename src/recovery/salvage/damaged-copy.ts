@@ -15,7 +15,9 @@ export interface DamagedCopy {
   pages: Pages
 }
 
-const COPY_PROGRAM = `try { require('node:fs').copyFileSync(process.argv[1], process.argv[2]) }
+/** The WAL goes first: what a checkpoint takes out of it meanwhile is then in the file. */
+const COPY_PROGRAM = `for (const suffix of ['-wal', ''])
+  try { require('node:fs').copyFileSync(process.argv[1] + suffix, process.argv[2] + suffix) }
   catch (error) { if (error.code !== 'ENOENT') { console.error(error.message); process.exitCode = 1 } }`
 
 /** Either the file or its WAL may be missing. */
@@ -25,8 +27,7 @@ export async function withCopy<T>(path: string, work: (copy: DamagedCopy) => Pro
   let pages: Pages | undefined
   try {
     const copy = join(folder, 'copy')
-    // The WAL goes first: what a checkpoint takes out of it meanwhile is then in the file.
-    for (const suffix of ['-wal', '']) await copyElsewhere(original + suffix, copy + suffix)
+    await copyElsewhere(original, copy)
     pages = new Pages(copy)
     return await work({ name: resolve(path), folder, pages })
   } finally {

@@ -5,7 +5,8 @@ import type { WorkOptions } from '../../model/progress.js'
 import type { EventSource } from '../event-source.js'
 import { withSources } from '../open-sources.js'
 import { type RecoveryOptions, type RecoveryReport, recover } from '../recover.js'
-import { withCopy } from './damaged-copy.js'
+import { type DamagedCopy, withCopy } from './damaged-copy.js'
+import { salvageHermes } from './hermes/salvage-hermes.js'
 import { withScannedSource } from './scanned-source.js'
 
 export interface SalvageOptions extends Omit<RecoveryOptions, 'until'> {
@@ -20,18 +21,26 @@ export async function salvage(file: string, options: SalvageOptions): Promise<Re
   check('to', options?.to, is.name)
   for (const other of others) check('with', other, is.name)
   const { to, schema, onProgress, signal } = options
+  const recovery = { to, schema, onProgress, signal }
   try {
     return await withCopy(file, (copy) =>
-      withScannedSource(copy, { onProgress, signal }, async (source) => {
-        if (!source) throw nothingFound(copy.name)
-        return withOthers(others, { onProgress, signal }, (sources) =>
-          recover([source, ...sources], { to, schema, onProgress, signal }),
-        )
-      }),
+      withScannedSource(copy, recovery, (source) =>
+        source
+          ? withOthers(others, recovery, (sources) => recover([source, ...sources], recovery))
+          : asHermes(copy, others, recovery),
+      ),
     )
   } catch (error) {
     throw toJournalError(error)
   }
+}
+
+async function asHermes(copy: DamagedCopy, others: string[], options: RecoveryOptions): Promise<RecoveryReport> {
+  const report = await salvageHermes(copy, options)
+  if (!report) throw nothingFound(copy.name)
+  for (const other of others)
+    report.warnings.push(`${other} was not used: only a journal can be filled from another input.`)
+  return report
 }
 
 /** A file is always scanned, since damage does not show until it is read. */
