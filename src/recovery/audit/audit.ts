@@ -62,9 +62,10 @@ export async function* inspect(
   }
 }
 
-/** Several checks can run into the same damaged event, each on its way to something else. */
+/** Several checks can run into the same damaged event or unreadable file, each on its way to something else. */
 export function identityOf({ kind, sessionId, path, recommendation }: AuditItem): string {
-  return JSON.stringify(kind === 'damaged_event' ? [recommendation] : [kind, sessionId, path, recommendation])
+  if (kind === 'damaged_event') return recommendation
+  return JSON.stringify(kind === 'unreadable_source' ? [kind, path] : [kind, sessionId, path, recommendation])
 }
 
 export function toItem({ fix: _, ...item }: Finding): AuditItem {

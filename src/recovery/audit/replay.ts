@@ -6,6 +6,7 @@ import type { Engine } from '../../engines/engine.js'
 import { openEngine } from '../../engines/open-engine.js'
 import { readPage } from '../../log/event-queries.js'
 import { decodeEvent } from '../../log/event-row.js'
+import { lostRanges, undeclared } from '../../log/lost-ranges.js'
 import { damagedEvent } from '../../log/payload.js'
 import { RowCache } from '../../log/row-cache.js'
 import type { Database, Projection } from '../../model/projection.js'
@@ -49,17 +50,21 @@ export class Replay {
 
   async advanceTo(position: number): Promise<void> {
     const { log, pause } = this.#inspection
+    const declared = await lostRanges(log.db)
     while (this.#position < position) {
       const page = await readPage(log.db, { after: this.#position, before: position + 1 })
-      const events = page.filter((row, index) => row.position === this.#position + index + 1).map(decodeEvent)
-      if (events.length === 0) throw damagedEvent(this.#position + 1, 'is missing')
+      for (const next of page.length > 0 ? page.map((row) => row.position) : [position + 1]) {
+        const [missing] = undeclared({ from: this.#position + 1, to: next - 1 }, declared)
+        if (missing) throw damagedEvent(missing.from, 'is missing')
+        this.#position = Math.min(next, position)
+      }
+      const events = page.map(decodeEvent)
       await this.#engine.write(async (transaction) => {
         const rows = new RowCache(transaction)
         for (const event of events) this.#projection.want(rows, event)
         for (const event of events) await this.#projection.fold(rows, event)
         rows.save()
       })
-      this.#position += events.length
       await pause(this.#position / position)
     }
   }

@@ -5,7 +5,7 @@ import { isDeleted } from '../deletions.js'
 import { type Finding, type Inspection, run, unsafe } from '../finding.js'
 import { syncedFiles } from '../synced-files.js'
 
-/** What is left of a path without this is the same for both of a session's places, in Qwen Code and in Codex. */
+/** The folders in which Qwen Code and Codex keep active and archived sessions. */
 const PLACE = /\/(?:chats(?:\/archive)?|archived_sessions|sessions\/\d{4}\/\d\d\/\d\d)(?=\/[^/.]+\.jsonl$)/
 
 /** Archiving is a rename, which a crash can leave half done. */
@@ -14,7 +14,7 @@ export async function* archivedTwins(inspection: Inspection): AsyncGenerator<Fin
   const seen = new Map<string, string>()
   for await (const file of syncedFiles(inspection, PLACE)) {
     const path = fullPath(file)
-    const key = withSlashes(path).replace(PLACE, '')
+    const key = withoutPlace(path)
     const twin = seen.get(key)
     seen.set(key, path)
     if (twin === undefined || isArchived(twin) === isArchived(path)) continue
@@ -25,6 +25,11 @@ export async function* archivedTwins(inspection: Inspection): AsyncGenerator<Fin
     const problem = `The session is also active, at ${active}. The journal keeps both, so sync and remove one.`
     yield unsafe('active_and_archived', { sessionId, path: archived }, `${problem} ${run('sync')}`)
   }
+}
+
+/** The same for both of a session's places. */
+export function withoutPlace(path: string): string {
+  return withSlashes(path).replace(PLACE, '')
 }
 
 function isArchived(path: string): boolean {

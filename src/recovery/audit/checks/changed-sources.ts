@@ -1,16 +1,18 @@
 import { basename, dirname } from 'node:path'
 import { setImmediate as yieldToEventLoop } from 'node:timers/promises'
-import type { DocumentState } from '../../../../projections/documents.js'
+import type { DocumentState, DocumentWatermark } from '../../../../projections/documents.js'
 import { findSession } from '../../../../projections/session-queries.js'
 import { listWatermarks } from '../../../../projections/watermarks.js'
 import type { Log } from '../../../log/log.js'
 import type { Parent } from '../../../model/session-info.js'
-import { fullPath } from '../../../model/source.js'
+import { fullPath, inodeOf } from '../../../model/source.js'
 import { kindsFor } from '../../../sources/documents/kinds.js'
 import { digestOfItems } from '../../../sources/documents/plan-change.js'
 import { readDocument } from '../../../sources/documents/read-document.js'
+import { isEncoded } from '../../../sources/encodings/decode.js'
+import { DecodedText } from '../../../sources/encodings/decoded-text.js'
 import { FileHistories } from '../../../sources/file-histories.js'
-import { claimFile } from '../../../sources/layouts/layouts.js'
+import { claimFile, claimSideFile } from '../../../sources/layouts/layouts.js'
 import { emptyReport } from '../../../sources/report.js'
 import { knownRoots } from '../../../sources/roots.js'
 import { type Found, scan } from '../../../sources/scan.js'
@@ -30,12 +32,17 @@ export async function* changedSources({ log, signal, pause }: Inspection): Async
     if (kind === 'unreadable') yield unsafe('unreadable_source', { path }, `${message} ${run('sync')}`)
 
   const histories = new FileHistories(log.db)
+  const inodes = new Set(changed.map(({ stats }) => String(stats.ino)))
+  const wasRotated = ({ known, stats }: Found): boolean => {
+    const inode = inodeOf(known?.detail.stat) ?? ''
+    return inode !== String(stats.ino) && inodes.has(inode)
+  }
   const behind = new Map<Found, Subject>()
   for (const [index, found] of changed.entries()) {
     const { known, stats, document, location } = found
     const subject = { sessionId: known?.sessionId, path: fullPath(location) }
     try {
-      if (known && stats.size < known.detail.size) {
+      if (known && stats.size < known.detail.size && !wasRotated(found)) {
         const { size, generation } = known.detail
         const problem = `The file is ${counted(size - stats.size, 'byte')} shorter than the journal's copy. If that was meant, sync it.`
         const undo = run('restore', known.sessionId, '--generation', generation, '--force')
@@ -43,7 +50,7 @@ export async function* changedSources({ log, signal, pause }: Inspection): Async
       } else if (known) {
         if (!(await isAsStored(log, histories, known))) behind.set(found, subject)
       } else {
-        const sessions = await (document ? newsInDocument(log, subject.path) : ownerOfNewFile(log, found))
+        const sessions = await (document ? newsInDocument(log, subject.path) : ownerOfNewFile(log, found, signal))
         if (sessions.length > 0)
           behind.set(found, { ...subject, sessionId: (sessions.length === 1 && sessions[0]) || undefined })
       }
@@ -60,16 +67,28 @@ export async function* changedSources({ log, signal, pause }: Inspection): Async
     yield repairable('source_behind', subject, 'The file has what the journal lacks.', sync)
 }
 
-async function ownerOfNewFile(log: Log, { location, said }: Found): Promise<string[]> {
+async function ownerOfNewFile(log: Log, { location, said }: Found, signal: AbortSignal): Promise<string[]> {
+  const { limits } = log
   const path = fullPath(location)
-  const claim = await SourceFile.use(path, async (file) => claimFile(path, file, said, log.limits))
+  const claim =
+    claimSideFile(path, limits) ??
+    (await SourceFile.use(path, async (file) => {
+      const text = isEncoded(file) ? await DecodedText.open(file, limits, signal) : undefined
+      try {
+        return claimFile(path, text?.head ?? file, said, limits)
+      } finally {
+        await text?.close()
+      }
+    }))
   return claim && !(await isPurged(log, claim)) ? [claim.sessionId] : []
 }
 
-/** The sessions about which a document says something new. */
+/** The sessions about which a document says something new, or no longer anything. */
 async function newsInDocument(log: Log, path: string): Promise<string[]> {
   const known = await listWatermarks<DocumentState>(log.db, 'document', { host: log.hostScope, path })
   const digests = new Map(known.map(({ sessionId, detail }) => [sessionId, detail.digest]))
+  const hasContent = ({ detail }: DocumentWatermark): boolean => !detail.absent && detail.digest !== digestOfItems([])
+  const left = new Set(known.filter(hasContent).map(({ sessionId }) => sessionId))
   const sessions: string[] = []
   try {
     const kind = await readDocument(
@@ -79,6 +98,7 @@ async function newsInDocument(log: Log, path: string): Promise<string[]> {
       async (_, part) => {
         if (digests.get(part.sessionId) !== digestOfItems(part.items) && !(await isPurged(log, part)))
           sessions.push(part.sessionId)
+        left.delete(part.sessionId)
         await yieldToEventLoop()
       },
     )
@@ -87,8 +107,9 @@ async function newsInDocument(log: Log, path: string): Promise<string[]> {
     // Folders hold all sorts of JSON, and a backup that is all that is left has a finding of its own.
     const matters = known.length > 0 || path.endsWith('.db') || basename(dirname(path)) === 'sessions'
     if (!isUnreadable(error) || (matters && !path.endsWith('.bak'))) throw error
+    return []
   }
-  return sessions
+  return [...sessions, ...left]
 }
 
 /** Sync stores nothing for it. */

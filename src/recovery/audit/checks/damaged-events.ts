@@ -2,6 +2,7 @@ import { core } from '../../../../projections/core.js'
 import type { EventRow, StreamHead } from '../../../engines/engine.js'
 import { lastPosition, scanEvents } from '../../../log/event-queries.js'
 import { openEnvelope } from '../../../log/event-row.js'
+import { type LostRange, lostRanges, undeclared } from '../../../log/lost-ranges.js'
 import { damagedEvent, unpack } from '../../../log/payload.js'
 import { checkNotBeyond, findMark } from '../../../log/projection-mark.js'
 import { sessionOfStream } from '../../../model/ids.js'
@@ -13,28 +14,29 @@ const MOST_FINDINGS = 1000
 const HEADS_KEPT = 10_000
 const EVENTS_BETWEEN_PAUSES = 100
 
-type Head = Pick<StreamHead, 'sequence' | 'hash'>
+type Head = Pick<StreamHead, 'sequence' | 'hash'> & { position: number }
 
-/** Verifies each event's hashes, its place in its stream's chain, and that no position is missing. */
+/** Verifies each event's hashes, its place in its stream's chain, and that no position is missing but those that a recovery declared. */
 export async function* damagedEvents({ log: { db }, deep, pause }: Inspection): AsyncGenerator<Finding> {
   const mark = await findMark(db, 'projection', core)
   const last = await lastPosition(db)
   checkNotBeyond(mark, last)
   if (!deep) return
 
+  const declared = await lostRanges(db)
   const heads = new Map<string, Head>()
   let expected = 1
   let found = 0
   for await (const row of scanEvents(db, { after: 0, before: last + 1 })) {
     const { position, stream, sequence, hash } = row
-    if (position > expected) {
-      const others = position - expected > 1 ? `, and so are those up to ${position - 1}` : ''
-      yield findingOf(damagedEvent(expected, `is missing${others}`), { position: expected })
+    for (const { from, to } of undeclared({ from: expected, to: position - 1 }, declared)) {
+      const others = to > from ? `, and so are those up to ${to}` : ''
+      yield findingOf(damagedEvent(from, `is missing${others}`), { position: from })
       found++
     }
     const head = heads.get(stream) ?? (await headBefore(db, row))
     try {
-      verify(row, head)
+      verify(row, head, declared)
     } catch (error) {
       yield findingOf(error, { position, sessionId: sessionOfStream(row.owner ?? stream) })
       found++
@@ -44,23 +46,27 @@ export async function* damagedEvents({ log: { db }, deep, pause }: Inspection): 
       return yield unsafe('damaged_event', { position }, advice)
     }
     if (heads.size >= HEADS_KEPT) heads.clear()
-    heads.set(stream, { sequence, hash })
+    heads.set(stream, { sequence, hash, position })
     expected = position + 1
     if (position % EVENTS_BETWEEN_PAUSES === 0) await pause(position / last)
   }
 }
 
-function verify(row: EventRow, head: Head): void {
+function verify(row: EventRow, head: Head, declared: readonly LostRange[]): void {
   if (!openEnvelope(row).erased) unpack(row)
   const follows = row.sequence === head.sequence + 1 && row.previousHash?.toString('hex') === head.hash?.toString('hex')
-  if (!follows) throw damagedEvent(row.position, 'does not follow the one before it in its stream')
+  const mayFollowLost =
+    row.sequence > head.sequence + 1 && declared.some(({ from, to }) => from < row.position && to > head.position)
+  if (!follows && !mayFollowLost) throw damagedEvent(row.position, 'does not follow the one before it in its stream')
 }
 
 async function headBefore(db: Database, { stream, position }: EventRow): Promise<Head> {
   const earlier = db
     .selectFrom('events')
-    .select(['sequence', 'hash'])
+    .select(['sequence', 'hash', 'position'])
     .where('stream', '=', stream)
     .where('position', '<', position)
-  return (await earlier.orderBy('position', 'desc').limit(1).executeTakeFirst()) ?? { sequence: 0, hash: null }
+  return (
+    (await earlier.orderBy('position', 'desc').limit(1).executeTakeFirst()) ?? { sequence: 0, hash: null, position: 0 }
+  )
 }

@@ -12,6 +12,7 @@ import { withSlashes } from '../../../sources/layouts/layouts.js'
 import { isDeleted, isOffloaded, tombstonesIn } from '../deletions.js'
 import { type Finding, type Inspection, note, run, unsafe } from '../finding.js'
 import { syncedFiles } from '../synced-files.js'
+import { withoutPlace } from './archived-twins.js'
 
 const CLAUDE_CODE_KEEPS_MS = 30 * 24 * 3600 * 1000
 
@@ -22,13 +23,14 @@ export async function* missingSources(inspection: Inspection): AsyncGenerator<Fi
   const { log, pause } = inspection
   const known = await listWatermarks<Known>(log.db, ['source', 'document'], { host: log.hostScope })
   const tombstones = new Map<string, Promise<Set<unknown>>>()
-  const paths = new Set(known.map(({ path }) => path))
+  const paths = new Set(known.map(({ path }) => path as string))
+  const present = new Set([...paths].filter(existsSync).map(withoutPlace))
   let newcomers: Set<string> | undefined
 
   for (const [index, { sessionId, path: file, detail }] of known.entries()) {
     await pause(index / known.length)
     const path = file as string
-    if ((existsSync(path) && !detail.absent) || isTransient(path, detail)) continue
+    if ((present.has(withoutPlace(path)) && !detail.absent) || isTransient(path, detail)) continue
     if ((await isDeleted(log, sessionId)) || (await isOffloaded(log, path))) continue
     if (detail.document && kindOf(detail.document) === webuiSession) {
       // A list that cannot be read, and a backup that is left, have findings of their own.
@@ -59,7 +61,7 @@ function hasExpired({ format, stat }: Known): boolean {
 }
 
 /** The names of the files in synced folders that the journal does not know yet. */
-async function namesBeside(inspection: Inspection, known: ReadonlySet<string | null>): Promise<Set<string>> {
+async function namesBeside(inspection: Inspection, known: ReadonlySet<string>): Promise<Set<string>> {
   const names = new Set<string>()
   for await (const file of syncedFiles(inspection, /\.json/))
     if (!known.has(fullPath(file))) names.add(basename(file.path))

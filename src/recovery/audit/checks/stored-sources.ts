@@ -19,7 +19,11 @@ export async function* storedSources(inspection: Inspection): AsyncGenerator<Fin
   async function* examine(source: SourceWatermark, path: string): AsyncGenerator<Finding> {
     const { sessionId, detail } = source
     if (!existsSync(path) || (await isDeleted(log, sessionId))) return
-    yield* damagedLines(inspection, source, await histories.extentsOf(source))
+    yield* damagedLines(
+      inspection,
+      source,
+      await (detail.text ? histories.textExtentsOf(source) : histories.extentsOf(source)),
+    )
 
     const earlier = detail.generation - 1
     const lost =

@@ -104,17 +104,13 @@ export class WebuiFolder {
     await this.#journal(name)
   }
 
-  /** Gives the stamp of the version that the journal now holds. */
+  /** Gives the stamp of the version that the journal now holds, if it holds all of it. */
   async #journal(name: string): Promise<string | undefined> {
     const path = this.pathOf(name)
     const location = { ...this.#location, path: posix.join(this.#location.path, name) }
-    await syncDocuments(
-      this.log,
-      [{ location, stats: statSync(path), said: {} }],
-      emptyReport(),
-      this.#inspection.signal,
-    )
+    const report = emptyReport()
+    await syncDocuments(this.log, [{ location, stats: statSync(path), said: {} }], report, this.#inspection.signal)
     const known = (await knownStamps(this.log, path)).get(path)
-    return known?.recognised ? known.stamp : undefined
+    return known?.recognised && report.warnings.length === 0 ? known.stamp : undefined
   }
 }

@@ -1,0 +1,65 @@
+import { existsSync } from 'node:fs'
+import { lostRanges, undeclared } from '../../../log/lost-ranges.js'
+import { toJournalError } from '../../../model/journal-error.js'
+import { backupSource } from '../../backup/backup-source.js'
+import { readManifest } from '../../backup/manifest.js'
+import { type Check, counted, type Finding, type Inspection, note, run, unsafe } from '../finding.js'
+
+/** Verifies each event of the backup that was named, and compares it with the journal's. */
+export const backups: Check = async function* (inspection) {
+  const path = inspection.backup
+  if (path === undefined) return
+  try {
+    if (!existsSync(path)) yield unsafe('backup_damaged', { path }, `There is no backup here. ${run('backup', path)}`)
+    else yield* verify(inspection, path)
+  } catch (error) {
+    const { code, message } = toJournalError(error)
+    if (code === 'aborted') throw error
+    yield unsafe('backup_damaged', { path }, `${message} ${run('backup', path)}`)
+  }
+}
+
+async function* verify({ log, pause }: Inspection, path: string): AsyncGenerator<Finding> {
+  const source = backupSource(path)
+  const afresh = `Back up to a new folder. ${run('backup', `${path}-new`)}`
+  if ((readManifest(path)?.journalId ?? log.journalId) !== log.journalId) {
+    return yield unsafe('backup_foreign', { path }, `It is the backup of another journal. ${afresh}`)
+  }
+
+  const declared = await lostRanges(log.db)
+  let [reached, missing] = [0, 0]
+  let lastHash: Buffer | undefined
+  const pass = (to: number): void => {
+    for (const gap of undeclared({ from: reached + 1, to }, declared)) missing += gap.to - gap.from + 1
+  }
+  for await (const { position, hash } of source.rows()) {
+    pass(position - 1)
+    reached = position
+    lastHash = hash
+    if (position % 500 === 0) await pause(position / source.end)
+  }
+  pass(source.end)
+  if (missing > 0 || source.warnings.length > 0) {
+    yield unsafe(
+      'backup_damaged',
+      { path },
+      `${[`It lacks ${counted(missing, 'event')}.`, ...source.warnings].join(' ')} ${afresh}`,
+    )
+  }
+
+  const [same, ...later] = await log.db
+    .selectFrom('events')
+    .select('hash')
+    .where('position', '>=', reached)
+    .orderBy('position')
+    .limit(2)
+    .execute()
+  if (lastHash && !same?.hash.equals(lastHash)) {
+    yield unsafe(
+      'backup_foreign',
+      { path },
+      `It holds events that this journal lacks. ${run('replay', path, '--to', 'recovered.db')}`,
+    )
+  } else if (later.length > 0)
+    yield note('backup_behind', { path }, `The journal has events after position ${reached}. ${run('backup', path)}`)
+}
