@@ -2,7 +2,7 @@ import type { LogEvent } from '../src/model/event.js'
 import type { Rows } from '../src/model/projection.js'
 import type { Entry } from '../src/model/reading.js'
 import type { SessionRow } from './sessions.js'
-import { isLater, type SourceState, sources } from './sources.js'
+import { asRead, isLater, type SourceState, sources } from './sources.js'
 import { type TranscriptRow, transcript } from './transcript.js'
 import { callKey, usage } from './usage.js'
 
@@ -25,7 +25,7 @@ export async function standingOf(
 ): Promise<Standing> {
   if (!decoded || !before || Object.keys(placed ?? {}).every((other) => Number(other) === before.source)) return ALONE
   const watermarks = await rows.find(sources, (eb) => eb('sessionId', '=', sessionId))
-  const states = watermarks.map(({ detail }) => detail).filter((state) => state?.mode === 'lines')
+  const states = watermarks.map(({ detail }) => detail).filter((state) => state && asRead(state).mode === 'lines')
   const own = states.find(({ source }) => source === before.source) ?? before
   const others = states.filter(({ source }) => source !== own.source)
   return {

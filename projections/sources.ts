@@ -1,21 +1,34 @@
-import type { ChunkHeader, FilePlace, LogEvent, OpenedHeader, SourceMode } from '../src/model/event.js'
+import type { ChunkHeader, LogEvent, OpenedHeader, SourceMode } from '../src/model/event.js'
 import { digestOf } from '../src/model/ids.js'
 import type { Rows } from '../src/model/projection.js'
 import type { Entry, ReadPoint } from '../src/model/reading.js'
-import { fullPath, type Location, locationOf, sourceKey } from '../src/model/source.js'
+import { fullPath, inodeOf, type Location, locationOf, sourceKey } from '../src/model/source.js'
+import { forgetShadowed, type Labels, labelsAfter } from './shadowed.js'
 import { type Watermark, watermarks } from './watermarks.js'
 
-/** What the journal holds of one file. */
-export interface SourceState extends Location {
-  source: number
-  format: string
-  mode: SourceMode
-  generation: number
-  /** How many bytes are stored. More than `next.offset` when the last line is unfinished. */
+/** How much of a file, or of its decoded text, is stored. */
+export interface Tail {
+  /** In bytes. More than `next.offset` when the last line is unfinished. */
   size: number
   next: ReadPoint
   /** Whether `next` is inside a line that is over the record limit. */
   midLine?: boolean
+}
+
+/** What the journal holds of one file. */
+export interface SourceState extends Location, Tail {
+  source: number
+  format: string
+  mode: SourceMode
+  generation: number
+  /** For a file in gzip or UTF-16, or a JSON array. Its own bytes are only kept, and its lines are read from this. */
+  text?: Tail
+  /** It is only kept, because another copy of it wins. */
+  shadowed?: boolean
+  /** What its lines say about the session, to take back if it comes to be shadowed. */
+  labels?: Labels
+  /** As of the last `stat`, which a quick sync leaves out. */
+  inode?: string
   /** The file's `stat` when all of it was last verified. A file that still has it is not read. */
   stat?: string
   /** Whether any generation had a whole line, or a message that lacked only its line break. */
@@ -28,7 +41,15 @@ export interface SourceState extends Location {
   offloaded?: true
 }
 
-export type SourceOpening = OpenedHeader & Pick<SourceState, 'displaced'>
+export interface SourceOpening extends OpenedHeader, Pick<SourceState, 'displaced' | 'shadowed'> {
+  /** For an encoded file, how much of its text still stands. `line` and `state` are the reader's place there. */
+  keepsText?: number
+}
+
+/** In the header of an event whose bytes and place are those of a file's decoded text. */
+export interface InText {
+  inText?: true
+}
 
 /** A file or folder that was given to `sync`. The body of `source.registered`. */
 export interface Root {
@@ -71,6 +92,10 @@ export async function foldSource(rows: Rows, sessionId: string, event: LogEvent)
     const { host } = location
     rows.put(sources, { sessionId, key, kind: 'source', position, host, path: fullPath(location), detail })
   }
+  if (detail?.shadowed && known && !known.detail.shadowed) {
+    const all = await rows.find(sources, (eb) => eb('sessionId', '=', sessionId))
+    await forgetShadowed(rows, sessionId, known.detail, all.find((other) => other.detail?.labels)?.detail.labels)
+  }
   // Under a key of its own, since the session may come to have another source at that path.
   if (known && type === 'source.retired') {
     rows.put(sources, { ...known, key: `retired:${known.detail.source}`, kind: 'retired', position })
@@ -83,24 +108,57 @@ export function advanceSource(
   known: SourceState | undefined,
   event: Pick<LogEvent, 'type' | 'header' | 'meta' | 'size' | 'decoded'>,
 ): SourceState | undefined {
-  const seen = { ...(locationOf(event) as Location), stat: event.meta?.stat, offloaded: undefined }
-  if (event.type === 'source.opened') {
-    const { source, format, mode, generation, keeps, line, state, displaced } = event.header as SourceOpening
-    const next = { offset: keeps, line, state }
-    return { ...seen, source, format, mode, generation, size: keeps, next, heldLine: known?.heldLine, displaced }
-  }
+  const stat = event.meta?.stat
+  const seen = { ...(locationOf(event) as Location), stat, inode: inodeOf(stat) ?? known?.inode }
+  if (event.type === 'source.opened') return { ...seen, ...opened(known, event.header as SourceOpening) }
   if (!known || event.type === 'source.released' || event.type === 'source.retired') return undefined
   if (event.type === 'source.moved') return { ...known, ...seen }
-  const { offset, line } = event.header as FilePlace
-  const size = offset + event.size
-  if (event.decoded) {
-    const { next, entries } = event.decoded
-    const heldLine = known.heldLine || next.offset > 0 || entries.some(({ message }) => message)
-    return { ...known, ...seen, size, next, midLine: undefined, heldLine, latest: latestOf(entries, known.latest) }
+  const { inText } = event.header as InText
+  const tail = tailAfter(inText ? asRead(known) : known, event)
+  const advanced = { ...known, ...seen, ...(inText ? { text: tail } : tail) }
+  if (!event.decoded) return { ...advanced, heldLine: true }
+  const { entries } = event.decoded
+  return {
+    ...advanced,
+    heldLine: known.heldLine || tail.next.offset > 0 || entries.some(({ message }) => message),
+    latest: latestOf(entries, known.latest),
+    labels: labelsAfter(known.labels, entries),
   }
-  const { endsLine } = event.header as ChunkHeader
-  const next = { ...known.next, offset: size, line: endsLine ? line + 1 : line }
-  return { ...known, ...seen, size, next, midLine: known.mode === 'lines' && !endsLine, heldLine: true }
+}
+
+/** The source as its reader sees it: an encoded file as its text. */
+export function asRead(source: SourceState): SourceState {
+  return source.text ? { ...source, mode: 'lines', midLine: undefined, ...source.text } : source
+}
+
+function opened(known: SourceState | undefined, opening: SourceOpening): Omit<SourceState, keyof Location> {
+  const { source, format, mode, generation, keeps, keepsText, line, state, displaced, shadowed } = opening
+  const tailAt = (offset: number): Tail => ({ size: offset, next: { offset, line, state } })
+  const text = keepsText === undefined ? undefined : tailAt(keepsText)
+  const labels = shadowed ? undefined : known?.labels
+  return {
+    source,
+    format,
+    mode,
+    generation,
+    ...tailAt(keeps),
+    text,
+    heldLine: known?.heldLine,
+    labels,
+    displaced,
+    shadowed,
+  }
+}
+
+function tailAfter({ mode, next }: SourceState, event: Pick<LogEvent, 'header' | 'size' | 'decoded'>): Tail {
+  const { offset, line, endsLine } = event.header as ChunkHeader
+  const size = offset + event.size
+  if (event.decoded) return { size, next: event.decoded.next, midLine: undefined }
+  return {
+    size,
+    next: { ...next, offset: size, line: endsLine ? line + 1 : line },
+    midLine: mode === 'lines' && !endsLine,
+  }
 }
 
 function latestOf(entries: readonly Entry[], known: number | undefined): number | undefined {
@@ -115,5 +173,6 @@ function latestOf(entries: readonly Entry[], known: number | undefined): number 
 export function isLater(one: SourceState, other: SourceState): boolean {
   if (one.displaced || other.displaced) return !one.displaced
   const byTime = one.latest === undefined || other.latest === undefined ? 0 : one.latest - other.latest
-  return (byTime || one.next.line - other.next.line || one.size - other.size) > 0
+  const [mine, theirs] = [asRead(one), asRead(other)]
+  return (byTime || mine.next.line - theirs.next.line || mine.size - theirs.size) > 0
 }

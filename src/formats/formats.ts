@@ -2,13 +2,17 @@ import { invalidInput, JournalError } from '../model/journal-error.js'
 import type { JsonObject } from '../model/json.js'
 import type { Format } from '../model/reading.js'
 import { claudeCode } from './claude-code.js'
+import { codex } from './codex.js'
 import { hermes, hermesWebui } from './hermes.js'
 import { native } from './native.js'
+import { qwenCode } from './qwen-code.js'
 import { snapshotFormat } from './snapshot.js'
 
 /** The most particular first: the first to recognise a record has it. */
 export const FORMATS: readonly Format[] = [
   snapshotFormat((name) => byName.get(name)),
+  qwenCode,
+  codex,
   claudeCode,
   hermes,
   hermesWebui,

@@ -1,66 +1,56 @@
 import { findSession } from '../../projections/session-queries.js'
-import type { Root, SourceState, SourceWatermark } from '../../projections/sources.js'
+import { asRead, type Root, type SourceState, type SourceWatermark } from '../../projections/sources.js'
 import { listWatermarks } from '../../projections/watermarks.js'
 import type { Log } from '../log/log.js'
-import type { ReadPoint } from '../model/reading.js'
-import { fullPath } from '../model/source.js'
-import { findDivergence } from './extents.js'
-import type { FileHistories } from './file-histories.js'
-import type { MoveFinder } from './find-moved.js'
-import type { Intake } from './intake.js'
+import { isShadowed, SHADOWED, shadowArchivedCopy } from './archived-copies.js'
+import type { Binding } from './binding.js'
+import { hasLastSlice } from './extents.js'
+import { type Change, findChange, type OpenedFile, START } from './find-change.js'
 import type { Claim } from './layouts/layout.js'
-import { claimFile, startsDamaged } from './layouts/layouts.js'
-import type { Warning } from './report.js'
+import { claimFile } from './layouts/layouts.js'
+import { whyLeftOut } from './layouts/leave-out.js'
 import type { Found } from './scan.js'
-import type { SourceFile } from './source-file.js'
-import { SourceWriter } from './source-writer.js'
-
-const START: ReadPoint = { offset: 0, line: 1 }
-const UNRECOGNISED = 'No line at its start is a message or a record of a known agent.'
-const DAMAGED = 'Each line at its start is damaged, or is not JSON in UTF-8.'
-const NAME_A_FORMAT = 'To journal it all the same, name a format.'
-
-export interface Binding {
-  log: Log
-  intake: Intake
-  histories: FileHistories
-  moves: MoveFinder
-  warn(warning: Omit<Warning, 'path'>): void
-  onEvent(): void
-  onMove(): void
-}
+import { type Form, SourceWriter } from './source-writer.js'
 
 /** Decides which source a file is, and leaves its writer at the point from which to read on. */
-export function bindFile(binding: Binding, found: Found, file: SourceFile): Promise<SourceWriter | undefined> {
+export function bindFile(binding: Binding, found: Found, file: OpenedFile): Promise<SourceWriter | undefined> {
   if (found.known) return bindKnown(binding, found, file, found.known)
   return bindNew(binding, found, file, claimOf(binding, found, file))
+}
+
+/** How a source is read so far. */
+export function formOf({ format, mode, text, shadowed, displaced }: SourceState): Form {
+  return { format, mode: text || shadowed ? 'lines' : mode, encoded: text !== undefined, shadowed, displaced }
 }
 
 /** A known path is still its source's, unless the file starts afresh and names another session. */
 async function bindKnown(
   binding: Binding,
   found: Found,
-  file: SourceFile,
+  file: OpenedFile,
   known: SourceWatermark,
 ): Promise<SourceWriter | undefined> {
-  const { mode, next } = known.detail
-  const divergence = await divergenceOf(binding, file, known)
+  const { log, histories, intake, onEvent } = binding
+  const { mode, next } = asRead(known.detail)
+  const isUnverified = found.quick === true && !file.text && (await hasLastSlice(log.db, file.bytes, known))
+  const change = isUnverified ? undefined : await findChange(log.db, histories, file, known)
   // Until a file has one whole line, what it is can only be guessed.
   const wasGuessed = mode === 'lines' && next.offset === 0
-  const startsAfresh = wasGuessed || (mode === 'lines' && divergence?.offset === 0)
-  const claim = startsAfresh || found.said.format ? claimOf(binding, found, file) : undefined
-  if (startsAfresh && claim && (await namesAnotherSession(binding.log, claim, known))) {
+  const startsAfresh = wasGuessed || (mode === 'lines' && change?.point.offset === 0)
+  const claim = !found.claim && (startsAfresh || found.said.format) ? claimOf(binding, found, file) : undefined
+  if (startsAfresh && claim && (await namesAnotherSession(log, claim, known))) {
     return handOver(binding, found, file, known, claim)
   }
-  const writer = SourceWriter.of(binding.intake, known, binding.onEvent)
-  return readOn(binding, writer, file, divergence, wasGuessed || found.said.format ? claim : undefined)
+  const writer = SourceWriter.of(intake, known, onEvent)
+  writer.isUnverified = isUnverified
+  return readOn(binding, writer, file, change, ((wasGuessed || found.said.format) && claim) || formOf(known.detail))
 }
 
 /** The path is another session's now. A source that held something stays restorable; a mere guess is taken back. */
 async function handOver(
   binding: Binding,
   found: Found,
-  file: SourceFile,
+  file: OpenedFile,
   known: SourceWatermark,
   claim: Claim,
 ): Promise<SourceWriter | undefined> {
@@ -82,68 +72,75 @@ async function handOver(
 async function bindNew(
   binding: Binding,
   found: Found,
-  file: SourceFile,
+  file: OpenedFile,
   claim: Claim | undefined,
 ): Promise<SourceWriter | undefined> {
   const { log, intake, moves, onEvent } = binding
   if (!claim) return leaveOut(binding, found, file)
   if (await isPurged(log, claim)) return undefined
-  const moved = found.claim ? undefined : await moves.find(fullPath(found.location), file, claim)
+  const moved = found.claim ? undefined : await moves.find(file.path, file.bytes, claim, intake)
   if (moved) return bindMoved(binding, found, file, moved, claim)
-  const writer = new SourceWriter(intake, claim.sessionId, found.location, undefined, onEvent)
-  writer.open(claim, START, file.size === 0 ? file.stamp : undefined)
-  return writer
+  return readOn(
+    binding,
+    new SourceWriter(intake, claim.sessionId, found.location, undefined, onEvent),
+    file,
+    undefined,
+    claim,
+  )
 }
 
 async function bindMoved(
   binding: Binding,
   found: Found,
-  file: SourceFile,
+  file: OpenedFile,
   moved: SourceWatermark,
   claim: Claim,
 ): Promise<SourceWriter> {
-  const divergence = await divergenceOf(binding, file, moved)
+  const change = await findChange(binding.log.db, binding.histories, file, moved)
   const writer = SourceWriter.of(binding.intake, moved, binding.onEvent)
   writer.move(found.location)
   binding.onMove()
-  return readOn(binding, writer, file, divergence, claim)
+  return readOn(binding, writer, file, change, claim)
 }
 
-/** Folders hold all sorts of JSONL. Only a file that was asked for, or that may be a damaged transcript, is worth a word. */
-function leaveOut({ log, warn }: Binding, { said }: Found, file: SourceFile): undefined {
-  const reason = startsDamaged(file, log.limits) ? DAMAGED : said.isFile && file.size > 0 && UNRECOGNISED
-  if (reason) warn({ kind: 'unrecognised', message: `${reason} ${NAME_A_FORMAT}` })
+function leaveOut({ log, warn }: Binding, { said }: Found, { path, bytes, text }: OpenedFile): undefined {
+  const message = whyLeftOut(path, text?.head ?? bytes, said, log.limits, text?.fault)
+  if (message) warn({ kind: 'unrecognised', message })
 }
 
-/** Opens a new generation if the file must be read in another way, or no longer starts with what is stored. */
-function readOn(
-  { warn }: Binding,
+/** Opens a generation if the file is new, must be read in another way, or no longer starts with what is stored. */
+async function readOn(
+  binding: Binding,
   writer: SourceWriter,
-  file: SourceFile,
-  divergence: ReadPoint | undefined,
-  claim: Claim | undefined,
-): SourceWriter {
-  const { format, mode, generation, displaced } = writer.state as SourceState
-  if (claim && (claim.format !== format || claim.mode !== mode)) writer.open(claim, START)
-  else if (divergence) {
-    const { offset, line } = divergence
-    writer.open({ format, mode, displaced }, divergence, offset === file.size ? file.stamp : undefined)
-    const message = `The file was rewritten from line ${line} on. The version before is kept as generation ${generation}.`
-    if (mode === 'lines') warn({ kind: 'rewritten', line, message })
+  file: OpenedFile,
+  change: Change | undefined,
+  wanted: Form,
+): Promise<SourceWriter> {
+  const { size, stamp } = file.bytes
+  const isTranscript = wanted.mode === 'lines' && !wanted.displaced
+  const shadowed = (isTranscript && isShadowed(file)) || undefined
+  const form = { ...wanted, shadowed, encoded: file.text !== undefined && !shadowed }
+  if (isTranscript) await shadowArchivedCopy(binding, writer.sessionId, file)
+
+  if (!writer.state || !isSameForm(form, formOf(writer.state))) {
+    writer.open(form, START, { stat: size === 0 ? stamp : undefined })
+    const message = shadowed ? SHADOWED : form.unread
+    if (message) binding.warn({ kind: 'skipped', message })
+  } else if (change) {
+    const { point, bytes, losesLines } = change
+    const message = `The file was rewritten from line ${point.line} on. The version before is kept as generation ${writer.state.generation}.`
+    writer.open(formOf(writer.state), point, { bytes, stat: bytes === size && !form.encoded ? stamp : undefined })
+    if (losesLines) binding.warn({ kind: 'rewritten', line: point.line, message })
   }
   return writer
 }
 
-function claimOf({ log }: Binding, { claim, location, said }: Found, file: SourceFile): Claim | undefined {
-  return claim ?? claimFile(fullPath(location), file, said, log.limits)
+function isSameForm(one: Form, other: Form): boolean {
+  return (['format', 'mode', 'encoded', 'shadowed'] as const).every((trait) => one[trait] === other[trait])
 }
 
-async function divergenceOf(
-  { log, histories }: Binding,
-  file: SourceFile,
-  source: SourceWatermark,
-): Promise<ReadPoint | undefined> {
-  return findDivergence(log.db, file, await histories.extentsOf(source), source.detail.mode)
+function claimOf({ log }: Binding, { claim, said }: Found, { path, bytes, text }: OpenedFile): Claim | undefined {
+  return claim ?? claimFile(path, text?.head ?? bytes, said, log.limits)
 }
 
 async function namesAnotherSession(log: Log, claim: Claim, { sessionId, path }: SourceWatermark): Promise<boolean> {

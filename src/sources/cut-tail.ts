@@ -1,4 +1,4 @@
-import type { SourceState } from '../../projections/sources.js'
+import type { InText, SourceState } from '../../projections/sources.js'
 import { linesOf, SliceReader } from '../formats/slice-reader.js'
 import { NEWLINE } from '../formats/split-records.js'
 import type { ChunkHeader, FilePlace, SliceHeader } from '../model/event.js'
@@ -17,7 +17,7 @@ export type Piece =
 /** The next piece of a file's tail. It depends only on the bytes and the state, so a kill never changes the cuts. */
 export function cutPiece(file: SourceFile, known: SourceState, recordBytes: number): Piece {
   const { source, path, generation, next } = known
-  const place: FilePlace = defined({ source, path, generation, ...next })
+  const place: FilePlace & InText = defined({ source, path, generation, ...next, inText: file.isDecoded || undefined })
   const window = file.read(next.offset, SLICE_BYTES)
   if (known.mode === 'bytes') return { type: 'source.stored', header: place, bytes: window }
 

@@ -1,9 +1,10 @@
 import { setImmediate as yieldToEventLoop } from 'node:timers/promises'
+import type { SourceWatermark } from '../../projections/sources.js'
 import type { EventRow } from '../engines/engine.js'
 import { decodeLines } from '../formats/slice-reader.js'
 import { NEWLINE } from '../formats/split-records.js'
 import { eventAt } from '../log/event-queries.js'
-import type { Envelope } from '../log/event-row.js'
+import { type Envelope, openEnvelope } from '../log/event-row.js'
 import { sha256, unpack } from '../log/payload.js'
 import type { FilePlace, SliceHeader, SourceMode } from '../model/event.js'
 import type { Database } from '../model/projection.js'
@@ -34,6 +35,18 @@ export function sizeOfExtents(extents: readonly Extent[]): number {
 
 export async function bytesOf(db: Database, { position, length }: Extent): Promise<Buffer> {
   return unpack(await eventAt(db, position)).subarray(0, length)
+}
+
+/** Whether a file still has the last slice that was stored of it. That takes one event, and no scan of the stream. */
+export async function hasLastSlice(
+  db: Database,
+  file: SourceFile,
+  { position, detail }: SourceWatermark,
+): Promise<boolean> {
+  const last = await eventAt(db, position)
+  if (!holdsFileBytes(openEnvelope(last).type) || file.size < detail.size) return false
+  const { place, size, payloadHash } = extentOf(last)
+  return sha256(file.read(place.offset, size)).equals(payloadHash)
 }
 
 /** Where a file first differs from what is stored, as a point to read on from. `undefined` if it starts with all of it. */

@@ -1,8 +1,8 @@
-import type { SourceWatermark } from '../../projections/sources.js'
+import type { InText, SourceOpening, SourceWatermark } from '../../projections/sources.js'
 import { scanEnvelopes } from '../log/event-queries.js'
 import { openEnvelope } from '../log/event-row.js'
 import { ensure } from '../model/ensure.js'
-import type { FilePlace, OpenedHeader } from '../model/event.js'
+import type { FilePlace } from '../model/event.js'
 import { sessionStream } from '../model/ids.js'
 import { JournalError } from '../model/journal-error.js'
 import type { Database } from '../model/projection.js'
@@ -20,7 +20,9 @@ interface Step {
 }
 
 interface History {
-  bySource: Map<number, Step[]>
+  /** By source: the steps of its own bytes, and of its decoded text. */
+  bytes: Map<number, Step[]>
+  text: Map<number, Step[]>
   /** Of the last event that was read. */
   position: number
   sequence: number
@@ -37,23 +39,39 @@ export class FileHistories {
   }
 
   /** The whole file as its watermark has it, or at the end of an earlier generation. Fails rather than give less. */
-  async extentsOf(watermark: SourceWatermark, generation: number = Number.POSITIVE_INFINITY): Promise<Extent[]> {
+  extentsOf(watermark: SourceWatermark, generation: number = Number.POSITIVE_INFINITY): Promise<Extent[]> {
+    return this.#extents(watermark, 'bytes', generation)
+  }
+
+  /** The decoded text of an encoded file. */
+  textExtentsOf(watermark: SourceWatermark): Promise<Extent[]> {
+    return this.#extents(watermark, 'text', Number.POSITIVE_INFINITY)
+  }
+
+  async #extents(watermark: SourceWatermark, of: 'bytes' | 'text', generation: number): Promise<Extent[]> {
     const { position, path, detail } = watermark
     const history = await this.#historyUpTo(watermark)
     const extents: Extent[] = []
-    for (const step of history.bySource.get(detail.source) ?? []) {
+    for (const step of history[of].get(detail.source) ?? []) {
       if (step.position > position || step.generation > generation) break
       cutAt(extents, step.offset)
       if (step.extent) extents.push({ ...step.extent })
     }
+    const size = of === 'text' ? detail.text?.size : detail.size
     // Nothing records the size of an earlier generation, so any missing event may be its end.
-    const reachesEnd = generation < detail.generation ? !history.hasGap : sizeOfExtents(extents) === detail.size
+    const reachesEnd = generation < detail.generation ? !history.hasGap : sizeOfExtents(extents) === size
     if (reachesEnd && isUnbroken(extents)) return extents
     throw new JournalError('journal_corrupt', `An event of ${path} is missing. Put a copy of the journal back.`)
   }
 
   async #historyUpTo({ sessionId, position }: SourceWatermark): Promise<History> {
-    const history = this.#recent.get(sessionId) ?? { bySource: new Map(), position: 0, sequence: 0, hasGap: false }
+    const history = this.#recent.get(sessionId) ?? {
+      bytes: new Map(),
+      text: new Map(),
+      position: 0,
+      sequence: 0,
+      hasGap: false,
+    }
     this.#recent.delete(sessionId)
     this.#recent.set(sessionId, history)
     for (const oldest of [...this.#recent.keys()].slice(0, -SESSIONS_KEPT)) this.#recent.delete(oldest)
@@ -64,14 +82,16 @@ export class FileHistories {
 
 async function readOn(db: Database, sessionId: string, history: History): Promise<void> {
   for await (const row of scanEnvelopes(db, { stream: sessionStream(sessionId), after: history.position })) {
-    const header = (openEnvelope(row).header ?? {}) as Partial<OpenedHeader & FilePlace>
-    const { source, generation, keeps, offset = keeps ?? 0 } = header
+    const header = (openEnvelope(row).header ?? {}) as Partial<SourceOpening & FilePlace & InText>
+    const { source, generation, keeps, keepsText, inText, offset = keeps ?? 0 } = header
     history.hasGap ||= row.sequence !== history.sequence + 1
     history.position = row.position
     history.sequence = row.sequence
     if (source === undefined || generation === undefined) continue
     const extent = holdsFileBytes(row.type) ? extentOf(row) : undefined
-    ensure(history.bySource, source, () => []).push({ position: row.position, generation, offset, extent })
+    const step = { position: row.position, generation, offset, extent }
+    ensure(inText ? history.text : history.bytes, source, () => []).push(step)
+    if (keepsText !== undefined) ensure(history.text, source, () => []).push({ ...step, offset: keepsText })
   }
 }
 

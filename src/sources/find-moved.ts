@@ -1,4 +1,3 @@
-import { existsSync } from 'node:fs'
 import { basename, dirname } from 'node:path'
 import type { SourceState, SourceWatermark } from '../../projections/sources.js'
 import { listWatermarks } from '../../projections/watermarks.js'
@@ -7,6 +6,7 @@ import { ensure } from '../model/ensure.js'
 import { inodeOf } from '../model/source.js'
 import { findDivergence } from './extents.js'
 import type { FileHistories } from './file-histories.js'
+import type { Intake } from './intake.js'
 import type { Claim } from './layouts/layout.js'
 import type { SourceFile } from './source-file.js'
 
@@ -14,8 +14,10 @@ import type { SourceFile } from './source-file.js'
 export class MoveFinder {
   readonly #log: Log
   readonly #histories: FileHistories
-  /** For each session, its sources that are gone, by file name. */
-  readonly #gone = new Map<string, Map<string, SourceWatermark[]>>()
+  /** For each session, its sources by file name. */
+  readonly #byName = new Map<string, Map<string, SourceWatermark[]>>()
+  /** The names that were looked for, of files that are named after their session. */
+  readonly #sought = new Set<string>()
   #byInode: Map<string | undefined, SourceWatermark> | undefined
 
   constructor(log: Log, histories: FileHistories) {
@@ -23,35 +25,46 @@ export class MoveFinder {
     this.#histories = histories
   }
 
-  find(path: string, file: SourceFile, claim: Claim): Promise<SourceWatermark | undefined> {
-    return claim.byPath ? this.#withInode(file) : this.#withName(path, claim)
+  /** `intake` has what this sync has yet to commit. */
+  find(path: string, file: SourceFile, claim: Claim, intake: Intake): Promise<SourceWatermark | undefined> {
+    return claim.byPath ? this.#withInode(file) : this.#withName(path, file, claim, intake)
   }
 
-  async #withName(path: string, { sessionId, mode }: Claim): Promise<SourceWatermark | undefined> {
-    const namesakes = (await this.#goneFrom(sessionId)).get(basename(path)) ?? []
-    // Side files can share a name, so there the folder must match too.
+  async #withName(path: string, file: SourceFile, claim: Claim, intake: Intake): Promise<SourceWatermark | undefined> {
+    const { sessionId, mode } = claim
+    const name = basename(path)
+    const isUnique = mode === 'lines' || name.includes(sessionId)
+    // A file that is renamed during a sync can be met twice, the second time before its source is committed.
+    if (isUnique && this.#sought.has(`${sessionId}/${name}`)) {
+      await intake.flush()
+      this.#byName.delete(sessionId)
+    }
+    this.#sought.add(`${sessionId}/${name}`)
+    const namesakes = (await this.#sourcesOf(sessionId)).get(name) ?? []
+    // Other side files can share a name, so there the folder must match too.
     const index = namesakes.findIndex(
-      (gone) => mode === 'lines' || folderName(gone.path as string) === folderName(path),
+      (source) => (isUnique || folderName(source.path as string) === folderName(path)) && isGone(source, file),
     )
     return index < 0 ? undefined : namesakes.splice(index, 1)[0]
   }
 
   async #withInode(file: SourceFile): Promise<SourceWatermark | undefined> {
-    this.#byInode ??= new Map((await this.#list()).map((source) => [inodeOf(source.detail.stat), source]))
+    this.#byInode ??= new Map((await this.#list()).map((source) => [source.detail.inode, source]))
     const source = this.#byInode.get(inodeOf(file.stamp))
-    if (!source || !isGone(source) || !(await continues(this.#log, this.#histories, file, source))) return undefined
+    if (!source || !isGone(source, file) || !(await continues(this.#log, this.#histories, file, source)))
+      return undefined
     this.#byInode.delete(inodeOf(file.stamp))
     return source
   }
 
-  async #goneFrom(sessionId: string): Promise<Map<string, SourceWatermark[]>> {
-    const known = this.#gone.get(sessionId)
+  async #sourcesOf(sessionId: string): Promise<Map<string, SourceWatermark[]>> {
+    const known = this.#byName.get(sessionId)
     if (known) return known
     const byName = new Map<string, SourceWatermark[]>()
-    for (const source of (await this.#list([sessionId])).filter(isGone)) {
+    for (const source of await this.#list([sessionId])) {
       ensure(byName, basename(source.path as string), () => []).push(source)
     }
-    this.#gone.set(sessionId, byName)
+    this.#byName.set(sessionId, byName)
     return byName
   }
 
@@ -70,8 +83,9 @@ export async function continues(
   return source.detail.size > 0 && !(await findDivergence(db, file, await histories.extentsOf(source), 'bytes'))
 }
 
-function isGone({ path }: SourceWatermark): boolean {
-  return !existsSync(path as string)
+/** The open file itself may be back at the source's path by now. */
+function isGone({ path }: SourceWatermark, file: SourceFile): boolean {
+  return !file.differsFromFileAt(path as string)
 }
 
 function folderName(path: string): string {

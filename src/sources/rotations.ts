@@ -1,7 +1,7 @@
 import type { SourceWatermark } from '../../projections/sources.js'
 import type { Log } from '../log/log.js'
 import { toJournalError } from '../model/journal-error.js'
-import { fullPath, inodeOf } from '../model/source.js'
+import { fullPath } from '../model/source.js'
 import { FileHistories } from './file-histories.js'
 import { continues } from './find-moved.js'
 import { Intake } from './intake.js'
@@ -26,7 +26,7 @@ export async function followRotations(log: Log, files: readonly RotatedFile[]): 
 
   async function follow(from: RotatedFile): Promise<void> {
     const source = from.found.known
-    const inode = inodeOf(source?.detail.stat)
+    const inode = source?.detail.inode
     const to = inode === undefined || inode === String(from.found.stats.ino) ? undefined : byInode.get(inode)
     if (seen.has(from) || !source || !to) return
     seen.add(from)

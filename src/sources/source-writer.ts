@@ -14,13 +14,19 @@ import type { Draft, Meta } from '../model/event.js'
 import { sessionStream, sliceId } from '../model/ids.js'
 import { defined } from '../model/json.js'
 import type { ReadPoint } from '../model/reading.js'
-import { type Location, sourceKey } from '../model/source.js'
+import { inodeOf, type Location, sourceKey } from '../model/source.js'
 import type { Piece } from './cut-tail.js'
 import type { Intake } from './intake.js'
 import type { Claim } from './layouts/layout.js'
 
 type SourceDraft = Pick<Draft, 'type' | 'decoded'> & { header: object; bytes?: Buffer; meta?: Meta }
 type Decision = (commit: Commit, stored: SourceState | undefined) => Promise<unknown>
+
+/** How a generation is read. `mode` is that of the file's kind, whether or not it is encoded or shadowed. */
+export interface Form extends Omit<Claim, 'sessionId'> {
+  encoded?: boolean
+  shadowed?: boolean
+}
 
 const nothing = (): void => undefined
 
@@ -31,6 +37,8 @@ const nothing = (): void => undefined
 export class SourceWriter {
   /** As it will be once all that was added is committed. */
   state: SourceState | undefined
+  /** Only the end of what was known has been verified, so the file must get no stamp. */
+  isUnverified = false
   readonly sessionId: string
   readonly #intake: Intake
   readonly #onEvent: () => void
@@ -54,25 +62,23 @@ export class SourceWriter {
     this.#onEvent = onEvent
   }
 
-  /** Begins a generation that keeps the bytes before `point`. */
-  open(
-    { format, mode, parent, displaced }: Omit<Claim, 'sessionId'>,
-    { offset, line, state }: ReadPoint,
-    stat?: string,
-  ): void {
+  /** Begins a generation that keeps the bytes before `point`. For an encoded file, that is a point in its text. */
+  open(form: Form, { offset, line, state }: ReadPoint, { stat, bytes }: { stat?: string; bytes?: number } = {}): void {
     const { source = 0, generation = 0 } = this.state ?? {}
-    const { path } = this.#location
+    const { format, mode, parent, displaced, shadowed, encoded } = form
     const header: SourceOpening = {
       source,
-      path,
+      path: this.#location.path,
       format,
-      mode,
+      mode: encoded || shadowed ? 'bytes' : mode,
       generation: generation + 1,
-      keeps: offset,
+      keeps: encoded ? (bytes ?? 0) : offset,
+      keepsText: encoded ? offset : undefined,
       line,
       state,
       parent,
       displaced,
+      shadowed,
     }
     this.#emit({ type: 'source.opened', header: defined(header), meta: { stat } })
   }
@@ -102,7 +108,7 @@ export class SourceWriter {
     const key = sourceKey(this.#location)
     const note: Decision = async ({ rows }) => {
       const watermark = await rows.get(sources, this.sessionId, key)
-      if (watermark) rows.put(sources, { ...watermark, detail: { ...watermark.detail, stat } })
+      if (watermark) rows.put(sources, { ...watermark, detail: { ...watermark.detail, stat, inode: inodeOf(stat) } })
     }
     this.#enqueue(key, {}, Promise.resolve(note), nothing)
   }
@@ -153,7 +159,7 @@ export class SourceWriter {
     const decide = async (commit: Commit): Promise<() => void> => {
       if ((await getSession(commit.rows, sessionId))?.status === 'purged') return nothing
       const stored = (await commit.rows.get(sources, sessionId, key))?.detail
-      if (stored?.generation !== expected?.generation || stored?.size !== expected?.size) contested.add(sessionId)
+      if (!isSamePlace(stored, expected)) contested.add(sessionId)
       if (contested.has(sessionId)) return nothing
       await (await decision)(commit, stored)
       return committed
@@ -163,4 +169,8 @@ export class SourceWriter {
       decision.then(() => ({ bytes: size, want, decide })),
     )
   }
+}
+
+function isSamePlace(one: SourceState | undefined, other: SourceState | undefined): boolean {
+  return one?.generation === other?.generation && one?.size === other?.size && one?.text?.size === other?.text?.size
 }

@@ -139,7 +139,7 @@ describe.each(engines)('sync on $name', ({ target }) => {
       write(join(root, 'garbage.jsonl'), 'garbage\n'.repeat(250) + flat),
       write(join(root, 'latin.jsonl'), Buffer.from('{"a":"é"}\n', 'latin1')),
       write(join(root, 'torn.jsonl'), flat.slice(0, 20)),
-      write(join(root, 'wide.jsonl'), Buffer.from(`\uFEFF${flat}`, 'utf16le')),
+      write(join(root, 'wide.jsonl'), Buffer.from('\uFEFFprose\n', 'utf16le')),
     ]
     const plain = { history: '{"display":"x"}\n{"cut', rows: '[1,2]\n', blank: '\n \n', empty: '' }
     for (const [name, content] of Object.entries(plain)) write(join(root, `${name}.jsonl`), content)

@@ -1,22 +1,29 @@
-import { isUtf8 } from 'node:buffer'
 import { sep } from 'node:path'
 import type { Root } from '../../../projections/sources.js'
 import { recogniseFormat } from '../../formats/formats.js'
-import { splitRecords } from '../../formats/split-records.js'
 import { isName } from '../../model/check.js'
-import { type JsonObject, tryParse } from '../../model/json.js'
+import type { JsonObject } from '../../model/json.js'
 import type { Limits } from '../../model/limits.js'
 import type { SourceFile } from '../source-file.js'
 import { claudeCodeLayout } from './claude-code.js'
+import { codexLayout } from './codex.js'
 import { exportLayout } from './export.js'
+import { firstRecords, startsWhole, startsWithMessages } from './file-head.js'
 import { hermesLayout } from './hermes.js'
 import type { Candidate, Claim, Layout } from './layout.js'
 import { looseFileLayout } from './loose-file.js'
+import { qwenCodeLayout } from './qwen-code.js'
+import { agentsPathOf, isNamedVaguely } from './saved-file.js'
 
 /** The most particular first: the first to claim a file has it. */
-const LAYOUTS: readonly Layout[] = [hermesLayout, claudeCodeLayout, exportLayout, looseFileLayout]
-
-const MOST_HEAD_LINES = 200
+const LAYOUTS: readonly Layout[] = [
+  hermesLayout,
+  qwenCodeLayout,
+  claudeCodeLayout,
+  codexLayout,
+  exportLayout,
+  looseFileLayout,
+]
 
 export const withSlashes = (path: string): string => (sep === '/' ? path : path.replaceAll(sep, '/'))
 
@@ -28,50 +35,48 @@ export function sessionOfPath(path: string): string | undefined {
   return LAYOUTS.map((layout) => layout.sessionOf?.(withSlashes(path))).find(Boolean)
 }
 
-/** Finds out whose a file is. What the caller said when giving the path goes before what the file says. */
-export function claimFile(path: string, file: SourceFile, said: Root, limits: Limits): Claim | undefined {
-  let head: JsonObject[] | undefined
-  const candidate: Candidate = {
-    path: withSlashes(path),
-    records: () => (head ??= firstRecords(file, limits)),
-    format: () => said.format ?? recogniseFormat(candidate.records())?.name,
+/** The claim on a file that is only kept. Its place alone decides that, whatever it holds. */
+export function claimSideFile(path: string, limits: Limits): Claim | undefined {
+  const place = withSlashes(path)
+  const unopened = {
+    path: place,
+    savedPath: place,
+    records: () => [],
+    format: () => undefined,
+    startsWhole: () => true,
   }
-  const usable = (id: string): boolean => isName(id) && Buffer.byteLength(id) <= limits.sessionIdBytes
-  let claim: Claim | undefined
-  for (const layout of LAYOUTS) if (!claim || !usable(claim.sessionId)) claim = layout.claim(candidate)
+  return firstClaim(unopened, 'bytes', limits)
+}
+
+/**
+ * Finds out whose a file is. What the caller said when giving the path goes before what the file says.
+ * For an encoded file, `lines` is its decoded head.
+ */
+export function claimFile(path: string, lines: SourceFile, said: Root, limits: Limits): Claim | undefined {
+  const claim = claimSideFile(path, limits) ?? claimTranscript(withSlashes(path), lines, said, limits)
   if (said.sessionId === undefined) return claim
   return { format: claim?.format ?? 'native', mode: claim?.mode ?? 'lines', sessionId: said.sessionId }
 }
 
-/** Whether a file has content, but no line at its start is JSON in UTF-8. Nothing can then be said about whose it is. */
-export function startsDamaged(file: SourceFile, limits: Limits): boolean {
-  let blankBytes = 0
-  for (const line of firstLines(file, limits)) {
-    const text = line.toString().trim()
-    if (text === '') blankBytes += line.length
-    else if (isUtf8(line) && tryParse(text) !== undefined) return false
+function claimTranscript(path: string, lines: SourceFile, said: Root, limits: Limits): Claim | undefined {
+  // A folder's `.json` and `.gz` files have to prove that they are conversations.
+  if (isNamedVaguely(path) && !said.isFile && !(lines.isDecoded && startsWithMessages(lines, limits))) return undefined
+  let head: JsonObject[] | undefined
+  const candidate: Candidate = {
+    path: lines.isDecoded ? agentsPathOf(path) : path,
+    savedPath: path,
+    records: () => (head ??= firstRecords(lines, limits)),
+    format: () => said.format ?? recogniseFormat(candidate.records())?.name,
+    startsWhole: () => startsWhole(lines, limits),
   }
-  return blankBytes < file.size
+  return firstClaim(candidate, 'lines', limits)
 }
 
-/** Up to the first record that a format recognises and a few after it, since a file may open with anything. */
-function firstRecords(file: SourceFile, limits: Limits): JsonObject[] {
-  const records: JsonObject[] = []
-  let left = Number.POSITIVE_INFINITY
-  for (const line of firstLines(file, limits)) {
-    const found = splitRecords(line).found.map(({ record }) => record)
-    if (recogniseFormat(found)) left = Math.min(left, 3)
-    for (const record of found) records.push(record)
-    if (--left === 0) break
+function firstClaim(candidate: Candidate, mode: Claim['mode'], { sessionIdBytes }: Limits): Claim | undefined {
+  for (const layout of LAYOUTS) {
+    const claim = layout.claim(candidate)
+    if (claim?.mode === mode && isName(claim.sessionId) && Buffer.byteLength(claim.sessionId) <= sessionIdBytes)
+      return claim
   }
-  return records
-}
-
-function* firstLines(file: SourceFile, { recordBytes }: Limits): Generator<Buffer> {
-  for (let offset = 0, count = 0; count < MOST_HEAD_LINES && offset < recordBytes; count++) {
-    const length = file.lineLength(offset, recordBytes)
-    if (!length) return
-    yield file.read(offset, length)
-    offset += length
-  }
+  return undefined
 }

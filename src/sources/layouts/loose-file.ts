@@ -1,6 +1,7 @@
 import { posix } from 'node:path'
 import { digestOf } from '../../model/ids.js'
 import type { Claim, Layout } from './layout.js'
+import { maySaveTranscript } from './saved-file.js'
 
 /** The digest keeps two files of one name apart. */
 export function idFromPath(path: string): string {
@@ -9,10 +10,12 @@ export function idFromPath(path: string): string {
 
 /** A file of records in any known format that names no session. */
 export const looseFileLayout: Layout = {
-  considers: (path) => /\.(jsonl|ndjson)$/i.test(path),
+  considers: maySaveTranscript,
 
   claim(file): Claim | undefined {
     const format = file.format()
-    return format === undefined ? undefined : { sessionId: idFromPath(file.path), format, mode: 'lines', byPath: true }
+    return format === undefined
+      ? undefined
+      : { sessionId: idFromPath(file.savedPath), format, mode: 'lines', byPath: true }
   },
 }
