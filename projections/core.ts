@@ -22,7 +22,7 @@ import { watermarks } from './watermarks.js'
  */
 export const core: Projection = {
   name: 'core',
-  version: 2,
+  version: 3,
   tables: [sessions, metadata, tags, transcript, usage, runs, routes, receipts, items, watermarks()],
 
   want(rows, event): void {

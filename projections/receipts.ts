@@ -11,8 +11,12 @@ export interface ReceiptRow extends Row {
   stream: string
   about: string | null
   sequence: number
-  eventId: string
+  /** Null when the call changed nothing. */
+  eventId: string | null
 }
+
+/** The event that carries the receipt of a call that changed nothing. Its header has the sequence that the call saw. */
+export const KEY_USED = 'journal.key_used'
 
 export const receipts: Table<ReceiptRow> = {
   name: 'receipts',
@@ -22,7 +26,11 @@ export const receipts: Table<ReceiptRow> = {
 export function foldReceipt(rows: Rows, event: LogEvent): void {
   const receipt = event.meta?.receipt
   if (!receipt) return
-  const { stream, sessionId: about = null, sequence } = event
+  const { stream, sessionId: about = null } = event
   const { scope: sessionId, key, fingerprint } = receipt
-  rows.put(receipts, { sessionId, key, fingerprint, stream, about, sequence, eventId: eventId(event) })
+  const outcome =
+    event.type === KEY_USED
+      ? { sequence: (event.header as { sequence: number }).sequence, eventId: null }
+      : { sequence: event.sequence, eventId: eventId(event) }
+  rows.put(receipts, { sessionId, key, fingerprint, stream, about, ...outcome })
 }

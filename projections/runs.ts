@@ -1,7 +1,10 @@
 import type { LogEvent } from '../src/model/event.js'
 import { ownStream } from '../src/model/ids.js'
 import type { Database, Rows } from '../src/model/projection.js'
+import type { ApiCall } from '../src/model/reading.js'
 import { decodeRow, type Row, type Table } from '../src/model/table.js'
+import { getSession, type SessionRow, sessions } from './sessions.js'
+import { foldUsage } from './usage.js'
 
 export const RUN_STATUSES = ['running', 'finished', 'failed', 'cancelled', 'interrupted'] as const
 export type RunStatus = (typeof RUN_STATUSES)[number]
@@ -16,8 +19,10 @@ export interface RunRow extends Row {
   position: number
   /** The same, until its owner has let go of it. A cancelled run stays open while its owner winds down. */
   open: number | null
-  /** The text of the chunks after this position is in no message yet. */
-  textAfter: number
+  /** The text of the chunks after this position is in no message yet. Null once what it answers is rewound. */
+  textAfter: number | null
+  /** The ordinal of its session's last message when it started. */
+  inputUpTo: number
   startedAt: number
   endedAt: number | null
 }
@@ -32,6 +37,7 @@ export const runs: Table<RunRow> = {
     position: 'integer',
     open: 'integer',
     textAfter: 'integer',
+    inputUpTo: 'integer',
     startedAt: 'integer',
     endedAt: 'integer',
   },
@@ -43,32 +49,67 @@ export const runs: Table<RunRow> = {
   ],
 }
 
+/** The body of a run's event, other than a chunk. */
+export interface RunChange {
+  phase?: string
+  error?: string
+  /** On `run.cancelled`: its input was rewound, so none of its output belongs in the transcript. */
+  rewound?: true
+  /** On `run.finished`: usage that no message carries. */
+  call?: ApiCall
+}
+
+export function runStream(runId: string): string {
+  return ownStream('run', runId)
+}
+
 export function runIdOf(stream: string): string {
   return stream.slice(ownStream('run', '').length)
 }
 
-export async function foldRun(
-  rows: Rows,
-  { stream, sessionId = '', type, body, position, recordedAt }: LogEvent,
-): Promise<void> {
+export async function foldRun(rows: Rows, event: LogEvent): Promise<void> {
+  const { stream, sessionId = '', type, position, recordedAt } = event
   const key = runIdOf(stream)
+  const session = await getSession(rows, sessionId)
+  if (!session) return
   if (type === 'run.started') {
+    session.openRuns.push(key)
+    rows.put(sessions, session)
     const progress = { phase: null, error: null, chunks: 0, position, open: position, textAfter: position }
-    return rows.put(runs, { sessionId, key, status: 'running', ...progress, startedAt: recordedAt, endedAt: null })
+    const start = { inputUpTo: session.lastOrdinal, startedAt: recordedAt, endedAt: null }
+    return rows.put(runs, { sessionId, key, status: 'running', ...progress, ...start })
   }
   const run = await rows.get(runs, sessionId, key)
   if (!run) return
+  const change = (event.body ?? {}) as RunChange
   if (type === 'run.written') run.chunks++
   else if (type === 'run.superseded') run.textAfter = position
-  else if (type === 'run.phase_set') run.phase = (body as { phase: string }).phase
-  else if (type === 'run.cancelled') run.status = 'cancelled'
-  else {
-    if (run.status === 'running') run.status = type.slice('run.'.length) as RunStatus
-    run.error = (body as { error?: string } | undefined)?.error ?? null
-    run.open = null
-    run.endedAt = recordedAt
-  }
+  else if (type === 'run.phase_set') run.phase = change.phase ?? null
+  else if (type === 'run.cancelled') {
+    run.status = 'cancelled'
+    if (change.rewound) run.textAfter = null
+  } else await foldEnd(rows, session, run, event, change)
   rows.put(runs, run)
+}
+
+async function foldEnd(
+  rows: Rows,
+  session: SessionRow,
+  run: RunRow,
+  event: LogEvent,
+  { error, call }: RunChange,
+): Promise<void> {
+  if (run.status === 'running') run.status = event.type.slice('run.'.length) as RunStatus
+  run.error = error ?? null
+  run.open = null
+  run.endedAt = event.recordedAt
+  session.openRuns = session.openRuns.filter((id) => id !== run.key)
+  if (call) {
+    // It counts as a record would that reports a call and nothing else.
+    const entries = [{ record: {}, format: 'native', line: 0, call: { ...call, key: event.stream } }]
+    await foldUsage(rows, session, { ...event, decoded: { entries, damage: [], next: { offset: 0, line: 0 } } })
+  }
+  rows.put(sessions, session)
 }
 
 export interface RunQuery {

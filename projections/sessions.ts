@@ -41,6 +41,8 @@ export interface SessionRow extends Row, Usage {
   timed: boolean
   lastRecordedAt: number
   sequence: number
+  /** The ids of its open runs, oldest first. */
+  openRuns: string[]
   /** The highest ordinal in its transcript. */
   lastOrdinal: number
   /** The ordinal of its latest summary, or 0. */
@@ -87,6 +89,7 @@ export const sessions: Table<SessionRow> = {
     timed: 'boolean',
     lastRecordedAt: 'integer',
     sequence: 'integer',
+    openRuns: 'json',
     lastOrdinal: 'integer',
     lastCompaction: 'real',
     inserted: 'integer',
@@ -128,6 +131,7 @@ export function newSession(sessionId: string, { recordedAt, position }: LogEvent
     timed: false,
     lastRecordedAt: recordedAt,
     sequence: 0,
+    openRuns: [],
     lastOrdinal: 0,
     lastCompaction: 0,
     inserted: 0,

@@ -52,7 +52,7 @@ export async function foldTranscript(
     if (!entry.key) continue
     const pointer: Pointer = [event.position, index, entry.line]
     const kind = kindOf(entry)
-    const ordinal = summary ? summaryOrdinal(session, kept) : undefined
+    const ordinal = summary ? await summaryOrdinal(rows, session, kept) : undefined
     const arrival = { key: entry.key, entry, pointer, bytes: event.size, source, standing }
     if (kind) await place(rows, session, { ...arrival, kind, item: null, ordinal })
     for (const item of entry.compaction?.keys() ?? []) {
@@ -70,8 +70,7 @@ async function rewindAfter(rows: Rows, session: SessionRow, entry: Entry, source
 
 async function place(rows: Rows, session: SessionRow, arrival: Arrival): Promise<void> {
   const known = await rows.get(transcript, session.sessionId, arrival.key)
-  // A caller who sends a rewound message again wants it back. A file that is read again only has it still.
-  const retires = known?.state === 'rewound' && arrival.source === null
+  const retires = known && givesWay(known, arrival)
   if (known && retires) rows.put(transcript, { ...known, key: retiredKey(known) })
   const row = known && !retires ? known : newRow(session, arrival, known ? known.predecessors + 1 : 0)
 
@@ -84,12 +83,25 @@ async function place(rows: Rows, session: SessionRow, arrival: Arrival): Promise
     row.ordinal = arrival.ordinal ?? row.ordinal
     row.state = arrival.ordinal === undefined ? (arrival.entry.state ?? row.state) : 'active'
     session.messageCount += counts(row)
+    if (row.state === 'compacted' && arrival.entry.summaryAhead) {
+      row.hiddenBy = row.ordinal + arrival.entry.summaryAhead
+      session.lastCompaction = Math.max(session.lastCompaction, row.hiddenBy)
+    }
   }
   if (arrival.source !== null && row.ordinal > (session.placed?.[arrival.source] ?? 0)) {
     session.placed ??= {}
     session.placed[arrival.source] = row.ordinal
   }
   rows.put(transcript, row)
+}
+
+/** Whether an arrival with a known message's identity is a new message, instead of a revision. */
+function givesWay(known: TranscriptRow, { entry, source, ordinal }: Arrival): boolean {
+  // A summary leaves the history as it is, so that rewinding it brings all of that back.
+  if (ordinal !== undefined) return known.state !== 'active'
+  // A caller who sends a rewound message again wants it back. A file that is read again only has it still.
+  if (source === null) return known.state === 'rewound' || entry.reusesId === true
+  return entry.reusesId === true && known.source === source && known.state !== 'dropped'
 }
 
 function newRow(

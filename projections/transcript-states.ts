@@ -3,6 +3,7 @@ import type { LogEvent } from '../src/model/event.js'
 import type { Conditions, Rows } from '../src/model/projection.js'
 import type { SessionRow } from './sessions.js'
 import { type TranscriptRow, transcript } from './transcript.js'
+import { returnIdentities } from './transcript-identities.js'
 import { fallBack } from './transcript-revisions.js'
 
 /** The line of a source that asks for a change. It reaches only that source's messages. */
@@ -25,18 +26,33 @@ export async function foldStateChange(rows: Rows, session: SessionRow, { type, h
   const message = key === undefined ? undefined : await rows.get(transcript, session.sessionId, key)
   if (type === 'session.cleared') await rewind(rows, session, { from: 0 })
   if (type === 'session.compacted') {
-    await compact(rows, session, { before: message?.ordinal, by: summaryOrdinal({ ...session }, message) })
+    await compact(rows, session, { before: message?.ordinal, by: await summaryOrdinal(rows, { ...session }, message) })
   }
   if (type !== 'session.rewound' || !message) return
-  // A fork's copies do not know which summary stands for them.
-  const copiedCompaction = message.state === 'compacted' && message.hiddenBy === null
+  // A store that keeps the state with the message does not say which summary stands for it.
+  const lacksSummary = message.state === 'compacted' && message.hiddenBy === null
   await rewind(rows, session, { from: message.ordinal })
-  if (copiedCompaction) await update(rows, session, (eb) => [eb('state', '=', 'compacted')], SHOWN_AGAIN)
+  if (lacksSummary)
+    await update(rows, session, (eb) => [eb('state', '=', 'compacted'), eb('hiddenBy', 'is', null)], SHOWN_AGAIN)
+  await returnIdentities(rows, session.sessionId)
 }
 
 /** Takes the next place for a summary: just before the first message that is kept, or else at the end. */
-export function summaryOrdinal(session: SessionRow, kept: TranscriptRow | undefined): number {
-  return kept ? kept.ordinal - 1 / (++session.inserted + 1) : ++session.lastOrdinal
+export async function summaryOrdinal(
+  rows: Rows,
+  session: SessionRow,
+  kept: TranscriptRow | undefined,
+): Promise<number> {
+  if (!kept) return ++session.lastOrdinal
+  const step = 1 / (++session.inserted + 1)
+  if (Number.isInteger(kept.ordinal)) return kept.ordinal - step
+  // The kept message is a summary too, and others may stand close before it.
+  const floor = Math.floor(kept.ordinal)
+  const near = await rows.find(transcript, (eb) =>
+    eb.and([eb('sessionId', '=', session.sessionId), eb('ordinal', '>', floor), eb('ordinal', '<', kept.ordinal)]),
+  )
+  const previous = near.reduce((highest, { ordinal }) => Math.max(highest, ordinal), floor)
+  return previous + (kept.ordinal - previous) * step
 }
 
 /** Takes the active messages out of the context: all of them, or those before an ordinal. */

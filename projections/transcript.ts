@@ -1,6 +1,7 @@
+import type { SelectQueryBuilder } from 'kysely'
 import type { MessageState } from '../src/model/message.js'
 import type { Order } from '../src/model/page.js'
-import type { Database } from '../src/model/projection.js'
+import type { AnySchema, Database } from '../src/model/projection.js'
 import type { Row, Table } from '../src/model/table.js'
 
 /** A record in the log: its event's position, its index in the slice, and its line in its file. */
@@ -32,7 +33,7 @@ export interface TranscriptRow extends Row {
   /** The line that compacted or rewound it, and the ordinal of the summary that stands for it. */
   hiddenAtLine: number | null
   hiddenBy: number | null
-  /** How many rewound messages had its identity before it. */
+  /** How many other messages had its identity before it. */
   predecessors: number
 }
 
@@ -69,6 +70,8 @@ export const transcript: Table<TranscriptRow> = {
 }
 
 const POINTER_COLUMNS = [
+  'key',
+  'predecessors',
   'ordinal',
   'kind',
   'state',
@@ -86,7 +89,7 @@ export interface Selection {
   kinds: readonly TranscriptRow['kind'][]
   states: readonly MessageState[]
   order?: Order
-  /** Only the messages with these keys, and the rewound ones that had them. */
+  /** Only the messages with these keys, and those that had them before. */
   keys?: readonly string[]
   /** An ordinal, in the direction of `order`. */
   after?: number
@@ -99,9 +102,38 @@ export function counts({ kind, state }: TranscriptRow): number {
   return kind === 'message' && state !== 'rewound' ? 1 : 0
 }
 
-/** The key that a rewound message moves to when another takes its identity. */
-export function retiredKey({ key, predecessors }: TranscriptRow): string {
+/** The key that a rewound or compacted message moves to when another takes its identity. */
+export function retiredKey({ key, predecessors }: Pick<TranscriptRow, 'key' | 'predecessors'>): string {
   return `r${predecessors}:${key}`
+}
+
+/** The key that a row has, or had before it was retired. */
+export function identityOf(key: string): string {
+  return key.replace(/^r\d+:/, '')
+}
+
+/** How many of a selection's messages lie between two ordinals. */
+export async function countBetween(
+  db: Database,
+  sessionId: string,
+  selection: Selection,
+  [after, before]: [number, number],
+): Promise<number> {
+  const between = selected(db, sessionId, selection).where('ordinal', '>', after).where('ordinal', '<', before)
+  return Number((await between.select(db.fn.countAll().as('count')).executeTakeFirstOrThrow()).count)
+}
+
+function selected(
+  db: Database,
+  sessionId: string,
+  { kinds, states }: Selection,
+): SelectQueryBuilder<AnySchema, 'transcript', object> {
+  return db
+    .selectFrom('transcript')
+    .where('sessionId', '=', sessionId)
+    .where('ordinal', 'is not', null)
+    .where('kind', 'in', kinds)
+    .where('state', 'in', states)
 }
 
 export async function listPointers(
@@ -111,14 +143,8 @@ export async function listPointers(
   limit: number,
 ): Promise<MessagePointer[]> {
   if (keys?.length === 0) return []
-  let query = db
-    .selectFrom('transcript')
-    .select(POINTER_COLUMNS)
-    .where('sessionId', '=', sessionId)
-    .where('ordinal', 'is not', null)
-    .where('kind', 'in', kinds)
-    .where('state', 'in', states)
-  if (keys) query = query.where('key', 'in', states.includes('rewound') ? await withRetired(db, sessionId, keys) : keys)
+  let query = selected(db, sessionId, { kinds, states }).select(POINTER_COLUMNS)
+  if (keys) query = query.where('key', 'in', await withRetired(db, sessionId, keys))
   if (after !== undefined) query = query.where('ordinal', order === 'asc' ? '>' : '<', after)
   if (upTo !== undefined) query = query.where('ordinal', '<=', upTo)
   const rows = await query.orderBy('ordinal', order).limit(limit).execute()

@@ -62,7 +62,7 @@ export class SliceReader {
     entry.record ??= record
     entry.format ??= this.#format.name
     entry.line = this.#line
-    entry.key = this.#keyOf(entry, nth)
+    entry.key ??= this.#keyOf(entry, nth)
     this.#entries.push(entry)
     return entry
   }
@@ -94,7 +94,7 @@ export function decodeLines(header: SliceHeader, bytes: Buffer): DecodedSlice {
 /** Gives appended entries what only their event knows: ids from their place, and the call's usage and model. */
 export function completeAppended(
   slice: DecodedSlice,
-  { usage, model, summary, ids, contextOnly }: SliceHeader,
+  { usage, model, summary, copies, ids, contextOnly }: SliceHeader,
   place: StreamPlace,
 ): DecodedSlice {
   const { entries } = slice
@@ -103,6 +103,7 @@ export function completeAppended(
     if (id) Object.assign(entry, { id, key: givenKey(id), contextOnly: contextOnly?.includes(index) })
     if (entry.message || entry.compaction || entry.call) entry.key ??= placeKey(place, index)
     if (summary) entry.humanTurn = false
+    if (copies?.includes(index)) Object.assign(entry, { copied: true, call: undefined })
     if (model && entry.message?.role === 'assistant') entry.message.model ??= model
     if (model && entry.call) entry.call.model ??= model
   })

@@ -1,5 +1,6 @@
 import { asText, isObject, type JsonObject } from '../model/json.js'
 import type { MessageState } from '../model/message.js'
+import { derivedKey } from '../model/message-key.js'
 import type { Format, Reading } from '../model/reading.js'
 import type { Usage } from '../model/usage.js'
 import { readUsage } from './read-usage.js'
@@ -12,7 +13,13 @@ export const MESSAGE_LINE = 'session-journal.message'
 export interface MessageSnapshot {
   type: typeof MESSAGE_LINE
   id: string
+  /** The journal made the id, so it is apart from any that a caller gives. */
+  derived?: true
+  /** Tells it from other messages that have had its id. */
+  predecessors?: number
   state: MessageState
+  /** How many messages further on the summary is that stands for it. */
+  summaryAhead?: number
   /** The record's own. */
   format: string
   record: JsonObject
@@ -53,9 +60,13 @@ function unwrap(line: JsonObject, record: JsonObject, format: Format): Reading {
   const usage = readUsage(line.usage) ?? content.usage
   const message = { ...content, model: asText(line.model) ?? content.model, usage }
   const copied = line.copied === true
+  const id = asText(line.id)
+  const { summaryAhead } = line
   return {
-    // A message that is known by its time stays so.
-    id: !isItem && inner.id === undefined && message.timestamp ? undefined : asText(line.id),
+    id,
+    key: id !== undefined && line.derived === true ? derivedKey(id) : undefined,
+    reusesId: line.predecessors !== undefined,
+    summaryAhead: Number.isSafeInteger(summaryAhead) ? (summaryAhead as number) : undefined,
     message,
     record,
     format: format.name,

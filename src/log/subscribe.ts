@@ -1,8 +1,7 @@
-import { setImmediate as yieldToEventLoop } from 'node:timers/promises'
 import { checkOptions, is } from '../model/check.js'
 import type { JournalEvent } from '../model/event.js'
-import { readPage } from './event-queries.js'
 import { decodeEvent, toJournalEvent } from './event-row.js'
+import { EventTail } from './event-tail.js'
 import type { Log } from './log.js'
 
 export interface SubscribeOptions {
@@ -18,14 +17,11 @@ export async function* subscribe(log: Log, options: SubscribeOptions): AsyncGene
   checkOptions(options, { after: is.integer(0), sessionId: is.name, signal: is.signal })
   log.checkOpen()
   const signal = log.signal(options.signal)
-  let { after = 0, sessionId } = options
+  const { after, sessionId } = options
+  const tail = new EventTail(log, { after, sessionId }, signal)
   while (!signal.aborted) {
-    const rows = await log.read((db) => readPage(db, { after, sessionId }))
-    for (const row of rows) {
-      if (signal.aborted) return
-      yield toJournalEvent(decodeEvent(row))
-      after = row.position
-    }
-    await (rows.length > 0 ? yieldToEventLoop() : log.changed(signal))
+    const row = await tail.next()
+    if (row) yield toJournalEvent(decodeEvent(row))
+    else await log.changed(signal)
   }
 }

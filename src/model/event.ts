@@ -105,6 +105,8 @@ export interface SliceHeader extends Partial<FilePlace> {
   model?: string
   /** The records sum up a compaction, and go before the message with this key, or with `true` at the end. */
   summary?: string | true
+  /** The indexes of a summary's records that repeat a message, and were not paid for again. */
+  copies?: number[]
   /** For a document's records: each message's id, and the indexes of those that only the model sees. */
   ids?: (string | null)[]
   contextOnly?: number[]

@@ -21,6 +21,8 @@ export interface ApiCall {
 export interface Reading {
   /** The id that the record's writer gave it. */
   id?: string
+  /** The identity of its message within the session. Unless the reader says, it follows from the id, time or place. */
+  key?: string
   message?: Content
   /** The message is a prompt that a person wrote. */
   humanTurn?: boolean
@@ -28,6 +30,10 @@ export interface Reading {
   fragment?: boolean
   /** For stores that keep the state with the message. */
   state?: MessageState
+  /** For a compacted message: how many messages further on the summary is that stands for it. */
+  summaryAhead?: number
+  /** An earlier message with its identity is another one, and not a revision. */
+  reusesId?: boolean
   /** The messages so far leave the context, and these take their place there. They are not in the transcript. */
   compaction?: Content[]
   /** The messages after the record with this id are rewound; with `null`, all of them. */
@@ -67,8 +73,6 @@ export interface Entry extends Reading {
   format: string
   /** Its line in its file, from 1; 0 when it was appended. */
   line: number
-  /** The identity of its message within the session. */
-  key?: string
 }
 
 export interface Damage {

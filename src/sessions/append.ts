@@ -1,5 +1,5 @@
 import { type AppendResult, type Batch, RECORD_RULES, type RecordOptions } from './batch.js'
-import type { SessionDecision } from './session-command.js'
+import { asWritten, type SessionDecision } from './session-command.js'
 import { WRITE_RULES, type WriteOptions } from './write-guard.js'
 
 export interface AppendOptions extends RecordOptions, WriteOptions {}
@@ -13,6 +13,6 @@ export function append(sessionId: string, batch: Batch): SessionDecision<AppendR
     describe: () => `append\n${batch.describe()}`,
     want: (commit) => batch.want(commit, sessionId),
     decide: (write) => batch.append(write),
-    repeated: (receipt) => batch.repeated(receipt),
+    repeated: (receipt) => batch.repeated(asWritten(receipt)),
   }
 }

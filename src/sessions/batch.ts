@@ -14,7 +14,7 @@ import { defined, isObject, type JsonObject } from '../model/json.js'
 import { type Limits, SLICE_BYTES, SLICE_RECORDS } from '../model/limits.js'
 import type { Entry } from '../model/reading.js'
 import { snapshot } from '../model/snapshot.js'
-import type { SessionWrite, WriteResult } from './session-command.js'
+import type { SessionWrite, WriteResult } from './session-write.js'
 
 /** One JSON object, or several. */
 export type Records = object | readonly object[]
@@ -86,8 +86,8 @@ export class Batch {
   }
 
   /** The answer to a repeat of the call that wrote these records. */
-  repeated({ sequence, eventId }: WriteResult): AppendResult {
-    return { appended: 0, duplicates: this.length, sequence, eventId }
+  repeated(written: WriteResult): AppendResult {
+    return { appended: 0, duplicates: this.length, ...written }
   }
 
   /** Emits the records that the session does not hold already. */
@@ -99,7 +99,21 @@ export class Batch {
 
   /** Emits all the records as a compaction's summary, before the message with this key or at the end. */
   async summarise(write: SessionWrite, before: string | undefined): Promise<void> {
-    await this.#emit(write, this.#items, before ?? true)
+    await this.#emit(write, this.#items, { summary: before ?? true, fresh: new Set(await this.#fresh(write)) })
+  }
+
+  /** Whether `append` would store an assistant's message. */
+  async addsAnswer(write: SessionWrite): Promise<boolean> {
+    return this.hasAnswer && (await this.#fresh(write)).some(isAnswer)
+  }
+
+  get hasAnswer(): boolean {
+    return this.#items.some(isAnswer)
+  }
+
+  /** The identities that its records name. */
+  get keys(): string[] {
+    return this.#items.flatMap(({ entry }) => entry.key ?? [])
   }
 
   get hasMessage(): boolean {
@@ -147,17 +161,19 @@ export class Batch {
   async #emit(
     { commit, sessionId, session, emit }: SessionWrite,
     items: Item[],
-    summary?: SliceHeader['summary'],
+    { summary, fresh }: { summary?: SliceHeader['summary']; fresh?: ReadonlySet<Item> } = {},
   ): Promise<void> {
     const slices = cut(items)
     const paid = slices.findLast((slice) => slice.some(isAnswer)) ?? slices.at(-1)
     let state = session?.readerState ?? undefined
     for (const slice of slices) {
+      const copies = fresh && slice.flatMap((item, index) => (fresh.has(item) ? [] : index))
       const header = defined({
         ...this.#header,
         usage: slice === paid ? this.#header.usage : undefined,
         state,
         summary,
+        copies: copies?.length ? copies : undefined,
       })
       const reader = new SliceReader(header)
       for (const { value } of slice) reader.addRecord(value)

@@ -8,6 +8,8 @@ import { findGaps } from './history-gaps.js'
 import { allMessages, type Resolved } from './read-messages.js'
 import { type Repair, repaired, repairsOf } from './repairs.js'
 import { asidesIn, type ResumeStatus, statusOf } from './resume-status.js'
+import { abandonedAnswers } from './runs/abandoned-runs.js'
+import type { SessionTarget } from './session-command.js'
 
 export type { Api, Repair }
 
@@ -38,13 +40,16 @@ export async function readContext<A extends Api | undefined = undefined>(
 }
 
 export async function resume<A extends Api | undefined = undefined>(
-  db: Database,
-  sessionId: string,
+  { log, sessionId, ownsRun }: SessionTarget,
   options: ContextOptions<A>,
 ): Promise<Resumption<A>> {
   checkOptions(options, CONTEXT_RULES)
+  const { db } = log
+  // Read first, so that an answer which is stored in between is seen twice rather than never.
+  const abandoned = await abandonedAnswers(log, sessionId, ownsRun)
   const active = await activeMessages(db, sessionId)
-  const context = active.map(({ message }) => message)
+  const stored = active.map(({ message }) => message)
+  const context = [...stored, ...abandoned.filter(({ id }) => !stored.some((message) => message.id === id))]
   const conversation = arrange(context)
   const repairs = [...(await findGaps(db, sessionId, context)), ...repairsOf(conversation)]
   const messages = options.as ? WRITERS[options.as](conversation.turns) : repaired(context, conversation)

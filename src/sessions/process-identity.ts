@@ -41,6 +41,7 @@ export function thisProcess(): ProcessIdentity {
 /** Only when that is certain. A process that cannot be seen from here is judged by its heartbeat. */
 export function isDead({ space, pid, started }: ProcessIdentity): boolean {
   if (space !== thisProcess().space) return false
+  if (pid === process.pid) return started !== thisProcess().started
   const status = statusOf(pid)
   if (status) return status.state === 'Z' || status.started !== started
   try {

@@ -2,6 +2,7 @@ import { setImmediate as yieldToEventLoop } from 'node:timers/promises'
 import { findSession } from '../../projections/session-queries.js'
 import { listPointers, type MessagePointer, type Selection } from '../../projections/transcript.js'
 import { entriesAt } from '../log/event-queries.js'
+import { Moment } from '../log/moment.js'
 import { JournalError } from '../model/journal-error.js'
 import { MIB } from '../model/limits.js'
 import { type Content, type Message, toMessage } from '../model/message.js'
@@ -28,16 +29,41 @@ export async function* readMessages(
   limit: number = Number.POSITIVE_INFINITY,
 ): AsyncGenerator<Resolved[]> {
   // A fork that is not finished has rows already.
-  if (!(await findSession(db, sessionId))) return
+  const session = await findSession(db, sessionId)
+  if (!session || session.status === 'purged') return
   for (let { after } = selection, left = limit; left > 0; left -= PAGE_POINTERS) {
     const pointers = await listPointers(db, sessionId, { ...selection, after }, Math.min(left, PAGE_POINTERS))
     for (const [number, group] of groupsOf(pointers).entries()) {
       if (number > 0 || left < limit) await yieldToEventLoop()
       yield await resolvePointers(db, group)
     }
-    if (pointers.length < PAGE_POINTERS) return
+    if (pointers.length < PAGE_POINTERS) break
     after = pointers.at(-1)?.ordinal
   }
+  await checkNotPurged(db, sessionId)
+}
+
+/** One message at a time, for a consumer that may take long enough for a purge to come between two. */
+export async function* eachMessage(db: Database, sessionId: string, selection: Selection): AsyncGenerator<Message> {
+  for await (const group of readMessages(db, sessionId, selection)) {
+    let moment = new Moment()
+    for (const { message } of group) {
+      if (moment.isOver) {
+        await checkNotPurged(db, sessionId)
+        moment = new Moment()
+      }
+      yield message
+    }
+  }
+}
+
+/** A purge in the meantime must not pass for the end of the transcript. */
+async function checkNotPurged(db: Database, sessionId: string): Promise<void> {
+  if ((await findSession(db, sessionId))?.status !== 'purged') return
+  throw new JournalError(
+    'session_deleted',
+    `The session "${sessionId}" was purged while it was read. Drop what you have of it.`,
+  )
 }
 
 export async function allMessages(

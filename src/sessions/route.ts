@@ -10,7 +10,8 @@ import { defined } from '../model/json.js'
 import { Cursor, DEFAULT_PAGE_SIZE, PAGE_RULES, type Page, type PageOptions } from '../model/page.js'
 import { type CreateOptions, createdChange } from './lifecycle/describe-session.js'
 import type { Session } from './session.js'
-import { checkStanding, sessionWrite } from './session-command.js'
+import { checkStanding } from './session-command.js'
+import { sessionWrite } from './session-write.js'
 import { WRITE_RULES, WriteGuard, type WriteOptions } from './write-guard.js'
 
 export interface RouteInfo {
@@ -109,7 +110,9 @@ export class Route {
         const route = await commit.rows.get(routes, '', this.#stream)
         const current = route && (await getSession(commit.rows, route.target))?.status !== 'deleted' ? route : undefined
         guard.checkSequence(`The route "${this.key}"`, current?.sequence ?? 0)
-        return decide(commit, current, guard.meta)
+        const target = await decide(commit, current, guard.meta)
+        await guard.useKey(commit, current?.sequence ?? 0)
+        return target
       },
     })
   }

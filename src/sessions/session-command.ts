@@ -2,50 +2,43 @@ import type { ReceiptRow } from '../../projections/receipts.js'
 import { getSession, type SessionRow, sessions } from '../../projections/sessions.js'
 import type { Command, Commit } from '../log/commit.js'
 import type { Log } from '../log/log.js'
-import { type Draft, eventId, type LogEvent, type Meta } from '../model/event.js'
 import { sessionStream } from '../model/ids.js'
 import { JournalError } from '../model/journal-error.js'
-import { checkLease, wantLease } from './lease.js'
+import { defined } from '../model/json.js'
+import { checkLease, wantLease } from './lease-fence.js'
 import { sessionNotFound } from './resolve-session.js'
+import { interruptAbandoned } from './runs/abandoned-runs.js'
+import { type SessionWrite, sessionWrite, type WriteResult } from './session-write.js'
 import { WriteGuard, type WriteOptions } from './write-guard.js'
 
-export interface WriteResult {
-  /** The session's sequence after the write. */
-  sequence: number
-  /** Of the last event written, if any. */
-  eventId?: string
-}
+export { type SessionWrite, sessionWrite, type WriteResult }
 
 /** A session, as one handle may write it. */
 export interface SessionTarget {
   log: Log
   sessionId: string
   leaseId?: string
+  /** Whether a run is at work in this very journal, however late its heartbeat. */
+  ownsRun?(runId: string): boolean
 }
 
 export type Standing = SessionRow['status'] | 'new'
-
-/** What a decision about one session works with. */
-export interface SessionWrite {
-  commit: Commit
-  sessionId: string
-  session: SessionRow | undefined
-  /** To the session's stream, unless the draft names one that belongs to it. */
-  emit(draft: Omit<Draft, 'stream' | 'sessionId' | 'meta'> & { stream?: string }): Promise<LogEvent>
-  result(): WriteResult
-}
 
 export interface SessionDecision<Result> {
   /** The states in which the session takes this write. */
   when: readonly Standing[]
   /** It passes another handle's lease, since it leaves the transcript alone or must never be refused. */
   ignoresOthersLease?: boolean
+  /** Any other write first interrupts the abandoned runs, so that their text comes before it. */
+  leavesRunsAlone?: boolean
+  /** It only begins the call, whose last commit leaves the receipt. */
+  onlyBegins?: boolean
   bytes: number
   describe(): string
   want?(commit: Commit): void
   decide(write: SessionWrite): Promise<Result>
   /** The answer to a repeat under the same idempotency key. */
-  repeated(receipt: ReceiptRow): Result
+  repeated(receipt: ReceiptRow, commit: Commit): Result | Promise<Result>
 }
 
 export function submit<Result>(
@@ -58,7 +51,7 @@ export function submit<Result>(
 
 /** Puts the guards that all of a session's writes share around a decision. */
 function sessionCommand<Result>(
-  { sessionId, leaseId }: SessionTarget,
+  { sessionId, leaseId, ownsRun }: SessionTarget,
   options: WriteOptions,
   decision: SessionDecision<Result>,
 ): Command<Result> {
@@ -76,30 +69,19 @@ function sessionCommand<Result>(
 
     async decide(commit): Promise<Result> {
       const earlier = await guard.earlier(commit)
-      if (earlier) return decision.repeated(earlier)
-      const write = await sessionWrite(commit, sessionId, guard.meta)
-      checkStanding(write, decision.when)
+      if (earlier) return decision.repeated(earlier, commit)
+      const session = await getSession(commit.rows, sessionId)
+      checkStanding({ sessionId, session }, decision.when)
       if (leaseId !== undefined || !decision.ignoresOthersLease) await checkLease(commit, sessionId, leaseId)
-      guard.checkSequence(`The session "${sessionId}"`, write.session?.sequence ?? 0)
-      return decision.decide(write)
+      guard.checkSequence(`The session "${sessionId}"`, session?.sequence ?? 0)
+      if (session?.openRuns.length && !decision.leavesRunsAlone) await interruptAbandoned(commit, session, ownsRun)
+      const write = await sessionWrite(commit, sessionId, guard.meta)
+      const result = await decision.decide(write)
+      // Nothing can change a purged session, so a retry needs no receipt.
+      if (guard.meta && !decision.onlyBegins && session?.status !== 'purged')
+        await guard.useKey(commit, write.result().sequence)
+      return result
     },
-  }
-}
-
-export async function sessionWrite(commit: Commit, sessionId: string, meta?: Meta): Promise<SessionWrite> {
-  const own = sessionStream(sessionId)
-  const session = await getSession(commit.rows, sessionId)
-  const result: WriteResult = { sequence: session?.sequence ?? 0 }
-  return {
-    commit,
-    sessionId,
-    session,
-    async emit(draft): Promise<LogEvent> {
-      const event = await commit.emit({ stream: own, ...draft, sessionId, meta })
-      if (event.stream === own) Object.assign(result, { sequence: event.sequence, eventId: eventId(event) })
-      return event
-    },
-    result: () => ({ ...result }),
   }
 }
 
@@ -125,5 +107,5 @@ export function sessionExists(sessionId: string): JournalError {
 
 /** The answer to a repeat, for the writes that answer with a `WriteResult`. */
 export function asWritten({ sequence, eventId }: ReceiptRow): WriteResult {
-  return { sequence, eventId }
+  return defined({ sequence, eventId: eventId ?? undefined })
 }

@@ -16,7 +16,7 @@ import { type CompactOptions, clear, compact, type RewindOptions, rewind } from 
 import { type ForkOptions, fork } from './lifecycle/fork.js'
 import { type PurgeResult, purge } from './lifecycle/purge.js'
 import { recordEvent } from './lifecycle/record-event.js'
-import { readMessages } from './read-messages.js'
+import { eachMessage } from './read-messages.js'
 import { readRecords } from './read-records.js'
 import {
   MESSAGE_RULES,
@@ -51,7 +51,7 @@ export class Session {
     this.id = id
     this.#log = log
     this.#runs = runs
-    this.#target = { log, sessionId: id, leaseId }
+    this.#target = { log, sessionId: id, leaseId, ownsRun: (runId) => runs.owns(runId) }
   }
 
   /** Optional: gives a session its owner from its first event. Fails with `session_exists`, unless it repeats that event. */
@@ -81,8 +81,7 @@ export class Session {
   async *messages(options: MessageOptions = {}): AsyncGenerator<Message> {
     checkOptions(options, MESSAGE_RULES)
     const db = await this.#log.read(async (db) => db)
-    for await (const group of readMessages(db, this.id, selectionOf(options)))
-      for (const { message } of group) yield message
+    yield* eachMessage(db, this.id, selectionOf(options))
   }
 
   /** Every record as it was given, messages or not. With no `limit`, all of them. */
@@ -97,7 +96,7 @@ export class Session {
 
   /** The context after a crash, with a result for each tool call, and how the session was left. It writes nothing. */
   resume<A extends Api | undefined = undefined>(options: ContextOptions<A> = {}): Promise<Resumption<A>> {
-    return this.#log.read((db) => resume(db, this.id, options))
+    return this.#log.read(() => resume(this.#target, options))
   }
 
   async update(options: UpdateOptions): Promise<WriteResult> {
@@ -167,7 +166,7 @@ export class Session {
 
   /** Fails with `lease_held` while another handle has the lease. */
   async acquireLease(options: LeaseOptions = {}): Promise<Lease> {
-    const { leaseId, release } = await acquireLease(this.#log, this.id, options)
+    const { leaseId, release } = await acquireLease(this.#target, options)
     return { session: new Session(this.#log, this.#runs, this.id, leaseId), release }
   }
 

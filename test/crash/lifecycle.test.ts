@@ -1,5 +1,6 @@
 import { setTimeout } from 'node:timers/promises'
-import { describe, expect, test, vi } from 'vitest'
+import { describe, expect, onTestFinished, test, vi } from 'vitest'
+import { RunKeeper } from '../../src/sessions/runs/run-keeper.js'
 import { everything } from '../support/answers.js'
 import { engines, open } from '../support/engines.js'
 import { code, say, texts } from '../support/messages.js'
@@ -41,6 +42,28 @@ describe.each(engines)('$name', ({ target }) => {
     expect(JSON.stringify(messages[3])).toContain('1 2 3 4 5')
     // The dead holder's lease has not run out, and needs no clearing.
     expect((await session.append(say('next'))).appended).toBe(1)
+  })
+
+  test.each([
+    ['an append', (session) => session.append(say('next'))],
+    ['a run', (session) => session.startRun({ input: say('next') })],
+    ['a lease', async (session) => (await session.acquireLease()).session.append(say('next'))],
+  ])('in a journal that was open, the answer of a killed process is resumed, and comes before %s', async (_, goOn) => {
+    const place = target()
+    const sweep = vi.spyOn(RunKeeper.prototype, 'sweep').mockResolvedValue(0)
+    onTestFinished(() => sweep.mockRestore())
+    const journal = await open(place)
+    const session = journal.session('chat')
+    const child = await streaming({ target: place })
+    expect((await session.resume()).messages.some(({ partial }) => partial)).toBe(false)
+    await child.killAfter(0)
+
+    const { position } = await journal.health()
+    const partial = (await session.resume()).messages.at(-1)
+    expect(partial).toMatchObject({ partial: true, text: expect.stringContaining('1 2 3 4 5') })
+    expect((await journal.health()).position).toBe(position)
+    await goOn(session)
+    expect((await session.transcript()).items.slice(2)).toMatchObject([partial, { text: 'next' }])
   })
 
   test('a holder keeps its lease and run while it beats, and cannot write once it was paused past them', async () => {

@@ -42,6 +42,19 @@ describe.each(engines)("one's own projections on $name", ({ target }) => {
     expect(await query.execute()).toEqual(expected)
   })
 
+  test('are decoded by what was selected, whatever it is called, and a bad query is bad input', async () => {
+    const journal = await open(target())
+    await journal.session('chat').record('rated', [5])
+    const query = journal.read(counter(1))
+    expect(await query.select(['odd as flag', 'rows.seen as odd', 'key as seen']).execute()).toEqual([
+      { flag: true, odd: { tags: [], metadata: {}, data: [5] }, seen: 'rated' },
+    ])
+    expect(await query.select(({ fn }) => [fn.countAll().as('odd'), fn.max('odd').as('any')]).execute()).toEqual([
+      { odd: 1, any: true },
+    ])
+    expect(await code(query.select('typo').execute())).toBe('invalid_input')
+  })
+
   test('catch up with a program that lacked them; a higher version rebuilds, and a lower one never goes back', async () => {
     const place = target()
     const [first, second] = [counter(1), counter(2, 10)]

@@ -18,6 +18,7 @@ function commands(draw, model) {
   const known = (id) => pick([...(model.sessions.get(id)?.messages ?? []), { id: 'none' }]).id
   const maybe = (value) => (draw(0, 2) ? value : undefined)
   let summaries = 0
+  const summaryId = () => pick([`s${summaries++}`, 'sum', messageId()])
   const plain = (name) => () => [name, [], (session) => session[name]()]
   const append = (_, given = records(1)) => ['append', [given], (session) => session.append(given)]
   const often = [
@@ -27,7 +28,7 @@ function commands(draw, model) {
       [from, append],
       (session) => session.rewind({ from, append }),
     ],
-    (id, keepFrom = maybe(known(id)), summary = { id: `s${summaries++}`, role: 'assistant', content: 'sum' }) => [
+    (id, keepFrom = maybe(known(id)), summary = { id: summaryId(), role: 'assistant', content: 'sum' }) => [
       'compact',
       [summary, keepFrom],
       (session) => session.compact({ summary, keepFrom }),
@@ -51,6 +52,13 @@ function commands(draw, model) {
     [forkId, at],
     (session) => session.fork({ id: forkId, at }),
   ]
+  const summariesOf = (id) => model.sessions.get(id).messages.flatMap(({ summary }) => summary?.id ?? [])
+  // Chance alone seldom rewinds a summary that a fork has copied.
+  const undoSummary = (id, from = pick([...summariesOf(id), 'none'])) => [
+    'rewind',
+    [from, []],
+    (session) => session.rewind({ from }),
+  ]
   const seldom = [plain('archive'), plain('delete'), plain('clear')]
   const next = (kinds) => {
     const id = pick(['a', '$b', ...model.sessions.keys()])
@@ -59,6 +67,8 @@ function commands(draw, model) {
   // A fork or a purge takes several commits, so it runs alone. The others share one.
   return () => {
     const lot = draw(0, 40)
+    const forks = [...model.sessions.keys()].filter((id) => id.startsWith('fork') && summariesOf(id).length > 0)
+    if (lot > 34 && forks.length > 0) return [pick(forks)].map((id) => [id, ...undoSummary(id)])
     if (lot < 6) return [next([lot === 0 ? plain('purge') : fork])]
     return Array.from({ length: draw(1, 5) }, () => next(draw(0, 12) ? often : seldom))
   }

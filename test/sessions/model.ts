@@ -14,7 +14,7 @@ export class Model {
   }
 
   #find(session, id) {
-    const index = session.messages.findIndex((message) => message.id === id && message.state !== 'rewound')
+    const index = session.messages.findLastIndex((message) => message.id === id && message.state !== 'rewound')
     if (index < 0) throw 'message_not_found'
     return index
   }
@@ -22,7 +22,7 @@ export class Model {
   append(id, records) {
     const { messages, spent } = this.#open(id, ['new', 'active'])
     for (const record of records) {
-      const known = messages.find((message) => message.id === record.id && message.state !== 'rewound')
+      const known = messages.findLast((message) => message.id === record.id && message.state !== 'rewound')
       if (JSON.stringify(known?.raw) === JSON.stringify(record)) continue
       const message = known ?? { id: record.id, state: 'active' }
       if (!known) messages.push(message)
@@ -49,6 +49,8 @@ export class Model {
     const session = this.#open(id, ['active'])
     const at = keepFrom === undefined ? session.messages.length : this.#find(session, keepFrom)
     if (session.messages[at] && session.messages[at].state !== 'active') throw 'invalid_input'
+    const stays = ({ id, state }) => id === record.id && state !== 'rewound'
+    if (session.messages.slice(at).some(stays)) throw 'invalid_input'
     const summary = { id: record.id, state: 'active', raw: record }
     for (const message of session.messages.slice(0, at)) {
       if (message.state === 'active') Object.assign(message, { state: 'compacted', summary })

@@ -65,6 +65,26 @@ describe.each(engines)('purge on $name', ({ target }) => {
     expect((await again.health()).status).toBe('ok')
   })
 
+  test('readers that were under way serve nothing more of it', async () => {
+    const place = target()
+    const journal = await open(place)
+    const session = journal.session('chat')
+    const run = await session.startRun({ input: [say('first'), say('second', SECRET)] })
+    await Promise.all([run.write('first'), run.write(SECRET)])
+    const [events, chunks, messages] = [
+      journal.subscribe({ after: 2 }),
+      journal.run(run.id).stream(),
+      session.messages(),
+    ]
+    for (const reader of [events, chunks, messages]) expect(JSON.stringify(await reader.next())).toContain('first')
+    await (await open(place)).session('chat').purge()
+    expect([(await events.next()).value.data, (await chunks.next()).done, await code(messages.next())]).toEqual([
+      null,
+      true,
+      'session_deleted',
+    ])
+  })
+
   test('a route that led to a purged session does not fall back in a rebuild', async () => {
     const journal = await open(target())
     await journal.route('key').reset()

@@ -4,8 +4,8 @@ import type { Log } from '../../log/log.js'
 import { check, checkOptions, is } from '../../model/check.js'
 import { JournalError } from '../../model/journal-error.js'
 import type { SessionInfo } from '../../model/session-info.js'
-import { readMessages } from '../read-messages.js'
 import { describeSessions } from '../session-info.js'
+import { readForCopy } from '../snapshots.js'
 import type { Exporter } from './exporter.js'
 import { html } from './html.js'
 import { json } from './json.js'
@@ -40,7 +40,7 @@ async function* write<Item>(
   const mask = redact ? (await import('../../formats/redact.js')).redact : async <T>(value: T): Promise<T> => value
   yield exporter.head(await mask(session))
 
-  const groups = readMessages(log.db, sessionId, { kinds: exporter.kinds, states: ['active', 'compacted', 'dropped'] })
+  const groups = readForCopy(log.db, sessionId, { kinds: exporter.kinds, states: ['active', 'compacted', 'dropped'] })
   let previous: Item | undefined
   for (;;) {
     // Each group is a read of its own, so that a stream which nobody drains cannot keep the journal from closing.
@@ -53,7 +53,7 @@ async function* write<Item>(
     }
     if (text) yield text
   }
-  // A purge in the meantime must not pass for the end of the transcript.
+  // A purge just before the first group must not pass for an empty transcript.
   await describe(log, sessionId)
   const foot = exporter.foot(previous)
   if (foot) yield foot

@@ -1,3 +1,4 @@
+import type { SessionRow } from '../../../projections/sessions.js'
 import { type TranscriptRow, transcript } from '../../../projections/transcript.js'
 import { bodyOf } from '../../log/payload.js'
 import { check, checkOptions, is } from '../../model/check.js'
@@ -6,6 +7,7 @@ import { defined } from '../../model/json.js'
 import type { Limits } from '../../model/limits.js'
 import { keysForId } from '../../model/message-key.js'
 import { Batch, RECORD_RULES, type RecordOptions, type Records } from '../batch.js'
+import { cancelRunsFrom } from '../runs/close-run.js'
 import { asWritten, type SessionDecision, type SessionWrite, type WriteResult } from '../session-command.js'
 import { WRITE_RULES, type WriteOptions } from '../write-guard.js'
 
@@ -45,7 +47,8 @@ export function rewind(options: RewindOptions, limits: Limits): SessionDecision<
     describe: () => `rewind ${JSON.stringify(from)}\n${batch.describe()}`,
     repeated: asWritten,
     async decide(write): Promise<WriteResult> {
-      const { key } = await findMessage(write, from)
+      const { key, ordinal } = await findMessage(write, from)
+      await cancelRunsFrom(write.commit, write.session as SessionRow, ordinal)
       await write.emit({ type: 'session.rewound', header: { key }, ...bodyOf({ from }) })
       await batch.append(write)
       return write.result()
@@ -59,7 +62,8 @@ export function clear(): SessionDecision<WriteResult> {
     bytes: 0,
     describe: () => 'clear',
     repeated: asWritten,
-    async decide({ session, emit, result }): Promise<WriteResult> {
+    async decide({ commit, session, emit, result }): Promise<WriteResult> {
+      if (session) await cancelRunsFrom(commit, session, 0)
       if (session?.messageCount) await emit({ type: 'session.cleared', ...bodyOf({}) })
       return result()
     },
@@ -85,6 +89,7 @@ export function compact(options: CompactOptions, limits: Limits): SessionDecisio
       const kept = keepFrom === undefined ? undefined : await findMessage(write, keepFrom)
       if (kept && kept.state !== 'active')
         throw invalidInput(`keepFrom names a ${kept.state} message. Take one from the context.`)
+      if (kept) await checkNotKept(write, batch, kept)
       await write.emit({
         type: 'session.compacted',
         header: defined({ key: kept?.key }),
@@ -93,5 +98,15 @@ export function compact(options: CompactOptions, limits: Limits): SessionDecisio
       await batch.summarise(write, kept?.key)
       return write.result()
     },
+  }
+}
+
+/** The context would have the id twice. */
+async function checkNotKept({ commit, sessionId }: SessionWrite, summary: Batch, kept: TranscriptRow): Promise<void> {
+  summary.want(commit, sessionId)
+  for (const key of summary.keys) {
+    const row = await commit.rows.get(transcript, sessionId, key)
+    if (row && row.state !== 'rewound' && row.ordinal >= kept.ordinal)
+      throw invalidInput('summary has the id of a message that keepFrom keeps. Leave it out, or give it another id.')
   }
 }

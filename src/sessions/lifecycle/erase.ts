@@ -8,6 +8,7 @@ import { dropRetired } from '../../log/shadow-tables.js'
 import { throwIfAborted } from '../../model/journal-error.js'
 import { MIB } from '../../model/limits.js'
 import { forgetText } from '../search/forget-text.js'
+import { stalling } from '../stall.js'
 
 const BATCH_EVENTS = 500
 const BATCH_BYTES = 8 * MIB
@@ -28,7 +29,9 @@ export async function finishPurges(log: Log, signal: AbortSignal): Promise<boole
   await dropRetired(log.engine, signal)
   throwIfAborted(signal)
 
-  if (!(await log.engine.scrub(Math.min(SCRUB_WAIT_MS, log.limits.lockWaitMs)))) return false
+  const scrub = (): Promise<boolean> => log.engine.scrub(Math.min(SCRUB_WAIT_MS, log.limits.lockWaitMs))
+  // SQLite writes its whole file anew, under the lock.
+  if (!(await (log.engine.dialect === 'sqlite' ? stalling(log, scrub) : scrub()))) return false
   await log.engine.write(async (transaction) => transaction.deleteRows(watermarks(), pending))
   return true
 }

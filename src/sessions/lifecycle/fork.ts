@@ -1,27 +1,24 @@
 import { labelsOf } from '../../../projections/lifecycle.js'
-import { getSession, type SessionRow } from '../../../projections/sessions.js'
-import type { Selection, TranscriptRow } from '../../../projections/transcript.js'
+import { getSession, type SessionRow, sessions } from '../../../projections/sessions.js'
+import type { Selection } from '../../../projections/transcript.js'
 import { SNAPSHOT_FORMAT } from '../../formats/snapshot.js'
+import type { Commit } from '../../log/commit.js'
 import { readPage } from '../../log/event-queries.js'
 import type { Log } from '../../log/log.js'
 import { bodyOf } from '../../log/payload.js'
 import { checkName, checkOptions, is } from '../../model/check.js'
-import { newId, sessionStream } from '../../model/ids.js'
+import type { Meta } from '../../model/event.js'
+import { digestOf, newId, sessionStream } from '../../model/ids.js'
 import { throwIfAborted } from '../../model/journal-error.js'
 import { defined } from '../../model/json.js'
 import type { SessionChange } from '../../model/labels.js'
 import type { Limits } from '../../model/limits.js'
+import type { MessageState } from '../../model/message.js'
+import { take } from '../../model/page.js'
 import { Batch } from '../batch.js'
-import { type Resolved, readMessages } from '../read-messages.js'
-import {
-  checkStanding,
-  type SessionTarget,
-  type SessionWrite,
-  sessionExists,
-  sessionWrite,
-  submit,
-} from '../session-command.js'
-import { snapshotsOf } from '../snapshots.js'
+import { checkStanding, type SessionTarget, type SessionWrite, sessionExists, submit } from '../session-command.js'
+import { sessionWrite } from '../session-write.js'
+import { type Copied, readForCopy, snapshotsOf } from '../snapshots.js'
 import { WRITE_RULES, WriteGuard, type WriteOptions } from '../write-guard.js'
 import { findMessage } from './edit-history.js'
 
@@ -34,71 +31,123 @@ export interface ForkOptions extends WriteOptions {
   at?: string
 }
 
-/** A fork that has begun: its first event, and how far it copies. */
-interface Begun {
-  origin: number
+/** The header of `session.fork_started`. */
+interface Plan {
+  /** The ordinal of the last message to copy. */
   upTo: number
-  last?: TranscriptRow
+  /** The state of that message, where the caller named it. */
+  lastState?: MessageState
+  /** Stands for the idempotency key and the arguments, so that a repeat of the call finds this copy and joins in. */
+  call?: string
+}
+
+/** A fork that has begun, and the position of its first event. */
+interface Begun extends Plan {
+  id: string
+  origin: number
 }
 
 /** Copies in bounded commits. The fork is hidden until its last event, and owes nothing to its parent after it. */
 export async function fork(parent: SessionTarget, options: ForkOptions): Promise<string> {
-  const { log, sessionId: parentId } = parent
   checkOptions(options, { ...WRITE_RULES, id: is.anything, at: is.text })
-  const { id = newId(), at } = options
-  checkName('A session id', id, log.limits)
+  let { id = newId(), at } = options
+  checkName('A session id', id, parent.log.limits)
   const describe = (): string => JSON.stringify(['fork', options.id, at])
-  const guard = new WriteGuard(sessionStream(parentId), options, describe)
+  const guard = new WriteGuard(sessionStream(parent.sessionId), options, describe)
+  const call = guard.meta && digestOf(JSON.stringify(guard.meta))
 
-  const begin = (): Promise<Begun | string> =>
-    submit<Begun | string>(parent, options, {
+  for (let spoilt: number | undefined; ; ) {
+    const begun = await submit<Begun | string>(parent, options, {
       when: ['active', 'archived'],
       ignoresOthersLease: true,
+      onlyBegins: true,
       bytes: 0,
       describe,
       repeated: ({ about }) => about as string,
-      decide: (write) => beginFork(write, id, at),
+      async decide(write): Promise<Begun> {
+        const underWay = call === undefined ? undefined : await findBegun(write, call)
+        return underWay && underWay.origin !== spoilt ? underWay : beginFork(write, id, at, call)
+      },
     })
-
-  for (;;) {
-    const begun = await begin()
     if (typeof begun === 'string') return begun
-    const step = (bytes: number, work: (write: SessionWrite) => Promise<unknown>, last = false): Promise<unknown> =>
-      log.submit({
-        bytes,
-        want: () => undefined,
-        async decide(commit): Promise<unknown> {
-          checkStanding({ sessionId: parentId, session: await getSession(commit.rows, parentId) }, [
-            'active',
-            'archived',
-          ])
-          const write = await sessionWrite(commit, id, last ? guard.meta : undefined)
-          if (write.session?.origin !== begun.origin) throw sessionExists(id)
-          return work(write)
-        },
-      })
-
-    const whole = await log.task(undefined, async (signal) => {
-      const selection: Selection = {
-        kinds: ['message', 'context'],
-        states: ['active', 'compacted', 'dropped'],
-        upTo: begun.upTo,
-      }
-      for await (const group of readMessages(log.db, parentId, selection)) {
-        throwIfAborted(signal)
-        const batch = copiesOf(group, begun, log.limits)
-        await step(batch.bytes, (write) => batch.append(write))
-      }
-      return !(await wasRewritten(log, parentId, begun.origin))
-    })
-    // Otherwise the copy may be half of one history and half of another, and it starts again.
-    if (!whole) continue
-    await step(0, ({ emit }) => emit({ type: 'session.forked', ...bodyOf(defined({ parentId, at })) }), true)
-    return id
+    id = begun.id
+    if (await copy(parent, begun, guard, at)) return id
+    spoilt = begun.origin
   }
 }
 
-async function beginFork(write: SessionWrite, id: string, at: string | undefined): Promise<Begun> {
+/** Says whether it finished the fork. If not, the parent was rewritten, or a repeat of the call got ahead. */
+async function copy(
+  { log, sessionId: parentId }: SessionTarget,
+  begun: Begun,
+  guard: WriteGuard,
+  at: string | undefined,
+): Promise<boolean> {
+  const step = (bytes: number, work: (write: SessionWrite) => Promise<unknown>, meta?: Meta): Promise<boolean> =>
+    log.submit({
+      bytes,
+      want: (commit) => guard.want(commit),
+      async decide(commit): Promise<boolean> {
+        if (await guard.earlier(commit)) return false
+        checkStanding({ sessionId: parentId, session: await getSession(commit.rows, parentId) }, ['active', 'archived'])
+        const write = await sessionWrite(commit, begun.id, meta)
+        if (write.session?.origin !== begun.origin) {
+          if (begun.call && write.session && (await begunAs(commit, write.session)).call === begun.call) return false
+          throw sessionExists(begun.id)
+        }
+        await work(write)
+        return true
+      },
+    })
+
+  const whole = await log.task(undefined, async (signal) => {
+    const selection: Selection = {
+      kinds: ['message', 'context'],
+      states: ['active', 'compacted', 'dropped'],
+      upTo: begun.upTo,
+    }
+    let done = 0
+    for await (const group of readForCopy(log.db, parentId, selection)) {
+      throwIfAborted(signal)
+      const batch = copiesOf(group, begun, log.limits)
+      const appendRest = (write: SessionWrite): Promise<unknown> => {
+        // Each copy takes one ordinal, so this many were made by a repeat of the call.
+        const ahead = (write.session as SessionRow).lastOrdinal - done
+        return (ahead > 0 ? copiesOf(group.slice(ahead), begun, log.limits) : batch).append(write)
+      }
+      if (!(await step(batch.bytes, appendRest))) return false
+      done += group.length
+    }
+    // Otherwise the copy may be half of one history and half of another.
+    return !(await wasRewritten(log, parentId, begun.origin))
+  })
+  return (
+    whole && step(0, ({ emit }) => emit({ type: 'session.forked', ...bodyOf(defined({ parentId, at })) }), guard.meta)
+  )
+}
+
+async function findBegun({ commit, sessionId }: SessionWrite, call: string): Promise<Begun | undefined> {
+  const unfinished = await commit.rows.find(sessions, (eb) =>
+    eb('parentId', '=', sessionId).and('status', '=', 'forking'),
+  )
+  for (const child of unfinished) {
+    const begun = await begunAs(commit, child)
+    if (begun.call === call) return begun
+  }
+  return undefined
+}
+
+async function begunAs(commit: Commit, { sessionId: id, origin }: SessionRow): Promise<Begun> {
+  const [first] = await take(commit.eventsAfter(sessionStream(id), origin - 1), 1)
+  return { ...(first?.header as Plan), id, origin }
+}
+
+async function beginFork(
+  write: SessionWrite,
+  id: string,
+  at: string | undefined,
+  call: string | undefined,
+): Promise<Begun> {
   const parent = write.session as SessionRow
   const last = at === undefined ? undefined : await findMessage(write, at)
   const child = await sessionWrite(write.commit, id)
@@ -113,17 +162,20 @@ async function beginFork(write: SessionWrite, id: string, at: string | undefined
     cwd: parent.cwd ?? undefined,
     private: parent.private || undefined,
   })
-  const { position } = await child.emit({ type: 'session.fork_started', ...bodyOf(change) })
-  return { origin: position, upTo: last?.ordinal ?? parent.lastOrdinal, last }
+  const plan = defined<Plan>({ upTo: last?.ordinal ?? parent.lastOrdinal, lastState: last?.state, call })
+  const { position } = await child.emit({ type: 'session.fork_started', header: plan, ...bodyOf(change) })
+  return { ...plan, id, origin: position }
 }
 
-function copiesOf(group: Resolved[], { upTo, last }: Begun, limits: Limits): Batch {
-  const snapshots = group.flatMap((resolved) => {
-    const { state, hiddenBy } = resolved.pointer
+function copiesOf(group: Copied[], { upTo, lastState }: Plan, limits: Limits): Batch {
+  const snapshots = group.flatMap((copied) => {
+    const { state, hiddenBy } = copied.pointer
     // A compaction whose summary is not copied has not happened in the fork.
     const undone =
-      state === 'compacted' && (hiddenBy === null ? last?.state === 'compacted' : last !== undefined && hiddenBy > upTo)
-    return snapshotsOf(resolved).map((snapshot) => ({ ...snapshot, state: undone ? 'active' : state, copied: true }))
+      state === 'compacted' &&
+      (hiddenBy === null ? lastState === 'compacted' : lastState !== undefined && hiddenBy > upTo)
+    const standing = undone ? { state: 'active', summaryAhead: undefined } : { state }
+    return snapshotsOf(copied).map((snapshot) => ({ ...snapshot, ...standing, copied: true }))
   })
   // The records were within the limits when they came. Their wrapping must not take them over.
   const unlimited = {

@@ -1,4 +1,3 @@
-import { listRuns } from '../../../projections/runs.js'
 import { descendantsOf, findSession } from '../../../projections/session-queries.js'
 import type { SessionRow } from '../../../projections/sessions.js'
 import type { Log } from '../../log/log.js'
@@ -6,11 +5,13 @@ import { readAge } from '../../model/age.js'
 import { checkOptions, is, WORK_RULES } from '../../model/check.js'
 import { JournalError, throwIfAborted } from '../../model/journal-error.js'
 import type { WorkOptions } from '../../model/progress.js'
+import { checkLease } from '../lease-fence.js'
 import { scanSessions } from '../list-sessions.js'
-import { submit } from '../session-command.js'
+import { type SessionDecision, type SessionWrite, submit } from '../session-command.js'
 import { changeStatus } from './change-status.js'
 import { finishPurges } from './erase.js'
-import { bury, type PurgeResult, remainingCopies } from './purge.js'
+import { bury, familyOf, type PurgeResult, remainingCopies } from './purge.js'
+import { hasUnsyncedSource } from './unsynced-sources.js'
 
 export interface PruneOptions extends WorkOptions {
   /** Such as `90d`, `12h` or `2w`, or milliseconds, since a session's `updatedAt`. */
@@ -30,6 +31,9 @@ export interface Pruned extends Partial<PurgeResult> {
   error?: { code: string; message: string }
 }
 
+/** A session, then its subagents, as the scan found them. */
+type Family = [SessionRow, ...SessionRow[]]
+
 export async function prune(log: Log, options: PruneOptions): Promise<Pruned[]> {
   checkOptions(options, { olderThan: is.anything, purge: is.boolean, yes: is.boolean, ...WORK_RULES })
   const ageMs = readAge('olderThan', options.olderThan)
@@ -39,9 +43,10 @@ export async function prune(log: Log, options: PruneOptions): Promise<Pruned[]> 
   return log.task(options.signal, async (signal) => {
     const old = await findOld(log, (await log.engine.now()) - ageMs, purge)
     const results: Pruned[] = []
-    for (const session of old) {
+    for (const family of old) {
+      const [session] = family
       throwIfAborted(signal)
-      const outcome = yes ? await remove(log, session, purge) : { done: false }
+      const outcome = yes ? await remove(log, family, purge) : { done: false }
       results.push({
         id: session.sessionId,
         updatedAt: new Date(session.updatedAt).toISOString(),
@@ -59,12 +64,11 @@ export async function prune(log: Log, options: PruneOptions): Promise<Pruned[]> 
 }
 
 /** A subagent goes with its parent, so a parent is spared for the sake of any subagent that would be. */
-async function findOld(log: Log, cutOff: number, purge: boolean): Promise<SessionRow[]> {
-  const running = new Set((await listRuns(log.db, { open: true })).map(({ sessionId }) => sessionId))
+async function findOld(log: Log, cutOff: number, purge: boolean): Promise<Family[]> {
   const isSpared = (row: SessionRow): boolean =>
     row.status !== 'purged' &&
-    (row.pinned || row.status === 'archived' || row.updatedAt > cutOff || running.has(row.sessionId))
-  const old: SessionRow[] = []
+    (row.pinned || row.status === 'archived' || row.updatedAt > cutOff || row.openRuns.length > 0)
+  const old: Family[] = []
   for await (const row of scanSessions(log, {
     status: 'all',
     includeSubagents: true,
@@ -72,23 +76,47 @@ async function findOld(log: Log, cutOff: number, purge: boolean): Promise<Sessio
   })) {
     if (row.status !== 'active' && !(purge && row.status === 'deleted')) continue
     if (row.relation === 'subagent' && (await findSession(log.db, row.parentId as string))) continue
-    if (![row, ...(await descendantsOf(log.db, row.sessionId, 'subagent'))].some(isSpared)) old.push(row)
+    const family: Family = [row, ...(await descendantsOf(log.db, row.sessionId, 'subagent'))]
+    if (!family.some(isSpared) && !(await hasUnsyncedSource(log, family))) old.push(family)
   }
   return old
 }
 
-/** Expects the sequence, so that a session that was pinned or written meanwhile stays. */
-async function remove(
-  log: Log,
-  { sessionId, sequence }: SessionRow,
-  purge: boolean,
-): Promise<Pick<Pruned, 'done' | 'error'>> {
-  const options = { expectedSequence: sequence }
+async function remove(log: Log, family: Family, purge: boolean): Promise<Pick<Pruned, 'done' | 'error'>> {
+  const [{ sessionId }] = family
+  const removal: SessionDecision<unknown> = purge ? bury() : changeStatus('delete')
   try {
-    await (purge ? bury({ log, sessionId }, options) : submit({ log, sessionId }, options, changeStatus('delete')))
+    if (await hasUnsyncedSource(log, family)) throw usedMeanwhile(sessionId)
+    await submit(
+      { log, sessionId },
+      {},
+      {
+        ...removal,
+        when: ['active', 'archived', 'deleted', 'purged'],
+        leavesRunsAlone: true,
+        async decide(write): Promise<unknown> {
+          await checkUnused(write, family)
+          return removal.decide(write)
+        },
+      },
+    )
     return { done: true }
   } catch (error) {
     if (!(error instanceof JournalError) || !['sequence_conflict', 'lease_held'].includes(error.code)) throw error
     return { done: false, error: { code: error.code, message: error.message } }
   }
+}
+
+/** Under the lock. A pin, an archiving and a new message all move a sequence; a run and a lease do not. */
+async function checkUnused({ commit, session }: SessionWrite, scanned: Family): Promise<void> {
+  const sequences = new Map(scanned.map(({ sessionId, sequence }) => [sessionId, sequence]))
+  for (const { sessionId, status, sequence, openRuns } of await familyOf(commit, session as SessionRow)) {
+    if (status === 'forking') continue
+    if (sequence !== sequences.get(sessionId) || openRuns.length > 0) throw usedMeanwhile(sessionId)
+    await checkLease(commit, sessionId, undefined)
+  }
+}
+
+function usedMeanwhile(sessionId: string): JournalError {
+  return new JournalError('sequence_conflict', `The session "${sessionId}" was used after it was found old. It stays.`)
 }

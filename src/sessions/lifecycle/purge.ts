@@ -9,7 +9,9 @@ import { checkOptions } from '../../model/check.js'
 import { sessionStream } from '../../model/ids.js'
 import { fullPath, locationOf } from '../../model/source.js'
 import { holders } from '../holders.js'
-import { type SessionTarget, sessionWrite, submit } from '../session-command.js'
+import { checkLease } from '../lease-fence.js'
+import { type SessionDecision, type SessionTarget, submit } from '../session-command.js'
+import { sessionWrite } from '../session-write.js'
 import { WRITE_RULES, type WriteOptions } from '../write-guard.js'
 import { finishPurges } from './erase.js'
 
@@ -23,7 +25,7 @@ export interface PurgeResult {
 export async function purge(target: SessionTarget, options: WriteOptions): Promise<PurgeResult> {
   checkOptions(options, WRITE_RULES)
   const { log, sessionId } = target
-  await bury(target, options)
+  await submit(target, options, bury())
   return log.task(undefined, async (signal) => {
     const done = await finishPurges(log, signal)
     return { remaining: await remainingCopies(log, sessionId), ...(done ? {} : { pending: true }) }
@@ -31,15 +33,18 @@ export async function purge(target: SessionTarget, options: WriteOptions): Promi
 }
 
 /** Appends the tombstones of a session and its family, in one commit. From then on nothing of them is served or stored. */
-export function bury(target: SessionTarget, options: WriteOptions): Promise<void> {
-  return submit(target, options, {
+export function bury(): SessionDecision<void> {
+  return {
     when: ['active', 'archived', 'deleted', 'purged', 'forking'],
+    leavesRunsAlone: true,
     bytes: 0,
     describe: () => 'purge',
     repeated: () => undefined,
     async decide(write): Promise<void> {
       const { commit } = write
-      for (const member of await familyOf(commit, write.session as SessionRow)) {
+      const family = await familyOf(commit, write.session as SessionRow)
+      for (const { sessionId } of family.slice(1)) await checkLease(commit, sessionId, undefined)
+      for (const member of family) {
         if (member.status === 'purged') continue
         const { emit } = member.sessionId === write.sessionId ? write : await sessionWrite(commit, member.sessionId)
         const header =
@@ -48,11 +53,11 @@ export function bury(target: SessionTarget, options: WriteOptions): Promise<void
         await commit.rows.clear(holders, member.sessionId)
       }
     },
-  })
+  }
 }
 
-/** With its subagents, and the hidden copies that killed forks of them left. */
-async function familyOf({ rows }: Commit, session: SessionRow): Promise<SessionRow[]> {
+/** The session first, then its subagents, and the hidden copies that killed forks of them left. */
+export async function familyOf({ rows }: Commit, session: SessionRow): Promise<SessionRow[]> {
   const family = new Map([[session.sessionId, session]])
   for (const { sessionId } of family.values()) {
     const children = await rows.find(sessions, (eb) => eb('parentId', '=', sessionId))

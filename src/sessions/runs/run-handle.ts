@@ -1,6 +1,6 @@
-import { listRuns, RUN_STATUSES, type RunRow, type RunStatus, runs } from '../../../projections/runs.js'
-import { readPage } from '../../log/event-queries.js'
+import { listRuns, RUN_STATUSES, type RunRow, type RunStatus, runStream, runs } from '../../../projections/runs.js'
 import { decodeEvent } from '../../log/event-row.js'
+import { EventTail } from '../../log/event-tail.js'
 import type { Log } from '../../log/log.js'
 import { bodyOf } from '../../log/payload.js'
 import { checkName, checkOptions, is } from '../../model/check.js'
@@ -9,7 +9,7 @@ import { defined } from '../../model/json.js'
 import { Cursor, DEFAULT_PAGE_SIZE, PAGE_RULES, type Page, type PageOptions } from '../../model/page.js'
 import { submit } from '../session-command.js'
 import { WRITE_RULES, type WriteOptions } from '../write-guard.js'
-import { type Chunk, runStream } from './close-run.js'
+import type { Chunk } from './pending-text.js'
 import type { RunKeeper } from './run-keeper.js'
 
 const OWNER_CHECK_MS = 500
@@ -66,6 +66,7 @@ export class RunHandle {
     await submit({ log: this.#log, sessionId }, options, {
       when: ['active', 'archived', 'deleted'],
       ignoresOthersLease: true,
+      leavesRunsAlone: true,
       bytes: 0,
       describe: () => `${this.id} cancel`,
       repeated: () => undefined,
@@ -85,16 +86,16 @@ export class RunHandle {
     await this.#require()
     let checked = performance.now()
     let abandoned = false
-    for (let position = 0; !signal.aborted; ) {
-      const rows = await this.#log.read((db) => readPage(db, { stream: runStream(this.id), after: position }))
-      for (const row of rows) {
+    const tail = new EventTail(this.#log, { stream: runStream(this.id) }, signal)
+    while (!signal.aborted) {
+      const row = await tail.next()
+      if (row) {
         const { type, header, body, erased } = decodeEvent(row)
-        if (erased || ENDINGS.test(type) || signal.aborted) return
+        if (erased || ENDINGS.test(type)) return
         const { index = 0 } = (header ?? {}) as { index?: number }
         if (type === 'run.written' && index > after) yield { index, chunk: (body as Chunk).chunk }
-        position = row.position
+        continue
       }
-      if (rows.length > 0) continue
       if (abandoned) return
       await this.#log.changed(signal)
       if (signal.aborted || performance.now() - checked < OWNER_CHECK_MS) continue

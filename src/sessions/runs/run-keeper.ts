@@ -1,15 +1,15 @@
-import { listRuns, type RunRow, runIdOf, runs } from '../../../projections/runs.js'
+import { listRuns, type RunRow, runIdOf, runStream, runs } from '../../../projections/runs.js'
 import type { Log } from '../../log/log.js'
 import { bodyOf } from '../../log/payload.js'
 import { checkName, checkOptions, is } from '../../model/check.js'
 import { newId } from '../../model/ids.js'
 import { JournalError } from '../../model/journal-error.js'
-import { decodeRow } from '../../model/table.js'
 import { APPEND_RULES, type AppendOptions } from '../append.js'
 import { Batch, type Records } from '../batch.js'
-import { type Hold, hold, holders, isLive, keepAlive } from '../holders.js'
-import { type SessionTarget, sessionWrite, submit } from '../session-command.js'
-import { closeRun, holdKey, keepText, runStream } from './close-run.js'
+import { type Hold, hold, keepAlive, liveHold, readHolds } from '../holders.js'
+import { type SessionTarget, submit } from '../session-command.js'
+import { NO_LEASE } from './abandoned-runs.js'
+import { holdKey, interruptRun } from './close-run.js'
 import { Run } from './run.js'
 
 const CANCEL_POLL_MS = 100
@@ -45,7 +45,8 @@ export class RunKeeper {
     const { id = newId(), input = [] } = options
     checkName('A run id', id, limits)
     const batch = new Batch(input, options, limits)
-    const held: Hold = { sessionId: target.sessionId, key: holdKey(id), holderId: newId(), ttlMs: limits.heartbeatMs }
+    const { sessionId, leaseId = NO_LEASE } = target
+    const held: Hold = { sessionId, key: holdKey(id), holderId: leaseId, ttlMs: limits.heartbeatMs }
 
     const earlier = await submit<string | undefined>(target, options, {
       when: ['new', 'active'],
@@ -54,7 +55,7 @@ export class RunKeeper {
       repeated: ({ stream }) => runIdOf(stream),
       want(commit): void {
         commit.wantStream(runStream(id))
-        batch.want(commit, target.sessionId)
+        batch.want(commit, sessionId)
       },
       async decide(write): Promise<undefined> {
         if ((await write.commit.sequenceOf(runStream(id))) > 0) throw runExists(id)
@@ -70,15 +71,16 @@ export class RunKeeper {
     return owned.run
   }
 
+  owns(runId: string): boolean {
+    return this.#owned.has(runId)
+  }
+
   /** The open runs, and whether each one's owner is still there. */
   async census(): Promise<{ run: RunRow; live: boolean }[]> {
-    const { db, engine } = this.#log
-    const open = await listRuns(db, { open: true })
+    const open = await listRuns(this.#log.db, { open: true })
     if (open.length === 0) return []
-    const stored = await db.selectFrom('holders').selectAll().execute()
-    const byKey = new Map(stored.map((row) => [row.key, decodeRow(holders, row)]))
-    const now = await engine.now()
-    return open.map((run) => ({ run, live: this.#owned.has(run.key) || isLive(byKey.get(holdKey(run.key)), now) }))
+    const live = await readHolds(this.#log)
+    return open.map((run) => ({ run, live: this.owns(run.key) || live(run.sessionId, holdKey(run.key)) !== undefined }))
   }
 
   /** Marks the runs of dead or silent owners as interrupted, and says how many there were. */
@@ -106,7 +108,7 @@ export class RunKeeper {
     const controller = new AbortController()
     const stopBeating = keepAlive(this.#log, held, (commit) => hold(commit, held))
     const forget = this.#log.beforeClosing(() => {
-      const interrupted = this.#interrupt(target.sessionId, id, held.holderId)
+      const interrupted = this.#interrupt(target.sessionId, id, { leaving: true })
       queueMicrotask(() => controller.abort(new JournalError('journal_closed', 'The journal was closed.')))
       return interrupted
     })
@@ -125,17 +127,14 @@ export class RunKeeper {
   }
 
   /** Judges again under the lock, since the owner may have spoken meanwhile. */
-  #interrupt(sessionId: string, id: string, leaving?: string): Promise<boolean> {
+  #interrupt(sessionId: string, id: string, { leaving = false } = {}): Promise<boolean> {
     return this.#log.submit({
       bytes: 0,
       want: () => undefined,
       async decide(commit): Promise<boolean> {
         const run = await commit.rows.get(runs, sessionId, id)
-        const holder = await commit.rows.get(holders, sessionId, holdKey(id))
-        if (!run || run.open === null || (isLive(holder, commit.now) && holder.holderId !== leaving)) return false
-        const write = await sessionWrite(commit, sessionId)
-        await keepText(write, run, false)
-        await closeRun(write, id, 'interrupted')
+        if (!run || run.open === null || (!leaving && (await liveHold(commit, sessionId, holdKey(id))))) return false
+        await interruptRun(commit, run)
         return true
       },
     })

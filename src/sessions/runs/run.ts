@@ -1,8 +1,10 @@
-import { runs } from '../../../projections/runs.js'
+import { runStream, runs } from '../../../projections/runs.js'
+import { readUsage } from '../../formats/read-usage.js'
 import { bodyOf, jsonPayload } from '../../log/payload.js'
 import { check, checkOptions, is } from '../../model/check.js'
 import { canonicalJson } from '../../model/ids.js'
 import { messageOf } from '../../model/journal-error.js'
+import { defined } from '../../model/json.js'
 import { snapshot } from '../../model/snapshot.js'
 import { APPEND_RULES, type AppendOptions, append } from '../append.js'
 import { type AppendResult, Batch, type Records } from '../batch.js'
@@ -14,7 +16,8 @@ import {
   submit,
 } from '../session-command.js'
 import { WRITE_RULES, type WriteOptions } from '../write-guard.js'
-import { type Chunk, closeRun, keepText, openRun, runStream } from './close-run.js'
+import { checkTakesRecords, closeRun, keepText, openRun } from './close-run.js'
+import type { Chunk } from './pending-text.js'
 
 const ERROR_LENGTH = 4000
 
@@ -63,34 +66,44 @@ export class Run {
     })
   }
 
-  /** Appends whole messages, which supersede the text written so far. */
+  /** Appends whole messages. A new one of the assistant's supersedes the text written so far. */
   async append(records: Records, options: AppendOptions = {}): Promise<AppendResult> {
     checkOptions(options, APPEND_RULES)
     const batch = new Batch(records, options, this.#target.log.limits)
     return submit(this.#target, options, {
       ...append(this.#target.sessionId, batch),
       decide: async (write) => {
-        await openRun(write, this.id)
-        if (batch.hasMessage) await write.emit({ stream: runStream(this.id), type: 'run.superseded', ...bodyOf({}) })
+        checkTakesRecords(await openRun(write, this.id))
+        if (await batch.addsAnswer(write))
+          await write.emit({ stream: runStream(this.id), type: 'run.superseded', ...bodyOf({}) })
         return batch.append(write)
       },
     })
   }
 
-  /** Ends the run with its last messages. Without any, the text written since the last ones becomes the answer. */
+  /** Ends the run with its last messages. Without a new one of the assistant's, the pending text becomes the answer. */
   async finish(records: Records = [], options: AppendOptions = {}): Promise<void> {
     checkOptions(options, APPEND_RULES)
-    const batch = new Batch(records, options, this.#target.log.limits)
+    const { limits } = this.#target.log
+    const given = new Batch(records, options, limits)
+    // Usage goes with an answer among the records, else with the text, else with the run's end.
+    const { usage, model } = given.hasAnswer ? { ...options, usage: undefined } : options
+    const batch = usage ? new Batch(records, { ...options, usage: undefined }, limits) : given
+    const counts = readUsage(usage)
     await submit(this.#target, options, {
       when: batch.length > 0 ? ['active'] : NOT_PURGED,
       bytes: batch.bytes,
-      describe: () => `finish ${this.id}\n${batch.describe()}`,
+      describe: () => `finish ${this.id}\n${given.describe()}`,
       repeated: () => undefined,
       decide: async (write) => {
         const run = await openRun(write, this.id)
-        if (!batch.hasMessage) await keepText(write, run, run.status === 'running', options)
+        if (batch.length > 0) checkTakesRecords(run)
+        const keptText =
+          !(await batch.addsAnswer(write)) && (await keepText(write, run, run.status === 'running', { usage, model }))
         await batch.append(write)
-        await closeRun(write, this.id, 'finished')
+        await closeRun(write, this.id, 'finished', {
+          call: counts && !keptText ? defined({ model, usage: counts }) : undefined,
+        })
       },
     })
     this.#onEnd()
@@ -104,7 +117,7 @@ export class Run {
       const run = await write.commit.rows.get(runs, write.sessionId, this.id)
       if (!run || run.open === null) return
       await keepText(write, run, false)
-      await closeRun(write, this.id, 'failed', reason)
+      await closeRun(write, this.id, 'failed', { error: reason })
     })
     await submit({ ...this.#target, leaseId: undefined }, options, { ...decision, when: [...NOT_PURGED, 'purged'] })
     this.#onEnd()
@@ -123,6 +136,7 @@ export class Run {
     return {
       when: NOT_PURGED,
       ignoresOthersLease: true,
+      leavesRunsAlone: true,
       bytes,
       describe: () => `${this.id} ${call}`,
       repeated: () => undefined,

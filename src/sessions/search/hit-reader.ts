@@ -2,7 +2,7 @@ import { setImmediate as yieldToEventLoop } from 'node:timers/promises'
 import { TITLE_GRADE, TITLE_TERM } from '../../../projections/search-documents.js'
 import { findSession } from '../../../projections/session-queries.js'
 import type { SessionRow } from '../../../projections/sessions.js'
-import { transcript } from '../../../projections/transcript.js'
+import { retiredKey, transcript } from '../../../projections/transcript.js'
 import { entriesAt } from '../../log/event-queries.js'
 import { ensure } from '../../model/ensure.js'
 import { defined } from '../../model/json.js'
@@ -31,6 +31,7 @@ export interface SearchHit {
   timestamp: string
 }
 
+type Place = [position: number, entry: number, ...unknown[]]
 type Match = Pick<SearchHit, 'messageId' | 'role' | 'snippet'> & { timestamp?: string }
 
 /** Holds candidates against the journal as it is now: the index knows no phrases, and forgets nothing but by purge. */
@@ -85,9 +86,10 @@ export class HitReader {
     const entry = await this.#entryAt(position, index)
     const match = this.#inEntry(entry)
     if (!match || !entry?.key) return undefined
-    const places = await this.#currentPlaces(sessionId, entry.key)
-    const own = places.findIndex((place) => place[0] === position && place[1] === index)
-    if (own < 0) return undefined
+    const isOwn = (place: Place): boolean => place[0] === position && place[1] === index
+    const places = (await this.#currentPlaces(sessionId, entry.key)).find((places) => places.some(isOwn))
+    if (!places) return undefined
+    const own = places.findIndex(isOwn)
     for (const [later, at] of places.slice(own + 1)) if (this.#inEntry(await this.#entryAt(later, at))) return undefined
     return match
   }
@@ -109,12 +111,17 @@ export class HitReader {
     return this.#slice.get(position)?.[index]
   }
 
-  /** The records that the transcript shows for a message. */
-  async #currentPlaces(sessionId: string, key: string): Promise<[position: number, entry: number, ...unknown[]][]> {
-    const query = this.#scope.log.db.selectFrom('transcript').selectAll()
-    const stored = await query.where('sessionId', '=', sessionId).where('key', '=', key).executeTakeFirst()
-    const row = stored && decodeRow(transcript, stored)
-    if (row?.kind !== 'message' || row.state === 'rewound') return []
-    return row.fragments ?? [[row.position, row.entry]]
+  /** The records that the transcript shows for each message with an identity: a summary may have reused it. */
+  async #currentPlaces(sessionId: string, key: string): Promise<Place[][]> {
+    const query = this.#scope.log.db.selectFrom('transcript').selectAll().where('sessionId', '=', sessionId)
+    const rows = await query.where('key', '=', key).execute()
+    const retired = Array.from({ length: rows[0]?.predecessors ?? 0 }, (_, predecessors) =>
+      retiredKey({ key, predecessors }),
+    )
+    if (retired.length > 0) rows.push(...(await query.where('key', 'in', retired).execute()))
+    return rows
+      .map((stored) => decodeRow(transcript, stored))
+      .filter(({ kind, state }) => kind === 'message' && state !== 'rewound')
+      .map((row) => row.fragments ?? [[row.position, row.entry]])
   }
 }

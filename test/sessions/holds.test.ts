@@ -1,0 +1,108 @@
+import { join } from 'node:path'
+import { afterEach, describe, expect, test, vi } from 'vitest'
+import { vacuum } from '../../src/engines/sqlite/vacuum.js'
+import { RunKeeper } from '../../src/sessions/runs/run-keeper.js'
+import { engines, open } from '../support/engines.js'
+import { code, say, texts } from '../support/messages.js'
+import { scratch } from '../support/scratch.js'
+
+vi.mock('../../src/engines/sqlite/vacuum.js', { spy: true })
+afterEach(() => vi.restoreAllMocks())
+
+describe.each(engines)('leases and runs on $name', ({ target }) => {
+  test("a lost lease does not pass under its successor's", async () => {
+    const session = (await open(target())).session('chat')
+    const lost = await session.acquireLease()
+    await lost.release()
+    await session.acquireLease()
+    expect(await code(lost.session.append(say('stale')))).toBe('lease_lost')
+  })
+
+  test.each([
+    ['acquires the lease', async (session) => (await session.acquireLease()).session],
+    ['writes', (session) => session],
+  ])("a lost lease's run is interrupted when another handle %s", async (_, takeOver) => {
+    const journal = await open(target())
+    const session = journal.session('chat')
+    const lost = await session.acquireLease()
+    const run = await lost.session.startRun({ input: say('prompt') })
+    await run.write('stale')
+    await lost.release()
+    const next = await takeOver(session)
+    const { sequence } = await next.append(say('next'), { expectedSequence: (await next.info()).sequence })
+    await run.fail('late')
+    expect(await texts(session)).toEqual(['prompt', 'stale', 'next'])
+    expect([(await session.info()).sequence, (await journal.run(run.id).info()).status]).toEqual([
+      sequence,
+      'interrupted',
+    ])
+  })
+
+  test('acquiring a lease takes the options of a write', async () => {
+    const session = (await open(target())).session('chat')
+    expect(await code(session.acquireLease({ expectedSequence: 1 }))).toBe('sequence_conflict')
+    const options = { expectedSequence: 0, idempotencyKey: 'k' }
+    const first = await session.acquireLease(options)
+    await first.session.append(say('one'))
+    await (await session.acquireLease(options)).session.append(say('two'))
+    await first.release()
+    expect(await code(session.acquireLease(options))).toBe('lease_lost')
+    expect(await texts(session)).toEqual(['one', 'two'])
+  })
+
+  test('an owner that spoke after it was counted dead keeps its run', async () => {
+    const place = target()
+    const run = await (await open(place)).session('chat').startRun()
+    const { census } = RunKeeper.prototype
+    vi.spyOn(RunKeeper.prototype, 'census').mockImplementation(async function () {
+      return (await census.call(this)).map((entry) => ({ ...entry, live: false }))
+    })
+    const other = await open(place)
+    expect([other.boot.interruptedRuns, (await other.run(run.id).info()).status]).toEqual([0, 'running'])
+  })
+})
+
+describe("SQLite's clock", () => {
+  const target = () => join(scratch(), 'journal.db')
+
+  function clock() {
+    const { now } = Date
+    let skipped = 0
+    vi.spyOn(Date, 'now').mockImplementation(() => now() + skipped)
+    return (ms) => {
+      skipped += ms
+    }
+  }
+
+  test("a journal's own write does not take its late run for dead", async () => {
+    const session = (await open(':memory:')).session('chat')
+    const run = await session.startRun()
+    clock()(60_000)
+    await session.append(say('aside'))
+    expect(await code(run.finish())).toBeUndefined()
+  })
+
+  test('stands still for leases and runs while a purge rewrites the file', async () => {
+    const place = target()
+    const [journal, owner, other] = [await open(place), await open(place), await open(place)]
+    const skip = clock()
+    await journal.session('gone').append(say('m'))
+    const lease = await owner.session('chat').acquireLease()
+    const run = await lease.session.startRun()
+    const look = async () => [
+      await code(other.session('chat').append(say('x'))),
+      (await other.run(run.id).info()).status,
+    ]
+    let during = []
+    vi.mocked(vacuum).mockImplementationOnce(async () => {
+      skip(120_000)
+      during = await look()
+    })
+    await journal.session('gone').purge()
+    expect(during).toEqual(['lease_held', 'running'])
+    expect(await look()).toEqual(['lease_held', 'running'])
+    expect(await code(lease.session.append(say('mine')))).toBeUndefined()
+    skip(31_000)
+    expect(await look()).toEqual([undefined, 'interrupted'])
+  })
+})
