@@ -57,6 +57,9 @@ export interface Transaction {
   insertEvents(rows: readonly EventRow[]): void
 }
 
+/** Work that only commits to the log, or only feeds a follower, may run beside the other kind where an engine can. */
+export type WriteScope = 'log' | 'followers'
+
 /** All that differs between databases. Its errors are `JournalError`s. */
 export interface Engine {
   readonly dialect: 'sqlite' | 'postgres'
@@ -67,7 +70,7 @@ export interface Engine {
   /** Sees only what is committed. */
   readonly reader: Database
   /** Runs `work` under the journal's lock, and resolves once its commit is on disk. It may run `work` again. */
-  write<T>(work: (transaction: Transaction) => Promise<T>): Promise<T>
+  write<T>(work: (transaction: Transaction) => Promise<T>, scope?: WriteScope): Promise<T>
   tableNames(db: Database): Promise<string[]>
   /** The database's clock, which decides every expiry. */
   now(): Promise<number>

@@ -1,4 +1,6 @@
 const YEAR_10000_MS = 253_402_300_800_000
+/** What most agents write, on the days that every month has. It needs no parsing. */
+const CANONICAL = /^2\d{3}-(0[1-9]|1[0-2])-(0[1-9]|1\d|2[0-8])T([01]\d|2[0-3]):[0-5]\d:[0-5]\d\.\d{3}Z$/
 const DATE_AND_TIME =
   /^(\d{4})[-/](\d\d)[-/](\d\d)(?:[T ](\d\d:\d\d(?::\d\d(?:[.,]\d+)?)?) ?(Z|UTC|GMT|[+-]\d\d(?::?\d\d)?)?)?$/i
 
@@ -7,6 +9,7 @@ const DATE_AND_TIME =
  * nanoseconds since 1970. A time with no zone is taken as UTC, so that a record reads the same on every machine.
  */
 export function readTime(value: unknown): string | undefined {
+  if (typeof value === 'string' && CANONICAL.test(value)) return value
   const ms =
     typeof value === 'number' ? fromEpoch(value) : typeof value === 'string' ? fromText(value.trim()) : Number.NaN
   return ms >= 0 && ms < YEAR_10000_MS ? new Date(ms).toISOString() : undefined
@@ -19,7 +22,6 @@ function fromEpoch(count: number): number {
 }
 
 function fromText(text: string): number {
-  if (text.length === 24 && text[10] === 'T' && text[23] === 'Z') return Date.parse(text)
   if (/^\d{9,}(\.\d+)?$/.test(text)) return fromEpoch(Number(text))
   const match = DATE_AND_TIME.exec(text)
   if (!match) return / (GMT|UTC|[+-]\d{4})\b/.test(text) ? Date.parse(text) : Number.NaN

@@ -1,4 +1,5 @@
 import type { Engine } from '../engines/engine.js'
+import type { LogEvent } from '../model/event.js'
 import { codeOf, JournalError, toJournalError } from '../model/journal-error.js'
 import { type Limits, MIB } from '../model/limits.js'
 import { type Command, Commit } from './commit.js'
@@ -19,13 +20,13 @@ export class CommitQueue {
   readonly #engine: Engine
   readonly #journalId: string
   readonly #limits: Limits
-  readonly #onEvents: () => void
+  readonly #onEvents: (events: LogEvent[]) => void
   readonly #waiting: Job[] = []
   #waitingBytes = 0
   #draining = false
   #last: Promise<unknown> | undefined
 
-  constructor(engine: Engine, journalId: string, limits: Limits, onEvents: () => void) {
+  constructor(engine: Engine, journalId: string, limits: Limits, onEvents: (events: LogEvent[]) => void) {
     this.#engine = engine
     this.#journalId = journalId
     this.#limits = limits
@@ -85,10 +86,10 @@ export class CommitQueue {
         for (const job of batch) job.outcome = await decide(job.command, commit)
         deciding = false
         commit.save()
-        return commit.eventCount
-      })
+        return commit.events
+      }, 'log')
       for (const job of batch) settle(job)
-      if (events > 0) this.#onEvents()
+      if (events.length > 0) this.#onEvents(events)
     } catch (error) {
       // One command's fault must not fail the others.
       if (deciding && batch.length > 1 && codeOf(error) !== 'journal_unavailable')

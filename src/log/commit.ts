@@ -41,6 +41,10 @@ export class Commit {
     return this.#emitted.length
   }
 
+  get events(): LogEvent[] {
+    return this.#emitted.map(({ event }) => event)
+  }
+
   wantStream(stream: string): void {
     if (!this.#heads.has(stream)) this.#heads.set(stream, undefined)
   }
@@ -129,6 +133,7 @@ export class Commit {
     }
     row.hash = rowHash(row)
     head.hash = row.hash
+    event.hash = row.hash
     return row
   }
 

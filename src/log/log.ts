@@ -63,7 +63,8 @@ export class Log {
     this.readOnly = options.readOnly
     this.projector = new Projector(engine)
     this.followers = new Followers(engine, this.projector, options.readOnly)
-    this.#queue = new CommitQueue(engine, journalId, options.limits, () => {
+    this.#queue = new CommitQueue(engine, journalId, options.limits, (events) => {
+      this.projector.recent.add(events)
       this.followers.poke()
       for (const wake of this.#sleepers) wake()
     })

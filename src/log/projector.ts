@@ -19,11 +19,13 @@ import {
   marks,
   moveMark,
 } from './projection-mark.js'
+import { RecentEvents } from './recent-events.js'
 import { RowCache } from './row-cache.js'
 import { dropRetired, replaceWithEmpty, shadowOf, swapIn } from './shadow-tables.js'
 
 /** Replays the tail behind a projection's watermark, in short commits that let other writers in between. */
 export class Projector {
+  readonly recent = new RecentEvents()
   readonly #engine: Engine
 
   constructor(engine: Engine) {
@@ -81,12 +83,16 @@ export class Projector {
       onProgress?.({ done: Math.min(mark.position, total), total, unit: 'events' })
       if (mark.position >= total) return
       // Decoding is most of the work, and needs no lock.
-      const events = await eventsAfter(reader, mark)
-      await this.#engine.write(async (transaction) => {
-        const current = await findMark(transaction.db, kind, projection)
-        const unmoved = current?.position === mark.position && current.detail.version === projection.version
-        if (unmoved) await fold(transaction, kind, projection, events)
-      })
+      const isFollower = kind === 'projection' && projection !== core
+      const events = (isFollower && this.recent.after(mark.position, total)) || (await eventsAfter(reader, mark))
+      await this.#engine.write(
+        async (transaction) => {
+          const current = await findMark(transaction.db, kind, projection)
+          const unmoved = current?.position === mark.position && current.detail.version === projection.version
+          if (unmoved) await fold(transaction, kind, projection, events)
+        },
+        isFollower ? 'followers' : undefined,
+      )
       await yieldToEventLoop()
     }
   }

@@ -3,7 +3,7 @@ import { digestOf } from '../../model/ids.js'
 import { toJournalError } from '../../model/journal-error.js'
 import { LONGEST_TIMER_MS } from '../../model/limits.js'
 import type { Database } from '../../model/projection.js'
-import type { Engine, EngineOptions, EventRow, Transaction } from '../engine.js'
+import type { Engine, EngineOptions, EventRow, Transaction, WriteScope } from '../engine.js'
 import { readOnly } from '../open-errors.js'
 import { type Address, readAddress } from './address.js'
 import { Connection } from './connection.js'
@@ -30,6 +30,7 @@ const LOCK = prepared(`select ${SETTINGS},
   set_config('idle_in_transaction_session_timeout', '${IDLE_IN_TRANSACTION_MS}', true),
   set_config('enable_seqscan', 'off', true), set_config('plan_cache_mode', 'force_generic_plan', true),
   set_config('lock_timeout', $2, true), pg_advisory_xact_lock($3)`)
+const LOCK_TOO = prepared('select pg_advisory_xact_lock($1)')
 
 export async function openPostgres(target: string, options: EngineOptions): Promise<Engine> {
   const address = readAddress(target, options.schema)
@@ -52,9 +53,9 @@ class PostgresEngine implements Engine {
   readonly reader: Database
   readonly #schema: string
   readonly #readers: Pool
-  readonly #writer: Pool | undefined
+  readonly #writers: Record<WriteScope, Pool> | undefined
   readonly #statements: RowStatements
-  readonly #opening: Statement[]
+  readonly #openings: Record<WriteScope | 'all', Statement[]>
   readonly #timeoutMs: number
 
   constructor(address: Address, { readOnly, lockWaitMs }: EngineOptions, first: Connection) {
@@ -64,7 +65,9 @@ class PostgresEngine implements Engine {
     this.#schema = schema
     this.#timeoutMs = Math.min(lockWaitMs + SLOWEST_STATEMENT_MS, LONGEST_TIMER_MS)
     this.#readers = new Pool(READERS, connect, lockWaitMs, first)
-    this.#writer = readOnly ? undefined : new Pool(1, connect, lockWaitMs)
+    this.#writers = readOnly
+      ? undefined
+      : { log: new Pool(1, connect, lockWaitMs), followers: new Pool(1, connect, lockWaitMs) }
     const settings = { ...READ, parameters: [schema] }
     this.reader = postgresBuilder((statement) =>
       this.#readers.use(
@@ -72,8 +75,15 @@ class PostgresEngine implements Engine {
       ),
     )
     this.#statements = new RowStatements(this.reader)
-    const lockKey = BigInt.asIntN(64, BigInt(`0x${digestOf(`session-journal ${schema}`)}`))
-    this.#opening = [BEGIN, { ...LOCK, parameters: [schema, Math.min(lockWaitMs, LONGEST_TIMER_MS), lockKey] }]
+    const keyOf = (scope: WriteScope): bigint =>
+      BigInt.asIntN(64, BigInt(`0x${digestOf(`session-journal ${scope} ${schema}`)}`))
+    const opening = (scope: WriteScope): Statement[] => [
+      BEGIN,
+      { ...LOCK, parameters: [schema, Math.min(lockWaitMs, LONGEST_TIMER_MS), keyOf(scope)] },
+    ]
+    // Work that needs both waits for the followers first, so that commits go on meanwhile.
+    const all = [...opening('followers'), { ...LOCK_TOO, parameters: [keyOf('log')] }]
+    this.#openings = { log: opening('log'), followers: opening('followers'), all }
   }
 
   async createSchema(): Promise<void> {
@@ -84,12 +94,12 @@ class PostgresEngine implements Engine {
     await this.write(async ({ db }) => (await exists(db)) ?? db.schema.createSchema(this.#schema).execute())
   }
 
-  async write<T>(work: (transaction: Transaction) => Promise<T>): Promise<T> {
-    if (!this.#writer) throw readOnly(this.location)
+  async write<T>(work: (transaction: Transaction) => Promise<T>, scope?: WriteScope): Promise<T> {
+    if (!this.#writers) throw readOnly(this.location)
     let doubtful: { event: EventRow; result: T } | undefined
 
-    return this.#writer.use(async (connection) => {
-      const transaction = new PostgresTransaction(this.#statements, this.#opening, (statements) =>
+    return this.#writers[scope ?? 'followers'].use(async (connection) => {
+      const transaction = new PostgresTransaction(this.#statements, this.#openings[scope ?? 'all'], (statements) =>
         connection.send(statements, this.#timeoutMs),
       )
       try {
@@ -144,7 +154,7 @@ class PostgresEngine implements Engine {
   }
 
   async close(): Promise<void> {
-    await Promise.all([this.#writer?.close(), this.#readers.close()])
+    await Promise.all([this.#readers, ...Object.values(this.#writers ?? {})].map((pool) => pool.close()))
   }
 }
 
