@@ -109,7 +109,7 @@ export function advanceSource(
   event: Pick<LogEvent, 'type' | 'header' | 'meta' | 'size' | 'decoded'>,
 ): SourceState | undefined {
   const stat = event.meta?.stat
-  const seen = { ...(locationOf(event) as Location), stat, inode: inodeOf(stat) ?? known?.inode }
+  const seen = { ...(locationOf(event) as Location), stat, inode: inodeOf(stat) ?? known?.inode, offloaded: undefined }
   if (event.type === 'source.opened') return { ...seen, ...opened(known, event.header as SourceOpening) }
   if (!known || event.type === 'source.released' || event.type === 'source.retired') return undefined
   if (event.type === 'source.moved') return { ...known, ...seen }
