@@ -3,7 +3,7 @@ import { asCount, asObject, asText, isObject, type JsonObject } from '../model/j
 import type { Format, Reading } from '../model/reading.js'
 import type { Parent } from '../model/session-info.js'
 import { isHumanTurn, readItem, readReplacement } from './codex-items.js'
-import { readTokenCount } from './codex-usage.js'
+import { readTokenCount, type Totals } from './codex-usage.js'
 import { readTime } from './read-time.js'
 
 const LINE_TYPES: readonly unknown[] = ['session_meta', 'response_item', 'event_msg', 'turn_context', 'compacted']
@@ -12,7 +12,7 @@ const TURNS_REMEMBERED = 64
 /** A fork writes its copy in one burst, and nothing else marks the end of it. No model answers within this time. */
 const BURST_GAP_MS = 200
 
-/** Its arrays are replaced and never changed, since copies of a state are shallow. */
+/** Its values are replaced and never changed, since copies of a state are shallow. */
 type State = {
   session?: string
   /** The session that its line of forks began with. */
@@ -20,7 +20,7 @@ type State = {
   /** While a fork's copy goes on, the time of its last line. */
   copyingAt?: number
   model?: string
-  totals?: number[]
+  totals?: Totals
   /** The id of the last record that a rollback can keep, and of that before each of the latest turns. */
   last?: string
   turns?: (string | null)[]
@@ -117,12 +117,13 @@ function readEvent(event: JsonObject, state: State, timestamp: string | undefine
 }
 
 function readCall(info: JsonObject, state: State, timestamp: string | undefined): Reading {
-  const { totals = state.totals, usage } = readTokenCount(info, state.totals, state.origin !== state.session) ?? {}
+  const { totals, gain } = readTokenCount(info, state.totals, state.origin !== state.session)
   state.totals = totals
-  if (!usage || state.copyingAt !== undefined) return {}
+  if (!gain || state.copyingAt !== undefined) return {}
+  const key = JSON.stringify(totals)
   // Should a copy be taken for a call of the fork's own, the shared key still counts it once.
-  const sharedKey = state.origin && `${state.origin} ${totals}`
-  return { timestamp, call: { key: `${timestamp} ${totals}`, sharedKey, model: state.model, usage } }
+  const sharedKey = state.origin && state.origin + key
+  return { timestamp, call: { key, sharedKey, model: state.model, usage: gain } }
 }
 
 function rollBack(count: number, state: State): Reading {
