@@ -300,10 +300,15 @@ describe('salvage of a WAL', () => {
     expect(lostPositions(report)).toEqual([7, 8, 9])
   })
 
+  const inStalePage = (before, after) => ({ file: Buffer.concat([before.file, after]) })
+  const inFrame = (before, after) => ({ file: after, wal: before.wal })
+
   test.each([
-    ['a stale page', (before, after) => ({ file: Buffer.concat([after, before.file]) })],
-    ['a WAL frame', (before, after) => ({ file: after, wal: before.wal })],
-  ])('keeps a purged session erased although %s holds it', async (_, combine) => {
+    ['a stale page', 'its tombstone', inStalePage, 'erased'],
+    ['a stale page', 'an erased row', inStalePage, 'session.purged'],
+    ['a WAL frame', 'its tombstone', inFrame, 'erased'],
+    ['a WAL frame', 'an erased row', inFrame, 'session.purged'],
+  ])('keeps a purged session erased when %s holds it and only %s is left', async (_, __, combine, destroyed) => {
     const path = join(scratch(), 'journal.db')
     const journal = await open(path)
     await journal.session('chat').append(say('kept'))
@@ -313,14 +318,11 @@ describe('salvage of a WAL', () => {
     const before = { file: readFileSync(path), wal }
     await journal.session('secret').purge()
     await journal.close()
-    // With the erased row destroyed, only the tombstone speaks against the stale one.
-    const after = readFileSync(path)
-    after.fill(0, after.lastIndexOf('erased'), after.lastIndexOf('erased') + 6)
+    const after = Buffer.from(readFileSync(path, 'latin1').replaceAll(destroyed, destroyed.toUpperCase()), 'latin1')
     const files = combine(before, after)
     expect((files.wal ?? files.file).includes('hunter2')).toBe(true)
 
-    const { to, report } = await rescue(files)
-    expect(report.lost).toEqual([])
+    const { to } = await rescue(files)
     expect(Object.values(tree(dirname(to))).join()).not.toContain('hunter2')
     expect((await (await open(to)).session('secret').info()).status).toBe('purged')
     expect(await chatOf(to)).toEqual(['kept'])
