@@ -2,6 +2,7 @@ import { hash } from 'node:crypto'
 import { promisify } from 'node:util'
 import { type BrotliOptions, brotliCompress, brotliCompressSync, brotliDecompressSync, constants } from 'node:zlib'
 import type { EventRow } from '../engines/engine.js'
+import { salvageCommand } from '../engines/sqlite/sqlite-error.js'
 import type { Payload } from '../model/event.js'
 import { canonicalJson } from '../model/ids.js'
 import { JournalError } from '../model/journal-error.js'
@@ -66,7 +67,7 @@ export function unpack({ position, codec, size, payloadHash, payload }: StoredPa
 export function damagedEvent(position: number, what: string, cause?: unknown): JournalError {
   return new JournalError(
     'journal_corrupt',
-    `The event at position ${position} ${what}. Put a copy of the journal back.`,
+    `The event at position ${position} ${what}. Replay a backup, or for a SQLite journal run: ${salvageCommand()}`,
     cause,
   )
 }

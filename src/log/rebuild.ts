@@ -1,4 +1,5 @@
 import { core } from '../../projections/core.js'
+import { DamagedProjection } from '../engines/sqlite/sqlite-error.js'
 import { checkOptions, is, WORK_RULES } from '../model/check.js'
 import { invalidInput } from '../model/journal-error.js'
 import type { WorkOptions } from '../model/progress.js'
@@ -31,7 +32,27 @@ export async function rebuild(log: Log, options: RebuildOptions): Promise<Rebuil
   const chosen = all.filter((projection) => namesOf(projection).some((name) => wanted.includes(name)))
 
   return log.task(options.signal, async (signal) => {
-    for (const projection of chosen) await log.projector.rebuild(projection, { ...options, signal })
+    const replay = async (): Promise<void> => {
+      for (const projection of chosen) await log.projector.rebuild(projection, { ...options, signal })
+    }
+    // Looking for damage reads the whole file, and a rebuild comes upon it anyway when it clears the old tables.
+    await replay().catch(async (error) => {
+      if (!(error instanceof DamagedProjection)) throw error
+      await replaceDamaged(log)
+      await replay()
+    })
     return { projections: chosen.flatMap(namesOf), events: await lastPosition(log.db) }
   })
+}
+
+async function replaceDamaged({ engine, limits, projector, followers }: Log): Promise<void> {
+  // A journal on PostgreSQL must not load SQLite's driver.
+  const { discardDamaged } = await import('../engines/sqlite/discard-damaged.js')
+  try {
+    await discardDamaged(engine.location, limits.lockWaitMs)
+  } finally {
+    // Not to be aborted or left out: nothing can be written while one of the core's tables is missing.
+    await projector.catchUp(core)
+  }
+  await followers.feedAll()
 }

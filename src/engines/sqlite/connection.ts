@@ -4,11 +4,26 @@ import { type CompiledQuery, type QueryResult, SqliteAdapter, SqliteQueryCompile
 import { codeOf, JournalError } from '../../model/journal-error.js'
 import type { Database } from '../../model/projection.js'
 import { queryBuilder } from '../query-builder.js'
-import { sqliteError } from './sqlite-error.js'
+import { damagedDerivedTables } from './find-damage.js'
+import { DamagedProjection, isCorruption, sqliteError } from './sqlite-error.js'
 
 const SQLITE = { createAdapter: () => new SqliteAdapter(), createQueryCompiler: () => new SqliteQueryCompiler() }
 const CACHED_STATEMENTS = 256
 const LONGEST_PAUSE_MS = 8
+
+export async function connectToWrite(path: string, lockWaitMs: number): Promise<Connection> {
+  const connection = new Connection(path, false, lockWaitMs)
+  try {
+    // In WAL mode the default is NORMAL, which loses acknowledged commits in a power cut.
+    for (const setting of ['synchronous = FULL', 'fullfsync = ON', 'secure_delete = ON', 'journal_mode = WAL']) {
+      await connection.pragma(setting)
+    }
+    return connection
+  } catch (error) {
+    connection.close()
+    throw error
+  }
+}
 
 /** One handle on a database file, with its prepared statements. */
 export class Connection {
@@ -16,16 +31,14 @@ export class Connection {
   readonly #statements = new Map<string, Sqlite.Statement>()
   readonly #path: string
   readonly #lockWaitMs: number
+  /** Kept until a rebuild changes the schema, since finding it reads the whole file. */
+  #damage: { schemaVersion: number; isDerived: boolean } | undefined
 
   constructor(path: string, readonly: boolean, lockWaitMs: number) {
     // SQLite's own wait blocks the thread, and with it a holder of the lock in this same process.
     this.#handle = new Sqlite(path, { readonly, timeout: 0, fileMustExist: path !== ':memory:' })
     this.#path = path
     this.#lockWaitMs = lockWaitMs
-  }
-
-  get inTransaction(): boolean {
-    return this.#handle.inTransaction
   }
 
   prepare(sql: string): Sqlite.Statement {
@@ -46,14 +59,40 @@ export class Connection {
         return attempt()
       } catch (error) {
         const busy = /^SQLITE_(BUSY|PROTOCOL|READONLY_RECOVERY)/.test(codeOf(error) ?? '')
-        if (!busy || performance.now() > deadline) throw sqliteError(error, this.#path)
+        if (!busy || performance.now() > deadline) throw this.#explain(error)
         await sleep(Math.random() * Math.min(attempts, LONGEST_PAUSE_MS))
       }
     }
   }
 
-  pragma<T>(text: string): Promise<T> {
-    return this.whenFree(() => this.#handle.pragma(text, { simple: !text.startsWith('wal_checkpoint') }) as T)
+  /** Runs `work` under the write lock, and commits. */
+  async transaction<T>(work: () => Promise<T>): Promise<T> {
+    await this.whenFree(() => this.prepare('begin immediate').run())
+    try {
+      const result = await work()
+      this.prepare('commit').run()
+      return result
+    } catch (error) {
+      if (this.#handle.inTransaction) this.prepare('rollback').run()
+      throw this.#explain(error)
+    }
+  }
+
+  /** DROP walks a table's pages, and fails at a damaged one. So these are struck from the schema, unread. */
+  forgetDamagedTables(): void {
+    const tables = damagedDerivedTables(this.#handle)
+    this.#handle.unsafeMode().pragma('writable_schema = ON')
+    for (const name of tables) this.prepare('delete from sqlite_schema where tbl_name = ?').run(name)
+    // This is how the other connections learn of it.
+    this.#handle.pragma(`schema_version = ${this.#schemaVersion() + 1}`)
+    this.#handle.pragma('writable_schema = RESET')
+    this.#handle.unsafeMode(false)
+  }
+
+  /** Its first value. It runs to its end, since the switch to WAL answers before it commits, and that can fail. */
+  async pragma(text: string): Promise<unknown> {
+    const [row = {}] = await this.whenFree(() => this.#handle.pragma(text) as object[])
+    return Object.values(row)[0]
   }
 
   /** A query builder on this connection. `gate` decides when each query may run. */
@@ -63,6 +102,27 @@ export class Connection {
 
   close(): void {
     this.#handle.close()
+  }
+
+  #explain(error: unknown): JournalError {
+    const isMendable = isCorruption(error) && this.#isDamageDerived()
+    return isMendable ? new DamagedProjection(this.#path, error) : sqliteError(error, this.#path)
+  }
+
+  #isDamageDerived(): boolean {
+    try {
+      const schemaVersion = this.#schemaVersion()
+      if (this.#damage?.schemaVersion !== schemaVersion)
+        this.#damage = { schemaVersion, isDerived: damagedDerivedTables(this.#handle).length > 0 }
+      return this.#damage.isDerived
+    } catch {
+      // It cannot be told, and the first error is the one to report.
+      return false
+    }
+  }
+
+  #schemaVersion(): number {
+    return this.#handle.pragma('schema_version', { simple: true }) as number
   }
 
   #execute<R>({ sql, parameters }: CompiledQuery): QueryResult<R> {

@@ -1,17 +1,19 @@
 import { closeSync, mkdirSync, openSync, realpathSync, statSync } from 'node:fs'
 import { dirname, resolve } from 'node:path'
-import { setTimeout as sleep } from 'node:timers/promises'
 import { FORMAT_VERSION } from '../../../migrations/migrations.js'
+import { findWatermark } from '../../../projections/watermarks.js'
 import { codeOf, JournalError } from '../../model/journal-error.js'
 import type { EngineOptions } from '../engine.js'
 import { notFound, tooNew } from '../open-errors.js'
 import { checkWal } from './check-wal.js'
-import { Connection } from './connection.js'
-import { corrupt } from './sqlite-error.js'
+import { Connection, connectToWrite } from './connection.js'
+import { discardDamaged } from './discard-damaged.js'
+import { settleWal } from './settle-wal.js'
+import { corrupt, DamagedProjection } from './sqlite-error.js'
+import { syncFolder, syncFoldersAbove } from './sync-folder.js'
 
 /** Earlier releases of SQLite can lose commits when two connections reset the WAL at once. */
 const FIRST_SAFE_VERSIONS = [3_051_003, 3_050_007, 3_044_006]
-const CHECKPOINT_WAIT_MS = 250
 
 /** Makes the file if it is wanted and absent, and gives its real path, beside which SQLite keeps the WAL. */
 export function locate(target: string, { create }: EngineOptions): string {
@@ -73,17 +75,16 @@ export function isSafeVersion(text: string): boolean {
 }
 
 export async function openWriter(path: string, { lockWaitMs }: EngineOptions): Promise<Connection> {
-  const leftover = sizeOf(`${path}-wal`) > 0
-  const connection = new Connection(path, false, lockWaitMs)
+  // Any of them may be new, also when another process or an attempt that failed made the file.
+  if (sizeOf(path) === 0) syncFoldersAbove(path)
+  const connection = await connectToWrite(path, lockWaitMs)
   try {
-    // In WAL mode the default is NORMAL, which loses acknowledged commits in a power cut.
-    for (const setting of ['synchronous = FULL', 'fullfsync = ON', 'secure_delete = ON', 'journal_mode = WAL']) {
-      await connection.pragma(setting)
-    }
     // SQLite opens the WAL at the first read, and the engine must know which file that is.
     await connection.pragma('schema_version')
-    // A commit whose fsync failed can be in a leftover WAL without being on disk. All that followed it would go with it.
-    if (leftover) await checkpoint(connection, CHECKPOINT_WAIT_MS)
+    // SQLite syncs the WAL's name too, but ignores a failure.
+    syncFolder(dirname(path))
+    if (sizeOf(`${path}-wal`) > 0) await settleWal(connection, path)
+    await discardUnreadableMarks(connection, path, lockWaitMs)
     return connection
   } catch (error) {
     connection.close()
@@ -91,13 +92,15 @@ export async function openWriter(path: string, { lockWaitMs }: EngineOptions): P
   }
 }
 
-/** Moves the whole WAL into the file and empties it. Says whether other connections let it, within the time. */
-export async function checkpoint(connection: Connection, waitMs: number): Promise<boolean> {
-  const deadline = performance.now() + waitMs
-  for (;;) {
-    const [result] = await connection.pragma<{ busy: number }[]>('wal_checkpoint(TRUNCATE)')
-    if (result?.busy === 0) return true
-    if (performance.now() > deadline) return false
-    await sleep(1 + Math.random() * 4)
+/** Without the core's watermark a journal cannot open, and so could not be told to rebuild. */
+async function discardUnreadableMarks(connection: Connection, path: string, lockWaitMs: number): Promise<void> {
+  const db = connection.kysely()
+  if (!(await db.selectFrom('sqlite_master').select('name').where('name', '=', 'watermarks').executeTakeFirst())) return
+  try {
+    await findWatermark(db, '', 'projection:core')
+  } catch (error) {
+    if (!(error instanceof DamagedProjection)) throw error
+    await discardDamaged(path, lockWaitMs)
+    process.emitWarning(`The watermarks of ${path} were damaged. Its projections are made again from the log.`)
   }
 }

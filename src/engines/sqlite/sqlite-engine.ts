@@ -7,7 +7,9 @@ import type { Engine, EngineOptions, Transaction } from '../engine.js'
 import { Mutex } from '../mutex.js'
 import { readOnly } from '../open-errors.js'
 import { Connection } from './connection.js'
-import { checkpoint, inspect, locate, openWriter, sizeOf } from './open-file.js'
+import { partsOfTextIndex } from './find-damage.js'
+import { inspect, locate, openWriter, sizeOf } from './open-file.js'
+import { checkpoint } from './settle-wal.js'
 import { sqliteError } from './sqlite-error.js'
 import { sqliteTextIndex } from './sqlite-text-index.js'
 import { SqliteTransaction } from './sqlite-transaction.js'
@@ -54,16 +56,9 @@ class SqliteEngine implements Engine {
     return this.#mutex.run(async () => {
       if (!this.#writing) throw readOnly(this.location)
       const { connection, transaction } = this.#writing
-      await connection.whenFree(() => connection.prepare('begin immediate').run())
-      try {
-        const result = await work(transaction)
-        connection.prepare('commit').run()
-        this.#checkFiles()
-        return result
-      } catch (error) {
-        if (connection.inTransaction) connection.prepare('rollback').run()
-        throw sqliteError(error, this.location)
-      }
+      const result = await connection.transaction(() => work(transaction))
+      this.#checkFiles()
+      return result
     })
   }
 
@@ -73,9 +68,8 @@ class SqliteEngine implements Engine {
       .select(['name', 'rootpage'])
       .where('type', '=', 'table')
       .execute()
-    // The tables in which FTS5 keeps a text index are renamed and dropped with it.
     const virtual = tables.filter(({ rootpage }) => rootpage === 0)
-    const inner = virtual.flatMap(({ name }) => ['data', 'idx', 'docsize', 'config'].map((part) => `${name}_${part}`))
+    const inner = virtual.flatMap(({ name }) => partsOfTextIndex(name))
     return tables.map(({ name }) => name).filter((name) => !inner.includes(name))
   }
 

@@ -35,7 +35,29 @@ export function sqliteError(error: unknown, path: string): JournalError {
   }
 }
 
+/** Says whether SQLite itself found damage. */
+export function isCorruption(error: unknown): boolean {
+  return codeOf(error)?.startsWith('SQLITE_CORRUPT') ?? false
+}
+
 export function corrupt(path: string, what: string, cause?: unknown): JournalError {
-  const message = `${path} is damaged or is not a journal (${what}). It was left as it is; check the path, or put a copy back.`
+  const message = `${path} is damaged or is not a journal (${what}). It was left as it is. If the path is right, run: ${salvageCommand(path)}`
   return new JournalError('journal_corrupt', message, cause)
+}
+
+/** Damage to derived tables alone. */
+export class DamagedProjection extends JournalError {
+  constructor(path: string, cause: unknown) {
+    const message = `A projection in ${path} is damaged, but the log is not. Run: session-journal rebuild --journal ${shellWord(path)}`
+    super('journal_corrupt', message, cause)
+  }
+}
+
+export function salvageCommand(path?: string): string {
+  return `session-journal salvage ${path ? shellWord(path) : '<journal>'} --to <new journal>`
+}
+
+function shellWord(text: string): string {
+  if (/^[\w./:-]+$/.test(text)) return text
+  return process.platform === 'win32' ? `"${text}"` : `'${text.replaceAll("'", `'\\''`)}'`
 }

@@ -1,0 +1,44 @@
+import { expect, test } from 'vitest'
+import { seeded } from '../support/seeded.js'
+import { cutPower } from './cut-power.js'
+import { canRecord, record } from './record.js'
+
+const CUTS = { migration: 50, append: 100, sync: 50, purge: 80, close: 20 }
+
+/** Yields each promise that one of the 300 cuts broke. */
+async function* brokenPromises(patch?) {
+  const [trace] = await record([{ appends: 12 }], patch)
+  const draw = seeded('power cuts')
+  let current: string
+  const moments = trace.map(({ call, step }, index) => {
+    if (call === 'begin') current = step
+    return { call, step: current, length: index + 1 }
+  })
+
+  for (const [step, count] of Object.entries(CUTS)) {
+    const during = moments.filter((moment) => moment.step === step)
+    // Most calls are writes, but most is at stake just before a sync and just after an acknowledgement.
+    const edges = during.filter(({ call, length }) => call !== 'write' || trace[length]?.call !== 'write')
+    for (let cut = 0; cut < count; cut++) {
+      const choices = cut % 2 ? during : edges
+      const { length } = choices[draw(0, choices.length - 1)]
+      const broken = await cutPower(trace, length, draw)
+      if (broken) yield `${step}, after ${length} calls: ${broken}`
+    }
+  }
+}
+
+test.runIf(canRecord)('300 power cuts lose no acknowledged event, and undo no purge', async () => {
+  const found = []
+  for await (const broken of brokenPromises()) found.push(broken)
+  expect(found).toEqual([])
+})
+
+test.runIf(canRecord)('the same cuts lose events at synchronous = NORMAL', async () => {
+  let isLost = false
+  for await (const broken of brokenPromises((code) => code.replaceAll('synchronous = FULL', 'synchronous = NORMAL'))) {
+    isLost = broken.endsWith('acknowledged events are lost')
+    if (isLost) break
+  }
+  expect(isLost).toBe(true)
+})
