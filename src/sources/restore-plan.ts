@@ -1,19 +1,16 @@
-import { existsSync, realpathSync } from 'node:fs'
-import { relative, resolve } from 'node:path'
-import { descendantsOf } from '../../projections/session-queries.js'
+import { descendantsOf, findSession } from '../../projections/session-queries.js'
 import type { SessionRow } from '../../projections/sessions.js'
-import { isLater, type Root, type SourceState, type SourceWatermark } from '../../projections/sources.js'
+import { isLater, type SourceState, type SourceWatermark } from '../../projections/sources.js'
 import { listWatermarks } from '../../projections/watermarks.js'
 import type { Log } from '../log/log.js'
 import { invalidInput, JournalError } from '../model/journal-error.js'
 import { take } from '../model/page.js'
-import { fullPath, type Location } from '../model/source.js'
+import { fullPath } from '../model/source.js'
 import { scanSessions } from '../sessions/list-sessions.js'
 import { resolveSession } from '../sessions/resolve-session.js'
 import { isMissing } from '../sessions/session-info.js'
-import { withSlashes } from './layouts/layouts.js'
 import type { Warning } from './report.js'
-import { isInside } from './scan.js'
+import type { Target, TargetOf } from './restore-targets.js'
 
 export interface RestoreChoice {
   /** These sessions, found as by `resolve`, with their subagents. */
@@ -24,6 +21,8 @@ export interface RestoreChoice {
   missing?: boolean
   /** Under this folder, at their path below the synced folder, instead of in place. */
   to?: string
+  /** Old and new paths of projects. Their sessions go where the agent looks for them there. Alone, it chooses those. */
+  map?: Record<string, string>
   /** An earlier version of a file that was rewritten, counted from 1. A file with fewer comes in its last. */
   generation?: number
   /** Only this source of the sessions in `ids`, by the number that a warning or an event gives. */
@@ -33,51 +32,55 @@ export interface RestoreChoice {
 export interface PlannedFile {
   session: SessionRow
   source: SourceWatermark
-  target: Location
+  target: Target
   /** The file that goes to the same path instead. It is earlier in the plan. */
   rival?: PlannedFile
 }
 
-/** Chooses the files to restore, and where each goes. */
-export async function planRestore(log: Log, choice: RestoreChoice, warnings: Warning[]): Promise<PlannedFile[]> {
+export function isChosenByMap({ ids, all, missing }: RestoreChoice): boolean {
+  return !ids?.length && !all && !missing
+}
+
+/** Chooses the sessions and the files to restore, and where each goes. Documents are planned on their own. */
+export async function planRestore(
+  log: Log,
+  choice: RestoreChoice,
+  targetOf: TargetOf,
+  warnings: Warning[],
+): Promise<{ sessions: SessionRow[]; files: PlannedFile[] }> {
   const { ids, missing, to, generation = 1 } = choice
-  const targetOf = await targetsUnder(log, to)
+  const sessions = await chooseSessions(log, choice)
   const files: PlannedFile[] = []
   let generations = 1
-  for (const session of await chooseSessions(log, choice)) {
+  for (const session of sessions) {
+    const cwd = choice.map ? await projectOf(log, session) : null
     for (const source of await chooseSources(log, session, choice)) {
       generations = Math.max(generations, source.detail.generation)
+      if (source.kind === 'document') continue
       if (missing && (source.kind === 'retired' || !isMissing(log, source))) continue
-      const obstacle = to === undefined ? whyNotInPlace(log, source) : undefined
-      if (!obstacle) files.push({ session, source, target: targetOf(source.detail) })
+      const target = targetOf(source.detail, { format: source.detail.format, cwd })
+      if (isChosenByMap(choice) && !target.mapped) continue
+      const obstacle = to === undefined ? whyNotInPlace(log, source, target) : undefined
+      if (!obstacle) files.push({ session, source, target })
       else if (ids) warnings.push({ kind: 'skipped', path: source.path as string, message: obstacle })
     }
   }
   if (generation > generations)
     throw invalidInput(`No file has a generation ${generation}. The last is ${generations}.`)
-  return withRivals(files)
+  if (isChosenByMap(choice) && files.length === 0)
+    throw invalidInput('No session with files has its cwd at or below an old path of the map. Check the paths.')
+  return { sessions, files: withRivals(files) }
 }
 
-function whyNotInPlace(log: Log, { kind, host }: SourceWatermark): string | undefined {
+/** A subagent may work elsewhere, but its files lie with those of the session that started it. */
+async function projectOf({ db }: Log, { cwd, relation, parentId }: SessionRow): Promise<string | null> {
+  const parent = relation === 'subagent' && parentId !== null ? await findSession(db, parentId) : undefined
+  return parent ? parent.cwd : cwd
+}
+
+function whyNotInPlace(log: Log, { kind, host }: SourceWatermark, { mapped }: Target): string | undefined {
   if (kind === 'retired') return 'The path is no longer that of this source. Restore it to a folder.'
-  return (log.hostScope ?? host) === host ? undefined : `It is a file of ${host}. Restore it to a folder.`
-}
-
-/** Under another folder, paths count from the outermost synced folder, so that files synced in several steps stay together. */
-async function targetsUnder(log: Log, to: string | undefined): Promise<(source: Location) => Location> {
-  const { host } = log
-  if (to === undefined) return ({ root, path }) => ({ host, root, path })
-  const root = existsSync(to) ? realpathSync(to) : resolve(to)
-  const folders = (await listWatermarks<Root>(log.db, 'root'))
-    .filter(({ detail }) => !detail.isFile)
-    .map((folder) => ({ host: folder.host, path: folder.path as string }))
-    .sort((a, b) => a.path.length - b.path.length)
-  return (source) => {
-    const outermost = folders.find(
-      (folder) => (log.hostScope === undefined || folder.host === source.host) && isInside(source.root, folder.path),
-    )
-    return { host, root, path: outermost ? withSlashes(relative(outermost.path, fullPath(source))) : source.path }
-  }
+  return mapped || (log.hostScope ?? host) === host ? undefined : `It is a file of ${host}. Restore it to a folder.`
 }
 
 /** Files from two synced folders can meet at one path. The one with the latest content gets it. */
@@ -96,9 +99,8 @@ function withRivals(files: PlannedFile[]): PlannedFile[] {
 }
 
 async function chooseSources(log: Log, { sessionId }: SessionRow, choice: RestoreChoice): Promise<SourceWatermark[]> {
-  const list = (kind: 'source' | 'retired'): Promise<SourceWatermark[]> =>
-    listWatermarks<SourceState>(log.db, kind, { sessionIds: [sessionId] })
-  const all = [...(await list('source')), ...(await list('retired'))].sort((a, b) => a.detail.source - b.detail.source)
+  const all = await listWatermarks<SourceState>(log.db, ['source', 'retired', 'document'], { sessionIds: [sessionId] })
+  all.sort((a, b) => a.detail.source - b.detail.source)
   if (choice.source === undefined) return all.filter(({ detail }) => !detail.displaced)
   const chosen = all.filter(({ detail }) => detail.source === choice.source)
   if (chosen.length === 0) throw invalidInput(`The session "${sessionId}" has no source ${choice.source}.`)
