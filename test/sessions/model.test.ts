@@ -21,6 +21,11 @@ function commands(draw, model) {
   const summaryId = () => pick([`s${summaries++}`, 'sum', messageId()])
   const plain = (name) => () => [name, [], (session) => session[name]()]
   const append = (_, given = records(1)) => ['append', [given], (session) => session.append(given)]
+  const compact = (
+    id,
+    keepFrom = maybe(known(id)),
+    summary = { id: summaryId(), role: 'assistant', content: 'sum' },
+  ) => ['compact', [summary, keepFrom], (session) => session.compact({ summary, keepFrom })]
   const often = [
     ...Array(5).fill(append),
     (id, from = known(id), append = records(0)) => [
@@ -28,11 +33,7 @@ function commands(draw, model) {
       [from, append],
       (session) => session.rewind({ from, append }),
     ],
-    (id, keepFrom = maybe(known(id)), summary = { id: summaryId(), role: 'assistant', content: 'sum' }) => [
-      'compact',
-      [summary, keepFrom],
-      (session) => session.compact({ summary, keepFrom }),
-    ],
+    compact,
     (_) => {
       const naming = { title: pick(TEXTS), titleSource: pick(['manual', 'auto']) }
       const change = {
@@ -52,13 +53,20 @@ function commands(draw, model) {
     [forkId, at],
     (session) => session.fork({ id: forkId, at }),
   ]
-  const summariesOf = (id) => model.sessions.get(id).messages.flatMap(({ summary }) => summary?.id ?? [])
   // Chance alone seldom rewinds a summary that a fork has copied.
-  const undoSummary = (id, from = pick([...summariesOf(id), 'none'])) => [
-    'rewind',
-    [from, []],
-    (session) => session.rewind({ from }),
+  const undoSummary = (id) => {
+    const { messages = [] } = model.sessions.get(id) ?? {}
+    const hidden = messages.filter(({ state }) => state === 'compacted')
+    const from = pick(hidden.length > 0 ? hidden : [{ summary: { id: 'none' } }]).summary.id
+    return ['rewind', [from, []], (session) => session.rewind({ from })]
+  }
+  const story = (id, forkId) => [
+    () => [id, ...append(id)],
+    () => [id, ...compact(id)],
+    () => [id, ...fork(id, undefined, forkId)],
+    () => [forkId, ...undoSummary(forkId)],
   ]
+  const planned = []
   const seldom = [plain('archive'), plain('delete'), plain('clear')]
   const next = (kinds) => {
     const id = pick(['a', '$b', ...model.sessions.keys()])
@@ -67,8 +75,8 @@ function commands(draw, model) {
   // A fork or a purge takes several commits, so it runs alone. The others share one.
   return () => {
     const lot = draw(0, 40)
-    const forks = [...model.sessions.keys()].filter((id) => id.startsWith('fork') && summariesOf(id).length > 0)
-    if (lot > 34 && forks.length > 0) return [pick(forks)].map((id) => [id, ...undoSummary(id)])
+    if (lot > 37) planned.push(...story(pick(['a', 'c']), `told${summaries}`))
+    if (planned.length > 0) return [planned.shift()()]
     if (lot < 6) return [next([lot === 0 ? plain('purge') : fork])]
     return Array.from({ length: draw(1, 5) }, () => next(draw(0, 12) ? often : seldom))
   }

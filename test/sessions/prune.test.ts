@@ -1,9 +1,11 @@
 import { appendFileSync, rmSync } from 'node:fs'
+import { join } from 'node:path'
 import { describe, expect, test } from 'vitest'
 import { SESSION, turn } from '../support/claude-code.js'
 import { engines, open } from '../support/engines.js'
+import { hermesDatabase } from '../support/hermes.js'
 import { code, say } from '../support/messages.js'
-import { jsonl } from '../support/scratch.js'
+import { jsonl, scratch } from '../support/scratch.js'
 import { syncedFolder } from '../support/synced.js'
 
 const old = (id) => ({ ...say(id), timestamp: '2020-01-01' })
@@ -61,5 +63,16 @@ describe.each(engines)('prune on $name', ({ target }) => {
     expect(await prunable()).toEqual([])
     rmSync(path)
     expect(await prunable()).toEqual([SESSION])
+  })
+
+  test("spares a session whose agent's database has changed since the last sync", async () => {
+    const path = join(scratch(), 'state.db')
+    const [journal, agent] = [await open(target()), hermesDatabase(path)]
+    agent.session('chat', { started_at: 1_600_000_000 })
+    agent.say('chat', 'old', { timestamp: 1_600_000_001 })
+    await journal.sync(path)
+    expect(await journal.prune({ olderThan: '30d' })).toMatchObject([{ id: 'chat' }])
+    agent.say('chat', 'new')
+    expect(await journal.prune({ olderThan: '30d' })).toEqual([])
   })
 })
