@@ -20,7 +20,7 @@ const ROLES = new Map<unknown, Role>([
 export const native: Format = {
   name: 'native',
   recognises: (record) =>
-    ROLES.has(record.role) && ('content' in record || 'parts' in record || 'tool_calls' in record),
+    readRole(record) !== undefined && ('content' in record || 'parts' in record || 'tool_calls' in record),
   read(record): Reading {
     const id = readId(record)
     const message = readMessage(record)
@@ -28,6 +28,10 @@ export const native: Format = {
     const call = message.usage && { model: message.model, usage: message.usage }
     return { id, message, call, timestamp: message.timestamp, humanTurn: message.role === 'user' }
   },
+}
+
+function readRole({ role }: JsonObject): Role | undefined {
+  return ROLES.get(role) ?? ROLES.get(asText(role)?.trim().toLowerCase())
 }
 
 /** The first of `uuid`, `id` and `message_id` that is a non-empty string or a non-zero number. */
@@ -39,7 +43,7 @@ export function readId(record: JsonObject): string | undefined {
 }
 
 export function readMessage(record: JsonObject): Content | undefined {
-  const role = ROLES.get(record.role)
+  const role = readRole(record)
   if (!role) return undefined
   const parts = role === 'tool' ? toolParts(record) : spokenParts(record)
   return {

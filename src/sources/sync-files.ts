@@ -7,6 +7,7 @@ import { syncDocuments } from './documents/sync-documents.js'
 import { FileHistories } from './file-histories.js'
 import { MoveFinder } from './find-moved.js'
 import { Intake } from './intake.js'
+import { recordReturns } from './offload/record.js'
 import { type SyncReport, warner } from './report.js'
 import { followRotations } from './rotations.js'
 import { type Found, findKnown, isOnlyDocument } from './scan.js'
@@ -67,6 +68,10 @@ export async function syncFiles(
     // Another process is reading the same files. Let it get ahead, rather than verify the same bytes in turns.
     if (left.length > 0) await sleep(Math.random() * Math.min(20 * 2 ** round, LONGEST_PAUSE_MS))
   }
+  await recordReturns(
+    log,
+    rest.flatMap(({ known }) => known ?? []),
+  )
   onProgress?.({ done: total, total, unit: 'bytes' })
 }
 

@@ -24,6 +24,7 @@ test.each([
     call,
   ],
   [{ role: 'tool', tool_call_id: 'c', content: 'ok' }, 'tool', result],
+  [{ role: ' User', content: 'hi' }, 'user', { type: 'text', text: 'hi' }],
   [{ role: 'user', content: [{ type: 'tool_result', tool_use_id: 'c', content: 'ok' }] }, 'tool', result],
   [
     { role: 'tool', content: [{ type: 'tool-result', toolCallId: 'c', output: { type: 'text', value: 'ok' } }] },

@@ -72,6 +72,14 @@ describe.each(engines)('Qwen Code on $name', ({ target }) => {
     await expectRecoverable()
   })
 
+  test('a rewind to just after a compression keeps its summary', async () => {
+    const { root, journal, save } = await agentFolder(target())
+    const compression = system(2, 'chat_compression', { compressedHistory })
+    const rewind = system(4, 'rewind', {}, { parentUuid: uuid(2) })
+    await save(chatPath(root), [asks(1, 'one'), compression, asks(3, 'three'), rewind])
+    expect(await contextTexts(journal.session(CHAT))).toEqual(['summary', 'noted'])
+  })
+
   test('a rewind can keep nothing, and a missing parent is reported', async () => {
     const { root, journal, save } = await agentFolder(target())
     await save(chatPath(root), [

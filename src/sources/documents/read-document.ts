@@ -3,6 +3,7 @@ import { isName } from '../../model/check.js'
 import { nestsDeeperThan } from '../../model/json.js'
 import type { Limits } from '../../model/limits.js'
 import { withSlashes } from '../layouts/layouts.js'
+import { SourceFile } from '../source-file.js'
 import type { DocumentFile, DocumentKind, Part } from './document-kind.js'
 
 function textOf(bytes: Buffer): string {
@@ -17,6 +18,10 @@ export async function readDocument(
   { limits, warn }: { limits: Limits; warn: DocumentFile['warn'] },
   take: (kind: DocumentKind, part: Part) => Promise<void>,
 ): Promise<DocumentKind | undefined> {
+  // A transcript may be one huge array, which is no document, and must not be read whole to find that out.
+  const isList =
+    path.endsWith('.json') &&
+    (await SourceFile.use(path, async (file) => textOf(file.read(0, 256)).trimStart().startsWith('[')))
   let parsed: unknown
   const file: DocumentFile = {
     path: withSlashes(path),
@@ -33,7 +38,7 @@ export async function readDocument(
   }
   const isUsable = (id: string): boolean => isName(id) && Buffer.byteLength(id) <= limits.sessionIdBytes
 
-  for (const kind of kinds) {
+  for (const kind of kinds.filter(({ isIndex }) => isIndex || !isList)) {
     const recognised = await kind.read(file, async (part) => {
       const parent = part.parent && isUsable(part.parent.id) ? part.parent : undefined
       if (isUsable(part.sessionId) || (part.sessionId === '' && kind.isIndex)) await take(kind, { ...part, parent })
