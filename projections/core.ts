@@ -5,6 +5,7 @@ import { standingOf, withoutOutdated } from './copies.js'
 import { foldDocument, items } from './documents.js'
 import { foldLifecycle, metadata, tags } from './lifecycle.js'
 import { foldOffload, isOffload } from './offloads.js'
+import { foldSink, sinkStream } from './outbox.js'
 import { foldReceipt, receipts } from './receipts.js'
 import { foldRoute, forgetRoutes, routes } from './routes.js'
 import { foldRun, runs } from './runs.js'
@@ -22,7 +23,7 @@ import { watermarks } from './watermarks.js'
  */
 export const core: Projection = {
   name: 'core',
-  version: 3,
+  version: 1,
   tables: [sessions, metadata, tags, transcript, usage, runs, routes, receipts, items, watermarks()],
 
   want(rows, event): void {
@@ -41,6 +42,7 @@ export const core: Projection = {
     if (event.erased) return
     if (sessionId !== undefined) await foldIntoSession(rows, sessionId, event)
     else if (event.stream.startsWith(ownStream('run', ''))) await foldRun(rows, event)
+    else if (event.stream.startsWith(sinkStream(''))) await foldSink(rows, event)
     else if (event.type === 'document.changed') await foldDocument(rows, undefined, event)
     else if (event.type === 'source.registered') foldRoot(rows, event)
     else if (isOffload(event)) await foldOffload(rows, event)

@@ -45,6 +45,8 @@ export interface SessionRow extends Row, Usage {
   openRuns: string[]
   /** The highest ordinal in its transcript. */
   lastOrdinal: number
+  /** The `born` of its latest message that may go to a sink. */
+  lastBorn: number
   /** The ordinal of its latest summary, or 0. */
   lastCompaction: number
   /** How many summaries were put between its messages. */
@@ -91,6 +93,7 @@ export const sessions: Table<SessionRow> = {
     sequence: 'integer',
     openRuns: 'json',
     lastOrdinal: 'integer',
+    lastBorn: 'integer',
     lastCompaction: 'real',
     inserted: 'integer',
     placed: 'json',
@@ -133,6 +136,7 @@ export function newSession(sessionId: string, { recordedAt, position }: LogEvent
     sequence: 0,
     openRuns: [],
     lastOrdinal: 0,
+    lastBorn: 0,
     lastCompaction: 0,
     inserted: 0,
     placed: null,

@@ -37,6 +37,8 @@ export interface SourceState extends Location, Tail {
   latest?: number
   /** It is a file that a forced restore replaced in another folder. */
   displaced?: boolean
+  /** It was retired because a recovery lost part of it, so any other copy goes before it. */
+  broken?: boolean
   /** `offload` removed the file, and it has not been seen since. */
   offloaded?: true
 }
@@ -98,7 +100,8 @@ export async function foldSource(rows: Rows, sessionId: string, event: LogEvent)
   }
   // Under a key of its own, since the session may come to have another source at that path.
   if (known && type === 'source.retired') {
-    rows.put(sources, { ...known, key: `retired:${known.detail.source}`, kind: 'retired', position })
+    const retired = { ...known.detail, broken: (event.header as Pick<SourceState, 'broken'>).broken }
+    rows.put(sources, { ...known, key: `retired:${known.detail.source}`, kind: 'retired', position, detail: retired })
   }
   return known?.detail
 }
@@ -171,6 +174,7 @@ function latestOf(entries: readonly Entry[], known: number | undefined): number 
 
 /** Whether one copy of a file has later content than another. Its modification time would only say when it was copied. */
 export function isLater(one: SourceState, other: SourceState): boolean {
+  if (one.broken || other.broken) return !one.broken
   if (one.displaced || other.displaced) return !one.displaced
   const byTime = one.latest === undefined || other.latest === undefined ? 0 : one.latest - other.latest
   const [mine, theirs] = [asRead(one), asRead(other)]

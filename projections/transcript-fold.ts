@@ -2,6 +2,7 @@ import type { LogEvent, OpenedHeader, SliceHeader } from '../src/model/event.js'
 import { givenKey } from '../src/model/message-key.js'
 import type { Rows } from '../src/model/projection.js'
 import type { Entry } from '../src/model/reading.js'
+import { isPrivate, noteBirth } from './births.js'
 import { isHeldByLater, type Standing } from './copies.js'
 import type { SessionRow } from './sessions.js'
 import { counts, type Pointer, type Revision, retiredKey, type TranscriptRow, transcript } from './transcript.js'
@@ -18,6 +19,7 @@ interface Arrival {
   item: number | null
   source: number | null
   standing: Standing
+  inPrivate: boolean
   /** The place of a summary. Other messages find their own. */
   ordinal?: number
 }
@@ -46,6 +48,7 @@ export async function foldTranscript(
   const { source = null, summary } = event.header as SliceHeader
   if (source !== null && standing.overtaken.length > 0) await promoteSpares(rows, session, source, standing.overtaken)
   const kept = typeof summary === 'string' ? await rows.get(transcript, session.sessionId, summary) : undefined
+  const inPrivate = await isPrivate(rows, session)
   for (const [index, entry] of event.decoded.entries.entries()) {
     if (entry.rewindAfter !== undefined) await rewindAfter(rows, session, entry, source)
     if (entry.compaction) await compact(rows, session, { source, line: entry.line, by: session.lastOrdinal + 1 })
@@ -53,11 +56,12 @@ export async function foldTranscript(
     const pointer: Pointer = [event.position, index, entry.line]
     const kind = kindOf(entry)
     const ordinal = summary ? await summaryOrdinal(rows, session, kept) : undefined
-    const arrival = { key: entry.key, entry, pointer, bytes: event.size, source, standing }
-    if (kind) await place(rows, session, { ...arrival, kind, item: null, ordinal })
+    const arrival = { key: entry.key, entry, pointer, bytes: event.size, source, standing, inPrivate }
     for (const item of entry.compaction?.keys() ?? []) {
       await place(rows, session, { ...arrival, key: `c${item}:${entry.key}`, kind: 'context', item })
     }
+    // After its summary, which a rewind to the record then keeps.
+    if (kind) await place(rows, session, { ...arrival, kind, item: null, ordinal })
   }
 }
 
@@ -88,6 +92,7 @@ async function place(rows: Rows, session: SessionRow, arrival: Arrival): Promise
       session.lastCompaction = Math.max(session.lastCompaction, row.hiddenBy)
     }
   }
+  noteBirth(session, row, arrival, row !== known)
   if (arrival.source !== null && row.ordinal > (session.placed?.[arrival.source] ?? 0)) {
     session.placed ??= {}
     session.placed[arrival.source] = row.ordinal
@@ -127,6 +132,7 @@ function newRow(
     hiddenAtLine: null,
     hiddenBy: null,
     predecessors,
+    born: null,
   }
 }
 

@@ -35,6 +35,8 @@ export interface TranscriptRow extends Row {
   hiddenBy: number | null
   /** How many other messages had its identity before it. */
   predecessors: number
+  /** When the log first had it, if it may go to a sink. */
+  born: number | null
 }
 
 /** One version of a message, and where it is. */
@@ -65,6 +67,7 @@ export const transcript: Table<TranscriptRow> = {
     hiddenAtLine: 'integer',
     hiddenBy: 'real',
     predecessors: 'integer',
+    born: 'integer',
   },
   clusterBy: 'ordinal',
 }

@@ -3,7 +3,19 @@ import { decodeRow, type Row, type Table } from '../src/model/table.js'
 
 /** How far something has followed something else. It moves only in the commit that makes its claim true. */
 export interface Watermark<Detail = unknown> extends Row {
-  kind: 'projection' | 'rebuild' | 'root' | 'source' | 'retired' | 'document' | 'stamp' | 'backup' | 'purge'
+  kind:
+    | 'projection'
+    | 'rebuild'
+    | 'root'
+    | 'source'
+    | 'retired'
+    | 'document'
+    | 'stamp'
+    | 'backup'
+    | 'outbox'
+    | 'sink'
+    | 'pacing'
+    | 'purge'
   /** The last event that it covers. */
   position: number
   /** For what is on a disk: the machine and the full path. */

@@ -20,6 +20,7 @@ const LAYERS = [
   { path: 'src/recovery/' },
   { path: 'src/journal.ts' },
   { path: 'src/index.ts' },
+  { path: 'src/sinks.ts' },
   { path: 'src/adapters/' },
   { path: 'src/server/' },
   { path: 'src/cli/', layers: ['src/model/', 'src/index.ts', 'src/server/'] },

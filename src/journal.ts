@@ -13,8 +13,11 @@ import { type Limits, resolveLimits } from './model/limits.js'
 import type { Page, PageOptions } from './model/page.js'
 import type { SessionFilters, SessionInfo } from './model/session-info.js'
 import type { Columns, UserProjection } from './model/user-projection.js'
+import { Outbox } from './outbox/outbox.js'
+import { toOutlet } from './outbox/outlets.js'
+import type { Sink } from './outbox/sink.js'
 import { type BackupOptions, type BackupReport, backup } from './recovery/backup/backup.js'
-import { type BootReport, boot, DEFAULT_BUDGET_MS } from './recovery/boot.js'
+import { type BootReport, boot, DEFAULT_BUDGET_MS, type Parts } from './recovery/boot.js'
 import { type Health, health } from './recovery/health.js'
 import { type Pruned, type PruneOptions, prune } from './sessions/lifecycle/prune.js'
 import { sessionsPage } from './sessions/list-sessions.js'
@@ -41,6 +44,8 @@ export interface JournalOptions {
   projections?: readonly UserProjection[]
   /** On PostgreSQL, the schema that holds the journal. By default the URL's `?schema=`, else `session_journal`. */
   schema?: string
+  /** This program delivers to these in the background, as turns complete. */
+  sinks?: readonly Sink[]
   limits?: Partial<Limits>
 }
 
@@ -55,12 +60,14 @@ export async function openJournal(target: string, options: JournalOptions = {}):
     create: is.boolean,
     reconcile: is.anything,
     projections: is.list,
+    sinks: is.list,
     schema: is.text,
     limits: is.object,
   })
   const { readOnly = false, reconcile = {} } = options
   if (reconcile !== false) checkOptions(reconcile, { budgetMs: is.integer(0) })
   const projections = (options.projections ?? []).map(projectionOf)
+  const outlets = (options.sinks ?? []).map((sink) => toOutlet(sink))
   const settings = { readOnly, create: !readOnly && options.create !== false, limits: resolveLimits(options.limits) }
 
   const log = await Log.open(
@@ -69,9 +76,9 @@ export async function openJournal(target: string, options: JournalOptions = {}):
   )
   try {
     for (const projection of [search, ...projections]) log.followers.add(projection)
-    const [runs, sources] = [new RunKeeper(log), new Sources(log)]
+    const parts = { runs: new RunKeeper(log), sources: new Sources(log), outbox: new Outbox(log, outlets) }
     const { budgetMs = DEFAULT_BUDGET_MS } = reconcile || {}
-    return new Journal(log, runs, sources, await boot(log, runs, sources, { budgetMs, reconcile: reconcile !== false }))
+    return new Journal(log, parts, await boot(log, parts, { budgetMs, reconcile: reconcile !== false }))
   } catch (error) {
     await log.close()
     throw toJournalError(error)
@@ -81,12 +88,14 @@ export async function openJournal(target: string, options: JournalOptions = {}):
 export class Journal {
   /** What opening found and replayed. */
   readonly boot: BootReport
+  readonly outbox: Outbox
   readonly #log: Log
   readonly #runs: RunKeeper
   readonly #sources: Sources
 
   /** @internal */
-  constructor(log: Log, runs: RunKeeper, sources: Sources, report: BootReport) {
+  constructor(log: Log, { runs, sources, outbox }: Parts, report: BootReport) {
+    this.outbox = outbox
     this.#log = log
     this.#runs = runs
     this.#sources = sources
@@ -162,7 +171,7 @@ export class Journal {
   }
 
   health(): Promise<Health> {
-    return this.#log.read(() => health(this.#log, this.#runs))
+    return this.#log.read(() => health(this.#log, this.#runs, this.outbox))
   }
 
   /** Registers files or folders and journals their tails. With none, it takes all that are known. */

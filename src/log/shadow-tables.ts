@@ -40,7 +40,10 @@ export async function swapIn(engine: Engine, db: Database, { tables }: Projectio
   const ownWatermarks = tables.find(({ name }) => name === 'watermarks')
   if (ownWatermarks) {
     // These tell how far other tables and the backups are, which no replay of the log can know.
-    const marks = db.selectFrom('watermarks').selectAll().where('kind', 'in', ['projection', 'rebuild', 'backup'])
+    const marks = db
+      .selectFrom('watermarks')
+      .selectAll()
+      .where('kind', 'in', ['projection', 'rebuild', 'backup', 'pacing'])
     await db.insertInto(shadowOf(ownWatermarks).name).expression(marks).execute()
   }
   await retire(engine, db, tables)

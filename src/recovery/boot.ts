@@ -4,6 +4,7 @@ import type { Log } from '../log/log.js'
 import { dropRetired } from '../log/shadow-tables.js'
 import { toJournalError } from '../model/journal-error.js'
 import { LONGEST_TIMER_MS } from '../model/limits.js'
+import type { Outbox } from '../outbox/outbox.js'
 import { finishPurges } from '../sessions/lifecycle/erase.js'
 import type { RunKeeper } from '../sessions/runs/run-keeper.js'
 import { emptyReport } from '../sources/report.js'
@@ -15,13 +16,23 @@ export interface BootReport extends ReconcileReport {
   interruptedRuns: number
 }
 
+export interface Parts {
+  runs: RunKeeper
+  sources: Sources
+  outbox: Outbox
+}
+
 export interface BootOptions {
   budgetMs: number
   reconcile: boolean
 }
 
 /** For each watermark, replays the tail behind it. Resolves when that is done or the budget is spent; the rest goes on. */
-export async function boot(log: Log, runs: RunKeeper, sources: Sources, { budgetMs, reconcile }: BootOptions): Promise<BootReport> {
+export async function boot(
+  log: Log,
+  { runs, sources, outbox }: Parts,
+  { budgetMs, reconcile }: BootOptions,
+): Promise<BootReport> {
   const deadline = performance.now() + budgetMs
   const report: BootReport = { ...emptyReport(), pending: 0, interruptedRuns: 0 }
   if (log.readOnly) return report
@@ -40,13 +51,17 @@ export async function boot(log: Log, runs: RunKeeper, sources: Sources, { budget
     await log.followers.resumeRebuilds(reconcile ? [core, ...log.followers.all] : [], signal)
     await dropRetired(log.engine, signal)
   })
-  await within(deadline - performance.now(), rest.catch(warn))
+  const delivered = Promise.resolve(tails).then(() => outbox.start())
+  await within(deadline - performance.now(), Promise.all([rest.catch(warn), delivered]))
   return report
 }
 
 async function within(ms: number, work: Promise<unknown>): Promise<void> {
   if (ms <= 0) return
   const timer = new AbortController()
-  await Promise.race([work, sleep(Math.min(ms, LONGEST_TIMER_MS), undefined, { signal: timer.signal }).catch(() => undefined)])
+  await Promise.race([
+    work,
+    sleep(Math.min(ms, LONGEST_TIMER_MS), undefined, { signal: timer.signal }).catch(() => undefined),
+  ])
   timer.abort()
 }

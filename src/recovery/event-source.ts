@@ -1,4 +1,4 @@
-import type { EventRow } from '../engines/engine.js'
+import { EVENT_COLUMNS, type EventRow } from '../engines/engine.js'
 import { rowHash } from '../log/event-row.js'
 import { unpack } from '../log/payload.js'
 
@@ -25,7 +25,7 @@ export interface EventSource {
 /** Whether a row is exactly as it was written, or as a purge left it. Its columns may hold anything. */
 export function verifies(row: EventRow): boolean {
   try {
-    if (!rowHash(row).equals(row.hash)) return false
+    if (EVENT_COLUMNS.some((column) => row[column] === undefined) || !rowHash(row).equals(row.hash)) return false
     if (row.codec === 'erased') return row.payload.length === 0
     return (row.codec === 'plain' || row.codec === 'brotli') && unpack(row).length === row.size
   } catch {

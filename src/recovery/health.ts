@@ -7,6 +7,8 @@ import { lastPosition } from '../log/event-queries.js'
 import type { Log } from '../log/log.js'
 import { defined } from '../model/json.js'
 import { stampOf } from '../model/source.js'
+import type { Outbox } from '../outbox/outbox.js'
+import type { SinkStatus } from '../outbox/status.js'
 import { type RunInfo, toRunInfo } from '../sessions/runs/run-handle.js'
 import type { RunKeeper } from '../sessions/runs/run-keeper.js'
 import { type BackupState, backupStates } from './backup/backup.js'
@@ -29,17 +31,18 @@ export interface Health {
     pendingPurges: number
   }
   backups: BackupState[]
-  outbox: unknown[]
+  outbox: SinkStatus[]
   storage: { engine: string; location: string; bytes: number; walBytes?: number }
 }
 
-export async function health(log: Log, keeper: RunKeeper): Promise<Health> {
+export async function health(log: Log, keeper: RunKeeper, outbox: Outbox): Promise<Health> {
   const { db, engine } = log
   const active = (await keeper.census()).filter(({ live }) => live).map(({ run }) => run)
   const [position, lastEnd, now] = [await lastPosition(db), await lastRunEnd(db), await engine.now()]
   const secondsSince = (time: number | undefined): number | null =>
     time === undefined ? null : Math.max(0, now - time) / 1000
   const projections = await projectionLag(log, position)
+  const sinks = await outbox.status()
   const pendingPurges = (await listWatermarks(db, 'purge')).length
 
   return {
@@ -52,7 +55,7 @@ export async function health(log: Log, keeper: RunKeeper): Promise<Health> {
     idleSecondsSinceLastRun: active.length > 0 ? 0 : secondsSince(lastEnd),
     watermarks: { projections, sources: await sourceLag(log), pendingPurges },
     backups: await backupStates(log),
-    outbox: [],
+    outbox: sinks,
     storage: { engine: engine.dialect, location: engine.location, ...(await engine.storage()) },
   }
 }

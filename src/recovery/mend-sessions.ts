@@ -73,7 +73,7 @@ async function retireBrokenSources(log: Log, sessionIds: readonly string[]): Pro
       if (!failure) continue
       if (codeOf(failure) !== 'journal_corrupt') throw failure
       const intake = new Intake(log)
-      SourceWriter.of(intake, source, () => undefined).retire()
+      SourceWriter.of(intake, source, () => undefined).retire({ broken: true })
       await intake.flush()
       warnings.push(
         `Part of ${source.path} is lost, so it cannot be restored. If the file is still there, the next sync journals it again.`,

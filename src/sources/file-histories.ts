@@ -1,4 +1,5 @@
 import type { InText, SourceOpening, SourceWatermark } from '../../projections/sources.js'
+import { salvageCommand } from '../engines/sqlite/sqlite-error.js'
 import { scanEnvelopes } from '../log/event-queries.js'
 import { openEnvelope } from '../log/event-row.js'
 import { ensure } from '../model/ensure.js'
@@ -61,7 +62,7 @@ export class FileHistories {
     // Nothing records the size of an earlier generation, so any missing event may be its end.
     const reachesEnd = generation < detail.generation ? !history.hasGap : sizeOfExtents(extents) === size
     if (reachesEnd && isUnbroken(extents)) return extents
-    throw new JournalError('journal_corrupt', `An event of ${path} is missing. Put a copy of the journal back.`)
+    throw new JournalError('journal_corrupt', `An event of ${path} is missing. Run: ${salvageCommand()}`)
   }
 
   async #historyUpTo({ sessionId, position }: SourceWatermark): Promise<History> {

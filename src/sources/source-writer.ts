@@ -99,8 +99,8 @@ export class SourceWriter {
   }
 
   /** The path is no longer followed. What the source holds can still be restored to another folder. */
-  retire(): void {
-    this.#emit({ type: 'source.retired', header: { path: this.#location.path } })
+  retire(how?: Pick<SourceState, 'broken'>): void {
+    this.#emit({ type: 'source.retired', header: { path: this.#location.path, ...how } })
   }
 
   /** Notes that the file was touched but holds nothing new. That is no event: without the note, it is only read again. */

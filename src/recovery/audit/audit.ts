@@ -16,6 +16,8 @@ export type { AuditCategory, AuditItem } from './finding.js'
 export interface AuditOptions extends WorkOptions {
   /** Also verifies every hash, and compares sources byte for byte and projections with a replay. */
   deep?: boolean
+  /** Also verifies the backup in this folder. */
+  backup?: string
 }
 
 export interface AuditReport {
@@ -26,7 +28,7 @@ export interface AuditReport {
   items: AuditItem[]
 }
 
-export const AUDIT_RULES = { deep: is.boolean, ...WORK_RULES }
+export const AUDIT_RULES = { deep: is.boolean, backup: is.name, ...WORK_RULES }
 
 /** Looks at the journal and at the folders that it follows, and changes neither. */
 export async function audit(log: Log, runs: RunKeeper, options: AuditOptions = {}): Promise<AuditReport> {
@@ -45,7 +47,7 @@ export async function* inspect(
   log: Log,
   runs: RunKeeper,
   checks: readonly Check[],
-  { deep = false, signal, onProgress }: AuditOptions & { signal: AbortSignal },
+  { deep = false, backup, signal, onProgress }: AuditOptions & { signal: AbortSignal },
 ): AsyncGenerator<Finding> {
   const total = await lastPosition(log.db)
   let done = 0
@@ -57,7 +59,7 @@ export async function* inspect(
       await yieldToEventLoop()
       throwIfAborted(signal)
     }
-    yield* guarded({}, check({ log, runs, deep, signal, pause }))
+    yield* guarded({}, check({ log, runs, deep, backup, signal, pause }))
     await pause(1)
   }
 }

@@ -1,11 +1,14 @@
 import { archivedTwins } from './checks/archived-twins.js'
+import { backups } from './checks/backups.js'
 import { caseTwins } from './checks/case-twins.js'
 import { changedSources } from './checks/changed-sources.js'
 import { conversations } from './checks/conversations.js'
 import { damagedEvents } from './checks/damaged-events.js'
 import { gatewayFiles } from './checks/gateway-files.js'
+import { heldUpSinks } from './checks/held-up-sinks.js'
 import { interruptedRuns } from './checks/interrupted-runs.js'
 import { missingSources } from './checks/missing-sources.js'
+import { recoveredGaps } from './checks/recovered-gaps.js'
 import { replayedProjections } from './checks/replayed-projections.js'
 import { stalledProjections } from './checks/stalled-projections.js'
 import { storedSources } from './checks/stored-sources.js'
@@ -29,6 +32,8 @@ export const REPAIRING_CHECKS: readonly Check[] = [
 
 export const CHECKS: readonly Check[] = [
   damagedEvents,
+  recoveredGaps,
+  backups,
   ...REPAIRING_CHECKS,
   missingSources,
   storedSources,
@@ -36,4 +41,5 @@ export const CHECKS: readonly Check[] = [
   archivedTwins,
   caseTwins,
   gatewayFiles,
+  heldUpSinks,
 ]

@@ -7,7 +7,7 @@ import type { Inspection } from './finding.js'
 
 const PAGE_ROWS = 1000
 /** These say how far work has got, or are a cache. No replay of the log can know them. */
-const NOT_FROM_THE_LOG = ['projection', 'rebuild', 'purge', 'backup', 'stamp']
+const NOT_FROM_THE_LOG = ['projection', 'rebuild', 'purge', 'backup', 'stamp', 'pacing']
 
 /**
  * The sessions, of all or of those `among`, whose rows differ between two databases. Equal rows cancel out of their

@@ -29,6 +29,7 @@ export interface Inspection {
   log: Log
   runs: RunKeeper
   deep: boolean
+  backup?: string
   signal: AbortSignal
   /** Lets the event loop turn, and stops an aborted audit. A check that knows how far it is says so, from 0 to 1. */
   pause(share?: number): Promise<void>

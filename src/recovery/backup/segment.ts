@@ -1,4 +1,4 @@
-import type { EventRow } from '../../engines/engine.js'
+import { EVENT_COLUMNS, type EventRow } from '../../engines/engine.js'
 import { NEWLINE } from '../../formats/split-records.js'
 import { sha256 } from '../../log/payload.js'
 import { isObject, tryParse } from '../../model/json.js'
@@ -66,7 +66,8 @@ export function* decodeSegment(content: Buffer, wanted: (row: EventRow) => boole
 function rowAt(content: Buffer, start: number, lineEnd: number): EventRow | undefined {
   const line = tryParse(content.toString('utf8', start, lineEnd))
   if (!isObject(line) || !Number.isSafeInteger(line.stored)) return undefined
-  const { stored, payloadHash, previousHash, hash, ...envelope } = line
+  const { stored, payloadHash, previousHash, hash } = line
+  const envelope = Object.fromEntries(EVENT_COLUMNS.map((column) => [column, line[column]]))
   const bytesOf = (hex: unknown): Buffer => Buffer.from(String(hex), 'hex')
   const hashes = {
     payloadHash: bytesOf(payloadHash),

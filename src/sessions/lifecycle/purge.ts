@@ -1,6 +1,8 @@
 import { existsSync } from 'node:fs'
-import { descendantsOf } from '../../../projections/session-queries.js'
+import { sinkStream } from '../../../projections/outbox.js'
+import { descendantsOf, findSession } from '../../../projections/session-queries.js'
 import { type SessionRow, sessions } from '../../../projections/sessions.js'
+import { listWatermarks } from '../../../projections/watermarks.js'
 import type { Commit } from '../../log/commit.js'
 import { scanEnvelopes } from '../../log/event-queries.js'
 import type { Log } from '../../log/log.js'
@@ -71,6 +73,7 @@ export async function familyOf({ rows }: Commit, session: SessionRow): Promise<S
 export async function remainingCopies(log: Log, sessionId: string): Promise<PurgeResult['remaining']> {
   const files = new Set<string>()
   const forks: string[] = []
+  const sinks = new Set<string>()
   for (const id of [sessionId, ...(await descendantsOf(log.db, sessionId, 'subagent')).map((row) => row.sessionId)]) {
     for await (const { header, meta } of scanEnvelopes(log.db, { stream: sessionStream(id) })) {
       const location = header && meta ? locationOf({ header: JSON.parse(header), meta: JSON.parse(meta) }) : undefined
@@ -78,7 +81,14 @@ export async function remainingCopies(log: Log, sessionId: string): Promise<Purg
       const isElsewhere = log.hostScope !== undefined && log.hostScope !== location.host
       if (isElsewhere || existsSync(fullPath(location))) files.add(fullPath(location))
     }
+    // A slice that was cut may have arrived, whether or not that was confirmed.
+    for await (const { stream } of scanEnvelopes(log.db, { sessionId: id, type: 'sink.cut' }))
+      sinks.add(stream.slice(sinkStream('').length))
     for (const fork of await descendantsOf(log.db, id, 'fork')) if (fork.status !== 'purged') forks.push(fork.sessionId)
   }
-  return { files: [...files], forks, sinks: [], backups: [] }
+  const tombstone = (await findSession(log.db, sessionId))?.origin ?? 0
+  const backups = (await listWatermarks(log.db, 'backup'))
+    .filter(({ position }) => position < tombstone)
+    .map(({ path }) => path as string)
+  return { files: [...files], forks, sinks: [...sinks], backups }
 }

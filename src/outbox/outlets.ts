@@ -1,0 +1,42 @@
+import { type Registration, sinkNameOf } from '../../projections/outbox.js'
+import { listWatermarks } from '../../projections/watermarks.js'
+import { check, checkOptions, is } from '../model/check.js'
+import { invalidInput } from '../model/journal-error.js'
+import type { Database } from '../model/projection.js'
+import type { Outlet } from './deliver-backlog.js'
+import { checkSinkName, resolveSettings, SETTING_RULES, type SinkSettings } from './settings.js'
+import type { Sink } from './sink.js'
+import { hindsight } from './sinks/hindsight.js'
+import { webhook } from './sinks/webhook.js'
+
+/** A sink that is kept in the journal, so that any process can deliver to it. */
+export interface SinkOptions extends SinkSettings {
+  /** The service's URL: one of these two. Hindsight needs `bank` too. */
+  hindsight?: string
+  webhook?: string
+  /** The environment variable that holds Hindsight's token, or the webhook's signing secret. Its value is never stored. */
+  tokenEnv?: string
+}
+
+export function sinkFrom(name: string, options: SinkOptions): Sink {
+  checkOptions(options, { ...SETTING_RULES, hindsight: is.text, webhook: is.text, tokenEnv: is.text })
+  const { hindsight: hindsightUrl, webhook: webhookUrl, ...rest } = options
+  if (hindsightUrl !== undefined && webhookUrl === undefined)
+    return hindsight({ name, url: hindsightUrl, ...rest, bank: rest.bank as string })
+  if (webhookUrl !== undefined && hindsightUrl === undefined) return webhook({ name, url: webhookUrl, ...rest })
+  throw invalidInput('A sink needs the URL of either hindsight or a webhook. There is no default.')
+}
+
+export function toOutlet(sink: Sink, from = 0): Outlet {
+  checkSinkName(sink?.name)
+  check("A sink's deliver", sink.deliver, is.function)
+  return { sink, settings: resolveSettings(sink.settings), from }
+}
+
+/** The journal's own sinks, and this program's, which win where a name is in both. */
+export async function listOutlets(db: Database, own: readonly Outlet[]): Promise<Outlet[]> {
+  const stored = (await listWatermarks<Registration>(db, 'outbox')).filter(
+    (row) => !own.some(({ sink }) => sink.name === sinkNameOf(row)),
+  )
+  return [...own, ...stored.map((row) => toOutlet(sinkFrom(sinkNameOf(row), row.detail.options), row.detail.from))]
+}

@@ -1,0 +1,113 @@
+import { randomUUID } from 'node:crypto'
+import { setTimeout as sleep } from 'node:timers/promises'
+import { check, is } from '../../model/check.js'
+import { invalidInput } from '../../model/journal-error.js'
+import { asObject, asText, type JsonObject, tryParse } from '../../model/json.js'
+import type { SinkSettings } from '../settings.js'
+import { type Delivery, type Sink, SinkError } from '../sink.js'
+import { boundedFetch, checkUrl, checkVariable, failureOf, readToken } from './http.js'
+
+const FIRST_POLL_MS = 25
+const LONGEST_POLL_MS = 3000
+
+export interface HindsightOptions extends SinkSettings {
+  name?: string
+  url: string
+  bank: string
+  /** The environment variable that holds the bearer token, if the server needs one. */
+  tokenEnv?: string
+}
+
+interface Bank {
+  /** Gives the id of the operation that will store it. */
+  submit(delivery: Delivery, operationId: string): Promise<string>
+  statusOf(operationId: string): Promise<unknown>
+  /** Says whether the server runs it again. */
+  retry(operationId: string): Promise<boolean>
+}
+
+/** Retains each delivery in a bank of Hindsight, and waits until its operation has completed. */
+export function hindsight({ name = 'hindsight', url, tokenEnv, ...settings }: HindsightOptions): Sink {
+  const { search, hash } = checkUrl(url)
+  if (search || hash) throw invalidInput("Hindsight's URL is that of its server, with no ? or #.")
+  check('bank', settings.bank, is.name)
+  checkVariable(tokenEnv)
+  return {
+    name,
+    settings,
+    async deliver(delivery, signal): Promise<void> {
+      const bank = await openBank(url.replace(/\/+$/, ''), settings.bank, tokenEnv && readToken(tokenEnv), signal)
+      let operation = await bank.submit(delivery, delivery.deliveryId)
+      if ((await outcomeOf(bank, operation, signal)) === 'completed') return
+      // Submitting it again under its id would only find the same dead operation.
+      if (!(await bank.retry(operation))) operation = await bank.submit(delivery, randomUUID())
+      const outcome = await outcomeOf(bank, operation, signal)
+      if (outcome !== 'completed')
+        throw new SinkError(`Hindsight received the slice, but its operation is ${outcome}. See the server's log.`)
+    },
+  }
+}
+
+async function outcomeOf(bank: Bank, operation: string, signal: AbortSignal): Promise<string> {
+  for (let pauseMs = FIRST_POLL_MS; ; pauseMs = Math.min(pauseMs * 2, LONGEST_POLL_MS)) {
+    const status = await bank.statusOf(operation)
+    if (status === 'completed' || status === 'failed' || status === 'cancelled' || status === 'not_found') return status
+    if (status !== 'pending' && status !== 'processing') throw malformed()
+    await sleep(pauseMs, undefined, { signal })
+  }
+}
+
+async function openBank(
+  baseUrl: string,
+  bank_id: string,
+  token: string | undefined,
+  signal: AbortSignal,
+): Promise<Bank> {
+  const { createClient, createConfig, sdk } = await import('@vectorize-io/hindsight-client')
+  let reply: Response
+  const fetch: typeof globalThis.fetch = async (request) => {
+    reply = await boundedFetch(request as Request, signal)
+    return reply.clone()
+  }
+  const client = createClient(
+    createConfig({ baseUrl, fetch, parseAs: 'text', headers: token ? { authorization: `Bearer ${token}` } : {} }),
+  )
+
+  /** The reply's JSON, or `undefined` for one of the statuses that are expected. */
+  async function answer(
+    call: Promise<{ error?: unknown; response?: Response }>,
+    expected: number[],
+    sentContent = false,
+  ): Promise<JsonObject | undefined> {
+    const { error, response } = await call
+    if (!response) throw error
+    if (expected.includes(reply.status)) return undefined
+    if (!reply.ok) throw await failureOf(reply, sentContent, token)
+    return asObject(tryParse(await reply.text()))
+  }
+
+  return {
+    async submit({ content, documentId, timestamp, metadata, tags }, operation_id): Promise<string> {
+      const body = {
+        items: [{ content, document_id: documentId, timestamp, metadata, tags }],
+        async: true,
+        operation_id,
+      }
+      const said = await answer(sdk.retainMemories({ client, path: { bank_id }, body }), [409], true)
+      if (said && said.success !== true) throw malformed()
+      return asText(said?.operation_id) ?? operation_id
+    },
+    statusOf: async (operation_id) =>
+      (
+        (await answer(sdk.getOperationStatus({ client, path: { bank_id, operation_id } }), [404])) ?? {
+          status: 'not_found',
+        }
+      ).status,
+    retry: async (operation_id) =>
+      (await answer(sdk.retryOperation({ client, path: { bank_id, operation_id } }), [400, 404, 409])) !== undefined,
+  }
+}
+
+function malformed(): SinkError {
+  return new SinkError("The reply is empty, or is not Hindsight's. Check the URL.")
+}

@@ -1,0 +1,45 @@
+import { createHmac } from 'node:crypto'
+import type { SinkSettings } from '../settings.js'
+import { type Sink, SinkError } from '../sink.js'
+import { boundedFetch, checkUrl, checkVariable, failureOf, readToken } from './http.js'
+
+const DEFAULT_VARIABLE = 'SESSION_JOURNAL_WEBHOOK_SECRET'
+const ENCODED_SECRET = 'whsec_'
+
+export interface WebhookOptions extends SinkSettings {
+  name?: string
+  url: string
+  /** The environment variable that holds the signing secret: `SESSION_JOURNAL_WEBHOOK_SECRET` by default. */
+  tokenEnv?: string
+}
+
+/** Posts each `Delivery` as JSON, signed as Standard Webhooks are. A success other than 202 says that it is stored. */
+export function webhook({ name = 'webhook', url, tokenEnv = DEFAULT_VARIABLE, ...settings }: WebhookOptions): Sink {
+  checkUrl(url)
+  checkVariable(tokenEnv)
+  return {
+    name,
+    settings,
+    async deliver(delivery, signal): Promise<void> {
+      const secret = readToken(tokenEnv)
+      const key = secret.startsWith(ENCODED_SECRET)
+        ? Buffer.from(secret.slice(ENCODED_SECRET.length), 'base64')
+        : secret
+      const [id, timestamp, body] = [
+        delivery.deliveryId,
+        String(Math.floor(Date.now() / 1000)),
+        JSON.stringify(delivery),
+      ]
+      const signature = `v1,${createHmac('sha256', key).update(`${id}.${timestamp}.${body}`).digest('base64')}`
+      const headers = {
+        'content-type': 'application/json',
+        'webhook-id': id,
+        'webhook-timestamp': timestamp,
+        'webhook-signature': signature,
+      }
+      const reply = await boundedFetch(new Request(url, { method: 'POST', headers, body }), signal)
+      if (reply.status === 202) throw new SinkError('The service answered HTTP 202: received, but not yet stored.')
+      if (!reply.ok) throw await failureOf(reply, true, secret)
+    },
+  }
+}
