@@ -160,6 +160,8 @@ describe.each(engines)('backup and replay on $name', ({ target }) => {
     })
     const journal = await open(to)
     await journal.rebuild()
+    const { items } = await journal.audit({ deep: true })
+    expect(items).toMatchObject([1, 6].map((position) => ({ kind: 'lost_events', position })))
     await journal.session('a').append(say('after'))
     expect(await texts(journal.session('a'))).toEqual(['needle3', 'needle5', 'after'])
     expect((await journal.sessions({ tags: ['recovered-stub'] })).items).toMatchObject([{ id: 'a' }])
@@ -167,6 +169,15 @@ describe.each(engines)('backup and replay on $name', ({ target }) => {
     await journal.backup(next)
     expect((await replay(next, { to: sqlite() })).lost).toEqual([])
   })
+})
+
+test('an audit verifies a backup', async () => {
+  const { journal, folder } = await backedUp(sqlite)
+  const kinds = async (backup) => (await journal.audit({ backup })).items.map(({ kind }) => kind)
+  expect([await kinds(folder), await kinds((await backedUp(sqlite)).folder)]).toEqual([[], ['backup_foreign']])
+  await journal.session('a').append(say('m7'))
+  edit(segmentsIn(folder)[0], (text) => text.replace('needle1', 'noodle1'))
+  expect(await kinds(folder)).toEqual(['backup_damaged', 'backup_behind'])
 })
 
 test('a replay stops at a time', async () => {
