@@ -5,7 +5,17 @@ import { recordedTranscripts } from './input/recorded-transcripts.js'
 import { enterScratchHome } from './scratch.js'
 
 /** Each names a file in `rows/`, whose `measure(transcripts)` yields its figures. */
-const ROWS = ['single-appends', 'many-sessions', 'sync', 'bytes-on-disk', 'load', 'postgres', 'peak-memory']
+const ROWS = [
+  'single-appends',
+  'many-sessions',
+  'sync',
+  'bytes-on-disk',
+  'load',
+  'hook',
+  'postgres',
+  'recovery',
+  'peak-memory',
+]
 
 function line({ name, value, unit = '×', atLeast, atMost, detail }) {
   const show = (number) => `${unit === '×' ? number.toFixed(2) : Math.round(number)}${unit}`

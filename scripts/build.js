@@ -9,16 +9,31 @@ const root = fileURLToPath(new URL('..', import.meta.url))
 export async function buildInto(outdir) {
   rmSync(outdir, { recursive: true, force: true })
   const shared = { absWorkingDir: root, outdir, bundle: true, splitting: true, format: 'esm', platform: 'node' }
-  await build({ ...shared, entryPoints: { index: 'src/index.ts' }, packages: 'external' })
+  await build({ ...shared, entryPoints: { index: 'src/index.ts', sinks: 'src/sinks.ts' }, packages: 'external' })
   // The command carries its libraries: loading them file by file takes longer than most commands run.
+  const external = ['better-sqlite3', 'pg']
   await build({
     ...shared,
-    entryPoints: { cli: 'src/cli/main.ts' },
+    entryPoints: { 'run-program': 'src/cli/run-program.ts' },
     chunkNames: 'cli/[name]-[hash]',
-    external: ['better-sqlite3', 'pg'],
+    external,
     banner: {
       js: "import { createRequire as bundledRequire } from 'node:module'\nconst require = bundledRequire(import.meta.url)",
     },
+  })
+  const oneFile = { ...shared, splitting: false }
+  await build({ ...oneFile, entryPoints: { cli: 'src/cli/main.ts' }, external: ['./run-program.js'] })
+  // Built apart, the hook holds only the part of the library that it calls. See load-hook.ts for its form.
+  await build({
+    ...oneFile,
+    entryPoints: { hook: 'src/cli/hook/run-hook.ts' },
+    external,
+    format: 'cjs',
+    minify: true,
+    supported: { 'dynamic-import': false },
+    define: { 'import.meta.url': 'moduleUrl' },
+    banner: { js: '(function (module, require, moduleUrl) {' },
+    footer: { js: '})' },
   })
   chmodSync(join(outdir, 'cli.js'), 0o755)
 }

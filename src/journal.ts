@@ -16,9 +16,11 @@ import type { Columns, UserProjection } from './model/user-projection.js'
 import { Outbox } from './outbox/outbox.js'
 import { toOutlet } from './outbox/outlets.js'
 import type { Sink } from './outbox/sink.js'
+import { type AuditOptions, type AuditReport, audit } from './recovery/audit/audit.js'
 import { type BackupOptions, type BackupReport, backup } from './recovery/backup/backup.js'
 import { type BootReport, boot, DEFAULT_BUDGET_MS, type Parts } from './recovery/boot.js'
 import { type Health, health } from './recovery/health.js'
+import { type RepairReport, repair } from './recovery/repair.js'
 import { type Pruned, type PruneOptions, prune } from './sessions/lifecycle/prune.js'
 import { sessionsPage } from './sessions/list-sessions.js'
 import { resolveSession } from './sessions/resolve-session.js'
@@ -28,6 +30,7 @@ import { RunKeeper } from './sessions/runs/run-keeper.js'
 import { type SearchHit, type SearchOptions, searchPage } from './sessions/search/search.js'
 import { Session } from './sessions/session.js'
 import { type UsageOptions, type UsageReport, usageReport } from './sessions/usage-report.js'
+import { type OffloadOptions, type OffloadReport, offload } from './sources/offload.js'
 import type { RestoreOptions, RestoreReport } from './sources/restore.js'
 import type { SourceSpec } from './sources/roots.js'
 import { Sources, type SourcesReport, type SyncOptions } from './sources/sources.js'
@@ -179,14 +182,31 @@ export class Journal {
     return this.#sources.sync(sources, options)
   }
 
-  /** Syncs as files change, and in full now and then. Resolves when its signal aborts or the journal closes. */
-  watch(options: WatchOptions = {}): Promise<void> {
-    return watch(this.#log, this.#sources, options)
-  }
-
   /** Writes agents' files back, byte for byte as they were last synced. */
   restore(options: RestoreOptions = {}): Promise<RestoreReport> {
     return this.#sources.restore(options)
+  }
+
+  /** Syncs as files change, and delivers to the sinks, until the signal aborts or the journal closes. */
+  async watch(options: WatchOptions = {}): Promise<void> {
+    const ended = new AbortController()
+    const watching = watch(this.#log, this.#sources, options).finally(() => ended.abort())
+    await Promise.all([watching, this.outbox.follow({ signal: ended.signal })])
+  }
+
+  /** Removes stale files from agents' folders, after proving that it holds every byte. A dry run without `yes`. */
+  offload(options: OffloadOptions): Promise<OffloadReport> {
+    return this.#sources.exclusive(options?.signal, (signal) => offload(this.#log, { ...options, signal }))
+  }
+
+  /** Looks for faults in the journal and in the folders that it follows, and changes neither. */
+  audit(options: AuditOptions = {}): Promise<AuditReport> {
+    return audit(this.#log, this.#runs, options)
+  }
+
+  /** Fixes an audit's repairable findings, and journals whatever that replaces. */
+  repair(options: AuditOptions = {}): Promise<RepairReport> {
+    return repair(this.#log, this.#runs, this.#sources, options)
   }
 
   /** Replays the log into new projections. Reads and writes go on meanwhile. */

@@ -10,7 +10,8 @@ export interface GlobalFlags {
 }
 
 const FIRST_STEPS: Example[] = [
-  ['sync ~/.claude/projects', 'journal what Claude Code has recorded'],
+  ['sync --discover', 'journal what your agents have recorded'],
+  ['hook install', 'from now on, journal each turn of Claude Code'],
   ['list', 'see the latest sessions'],
   ['restore --missing', 'bring back the files that are gone'],
   ['help restore', 'read about one command'],

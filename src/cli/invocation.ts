@@ -10,11 +10,11 @@ const STOP_SIGNALS = ['SIGINT', 'SIGTERM'] as const
 /** What one run of a command works with. The journal that it opens is closed for it. */
 export class Invocation {
   readonly output: Output
-  readonly #target: string
+  readonly target: string
   #journal?: Journal
 
   constructor(target: string, output: Output) {
-    this.#target = target
+    this.target = target
     this.output = output
   }
 
@@ -22,7 +22,7 @@ export class Invocation {
     // Help and wrong usage answer without loading the library.
     const { openJournal } = await import('../index.js')
     try {
-      this.#journal = await openJournal(this.#target, options)
+      this.#journal = await openJournal(this.target, options)
       return this.#journal
     } catch (error) {
       if (codeOf(error) !== 'journal_not_found') throw error
@@ -35,17 +35,25 @@ export class Invocation {
     return this.open({ reconcile: false, create: false })
   }
 
-  /** Runs long work under a progress bar. The first Ctrl-C stops it cleanly, and a second ends the process. */
+  /** Runs long work under a progress bar. */
   async work<T>(label: string, task: (options: WorkOptions) => Promise<T>): Promise<T> {
     const bar = await createProgressBar(label)
+    try {
+      return await this.untilStopped((signal) => task({ onProgress: bar?.update, signal }))
+    } finally {
+      bar?.stop()
+    }
+  }
+
+  /** The first Ctrl-C stops the task cleanly, and a second ends the process. */
+  async untilStopped<T>(task: (signal: AbortSignal) => Promise<T>): Promise<T> {
     const controller = new AbortController()
     const abort = (): void => controller.abort()
     for (const name of STOP_SIGNALS) process.once(name, abort)
     try {
-      return await task({ onProgress: bar?.update, signal: controller.signal })
+      return await task(controller.signal)
     } finally {
       for (const name of STOP_SIGNALS) process.off(name, abort)
-      bar?.stop()
     }
   }
 

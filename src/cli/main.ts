@@ -1,4 +1,10 @@
 #!/usr/bin/env node
-import { runProgram } from './run-program.js'
+import { readHookLine } from './hook/hook-line.js'
+import { loadHook } from './hook/load-hook.js'
 
-process.exitCode = await runProgram(process.argv.slice(2))
+const args = process.argv.slice(2)
+const hookLine = readHookLine(args)
+
+// An agent waits for its hook, which therefore loads neither the other commands nor their parser.
+if (hookLine) await loadHook().runHook(hookLine)
+else process.exitCode = await (await import('./run-program.js')).runProgram(args)

@@ -1,12 +1,25 @@
 import { Mutex } from '../engines/mutex.js'
 import type { Log } from '../log/log.js'
-import { checkOptions, WORK_RULES } from '../model/check.js'
+import { checkOptions, is, WORK_RULES } from '../model/check.js'
 import type { WorkOptions } from '../model/progress.js'
+import { type Discovery, describePlaces, discoverFolders } from './discover.js'
 import { emptyReport, type SyncReport } from './report.js'
 import { checkRestoreOptions, type RestoreOptions, type RestoreReport, restore } from './restore.js'
 import { knownRoots, registerRoots, type SourceSpec } from './roots.js'
 import { newestFirst, scan } from './scan.js'
 import { syncFiles } from './sync-files.js'
+
+export interface SyncOptions extends WorkOptions {
+  /** Takes each agent's standard folder too. Nothing else ever looks there. */
+  discover?: boolean
+}
+
+export const SYNC_RULES = { discover: is.boolean, ...WORK_RULES }
+
+export interface SourcesReport extends SyncReport {
+  /** With `discover`, each place that was looked at. */
+  places?: Discovery[]
+}
 
 export interface ReconcileReport extends SyncReport {
   /** How many files are still being read in the background. The report follows that work until it is 0. */
@@ -22,18 +35,21 @@ export class Sources {
     this.#log = log
   }
 
-  async sync(given: SourceSpec | readonly SourceSpec[] | undefined, options: WorkOptions): Promise<SyncReport> {
-    checkOptions(options, WORK_RULES)
-    this.#log.checkWritable()
+  async sync(given: SourceSpec | readonly SourceSpec[] | undefined, options: SyncOptions): Promise<SourcesReport> {
+    checkOptions(options, SYNC_RULES)
+    const log = this.#log
+    log.checkWritable()
+    const { discover, onProgress } = options
     return this.exclusive(options.signal, async (signal) => {
       const everywhere = given === undefined
-      const { roots, events } = everywhere
-        ? { roots: await knownRoots(this.#log), events: 0 }
-        : await registerRoots(this.#log, [given].flat() as SourceSpec[])
-      const report = { ...emptyReport(), events }
-      await syncFiles(this.#log, await scan(this.#log, roots, everywhere, report), report, { ...options, signal })
-      await this.#log.followers.feedAll(signal)
-      return report
+      const report = emptyReport()
+      const specs = [everywhere ? [] : given, discover ? discoverFolders(report.warnings) : []].flat()
+      const registered = await registerRoots(log, specs)
+      const roots = everywhere ? await knownRoots(log) : registered.roots
+      report.events = registered.events
+      await syncFiles(log, await scan(log, roots, everywhere, report), report, { onProgress, signal })
+      await log.followers.feedAll(signal)
+      return discover ? { ...report, places: await describePlaces(log) } : report
     })
   }
 

@@ -1,11 +1,11 @@
-import { type Dirent, existsSync, readdirSync, statSync } from 'node:fs'
+import { type Dirent, existsSync, readdirSync, realpathSync, type Stats, statSync } from 'node:fs'
 import { sep } from 'node:path'
 import { codeOf, messageOf } from '../model/journal-error.js'
 import { isConsidered } from './layouts/layouts.js'
 import type { Warning } from './report.js'
 import { isUnfinished } from './unfinished-files.js'
 
-const NEVER_SESSIONS = new Set(['.git', 'node_modules'])
+const NEVER_SESSIONS = new Set(['.git', 'node_modules', 'site-packages', '__pycache__'])
 const NOT_UTF8 = 'Its name is not UTF-8, so it cannot be journaled. Rename it, and sync again.'
 
 export function isAbsence(error: unknown): boolean {
@@ -20,6 +20,28 @@ export function unreadable(path: string, error: unknown): Warning {
   }
 }
 
+/** For a guess at a path, which may be wrong in any way. */
+export function statsOf(path: string): Stats | undefined {
+  try {
+    return statSync(path, { throwIfNoEntry: false })
+  } catch {
+    return undefined
+  }
+}
+
+export function realPathOf(path: string, warnings?: Warning[]): string | undefined {
+  try {
+    return realpathSync(path)
+  } catch (error) {
+    if (!isAbsence(error)) warnings?.push(unreadable(path, error))
+    return undefined
+  }
+}
+
+export function isPassedOver(name: string): boolean {
+  return NEVER_SESSIONS.has(name) || isUnfinished(name)
+}
+
 /** The full path of each file below a folder. Links are not followed: a restore through one would land outside. */
 export function* walk(folder: string, warnings: Warning[]): Generator<string> {
   let entries: Dirent[] = []
@@ -30,7 +52,7 @@ export function* walk(folder: string, warnings: Warning[]): Generator<string> {
   }
   for (const entry of entries) {
     const path = folder.endsWith(sep) ? folder + entry.name : folder + sep + entry.name
-    if (NEVER_SESSIONS.has(entry.name) || isUnfinished(entry.name)) continue
+    if (isPassedOver(entry.name)) continue
     if (isMisspelt(entry, path)) warnings.push(...aboutName(entry, path))
     else if (entry.isDirectory()) yield* walk(path, warnings)
     else if (entry.isFile()) yield path

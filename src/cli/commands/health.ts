@@ -23,7 +23,8 @@ export const health: Command = {
   },
 }
 
-function factsOf({ status, position, activeRuns, runs, lastRunFinishedAt, watermarks, storage }: Health): Fact[] {
+function factsOf(health: Health): Fact[] {
+  const { status, position, activeRuns, runs, lastRunFinishedAt, watermarks, storage, backups, outbox } = health
   const { projections, sources, pendingPurges } = watermarks
   return [
     ['status', status],
@@ -35,6 +36,18 @@ function factsOf({ status, position, activeRuns, runs, lastRunFinishedAt, waterm
     ['sources', `${count(sources.known)} known, ${count(sources.behind)} behind, ${count(sources.missing)} missing`],
     ...projections.map(
       ({ name, lag }): Fact => ['projection', `${name}, ${lag > 0 ? `${plural(lag, 'event')} behind` : 'up to date'}`],
+    ),
+    ...backups.map(
+      ({ path, lag, ageSeconds }): Fact => [
+        'backup',
+        `${path}, ${plural(lag, 'event')} behind, last run ${plural(Math.round(ageSeconds / 60), 'minute')} ago`,
+      ],
+    ),
+    ...outbox.map(
+      (sink): Fact => [
+        'sink',
+        `${sink.name}, ${sink.status}, ${plural(sink.waiting.sessions, 'session')} waiting, ${count(sink.refused.length)} refused`,
+      ],
     ),
     ['purges', pendingPurges > 0 ? `${count(pendingPurges)} unfinished` : undefined],
   ]

@@ -5,7 +5,6 @@ import { worstOf } from '../exit-code.js'
 import { parseAge } from '../flags/parse-value.js'
 import { reportCopies } from '../output/report-copies.js'
 import { reportResults } from '../output/report-results.js'
-import { reportWarnings } from '../output/report-warnings.js'
 import { plural, time } from '../output/wording.js'
 
 export const prune: Command<Pick<PruneOptions, 'olderThan' | 'purge' | 'yes'>> = {
@@ -26,14 +25,8 @@ export const prune: Command<Pick<PruneOptions, 'olderThan' | 'purge' | 'yes'>> =
   async run(invocation, _operands, flags) {
     const { output } = invocation
     const journal = await (flags.yes ? invocation.openToChange() : invocation.open({ readOnly: true }))
-    // A session that has gone on since the last sync only looks old.
-    const synced = flags.yes ? await invocation.work('Syncing', (work) => journal.sync(undefined, work)) : undefined
     const results = await invocation.work('Pruning', (work) => journal.prune({ ...flags, ...work }))
-    const exitCode = worstOf(
-      reportWarnings(output, synced?.warnings ?? []),
-      await reportResults(output, results, describePruned),
-      await reportCopies(output, results),
-    )
+    const exitCode = worstOf(await reportResults(output, results, describePruned), await reportCopies(output, results))
 
     if (output.json) return exitCode
     if (results.length === 0) await output.note('There is nothing to prune.')

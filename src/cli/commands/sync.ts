@@ -1,41 +1,30 @@
-import { Argument, Option } from 'commander'
-import type { SyncReport } from '../../index.js'
-import { invalidInput } from '../../model/journal-error.js'
 import type { Command } from '../command.js'
-import { parseEach, parseText } from '../flags/parse-value.js'
+import { PATH_LIST, SOURCE_OPTIONS, type SourceFlags, sourcesOf } from '../flags/source-flags.js'
+import { describeSync } from '../output/describe-sync.js'
 import { reportWarnings } from '../output/report-warnings.js'
-import { count, HOW_TO_BEGIN, plural } from '../output/wording.js'
 
-export const sync: Command<{ format?: string }> = {
+export const sync: Command<SourceFlags> = {
   name: 'sync',
   summary: 'journal what is new in transcript files or folders',
-  arguments: [
-    new Argument('[path...]', 'files or folders (default: all that were synced before)').argParser(parseEach),
-  ],
-  options: [new Option('--format <format>', 'read the paths as this format, whatever they hold').argParser(parseText)],
+  arguments: [PATH_LIST],
+  options: SOURCE_OPTIONS,
   examples: [
+    ['sync --discover', "find each agent's folder and journal it"],
     ['sync ~/.claude/projects', 'register a folder and journal it'],
     ['sync', 'catch up with all known sources'],
     ['sync chat.jsonl --format native', 'read lines of { role, content }'],
   ],
 
-  async run(invocation, paths, { format }) {
+  async run(invocation, paths, flags) {
     const { output } = invocation
-    if (format && paths.length === 0) throw invalidInput('--format needs a path. Known sources keep their format.')
-    const sources = paths.length > 0 ? paths.map((path) => ({ path, format })) : undefined
+    const sources = sourcesOf(paths, flags)
     const journal = await invocation.open({ reconcile: false })
-    const report = await invocation.work('Syncing', (work) => journal.sync(sources, work))
+    const report = await invocation.work('Syncing', (work) =>
+      journal.sync(sources, { discover: flags.discover, ...work }),
+    )
     const exitCode = reportWarnings(output, report.warnings)
 
-    if (output.json) await output.document(report)
-    else for (const line of describeSync(report)) await output.line(line)
+    await output.report(report, describeSync)
     return exitCode
   },
-}
-
-function* describeSync({ sources, changed, events, missing }: SyncReport): Generator<string> {
-  yield `Synced ${plural(sources, 'source')}: ${count(changed)} changed, ${plural(events, 'new event')}.`
-  if (missing > 0)
-    yield `Gone from disk but safe here: ${plural(missing, 'file')}. Run: session-journal restore --missing`
-  else if (sources === 0) yield `No transcripts were found. ${HOW_TO_BEGIN}`
 }

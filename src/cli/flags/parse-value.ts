@@ -35,3 +35,10 @@ export function parseInteger(least: number): (text: string) => number {
 export function parseEach(text: string, earlier: string[] = []): string[] {
   return [...earlier, parseText(text)]
 }
+
+/** For a repeated flag of the form name=value. */
+export function parsePair(text: string, earlier: Record<string, string> = {}): Record<string, string> {
+  const at = text.indexOf('=')
+  if (at < 1) throw new InvalidArgumentError('It must be of the form name=value.')
+  return { ...earlier, [text.slice(0, at)]: text.slice(at + 1) }
+}

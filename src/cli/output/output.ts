@@ -48,6 +48,12 @@ export class Output {
     return this.styled(safeJson(value))
   }
 
+  /** Prints a result as a document, or as lines for a person. */
+  async report<Result extends object>(result: Result, describe: (result: Result) => Iterable<string>): Promise<void> {
+    if (this.json) await this.document(result)
+    else for (const line of describe(result)) await this.line(line)
+  }
+
   /** Prints `{ ...head, [key]: [...items], ...tail() }`, holding one item at a time. */
   async streamDocument(
     head: object,
@@ -77,6 +83,11 @@ export class Output {
   /** Advice for a person. It comes after what was printed so far, and stays out of a pipe. */
   async note(text: string): Promise<void> {
     await this.flush()
+    this.status(text)
+  }
+
+  /** How long work is going. */
+  status(text: string): void {
     process.stderr.write(`${safeLine(text)}\n`)
   }
 

@@ -1,4 +1,4 @@
-export const HOW_TO_BEGIN = 'To begin, run: session-journal sync ~/.claude/projects'
+export const HOW_TO_BEGIN = 'To begin, run: session-journal sync --discover'
 
 /** With thousands separated. `toLocaleString` would load locale data, which takes longer than a short command. */
 export function count(value: number): string {
@@ -17,6 +17,10 @@ export function bytes(value: number): string {
 /** An ISO 8601 time, to the second. It stays in UTC, as the filters and the days of `usage` are. */
 export function time(iso: string): string {
   return iso.replace('T', ' ').replace(/(\.\d+)?Z$/, '')
+}
+
+export function place({ path, line }: { path: string; line?: number }): string {
+  return line ? `${path}:${line}` : path
 }
 
 /** The start of a text, on one line. */

@@ -1,0 +1,24 @@
+import type { Discovery, SourcesReport, SyncReport } from '../../index.js'
+import { count, HOW_TO_BEGIN, plural } from './wording.js'
+
+export function describeCounts({ sources, changed, events }: SyncReport): string {
+  return `Synced ${plural(sources, 'source')}: ${count(changed)} changed, ${plural(events, 'new event')}.`
+}
+
+export function* describeSync(report: SourcesReport): Generator<string> {
+  const { sources, missing, places } = report
+  if (places) yield* describePlaces(places)
+  yield describeCounts(report)
+  if (missing > 0)
+    yield `Gone from disk but safe here: ${plural(missing, 'file')}. Run: session-journal restore --missing`
+  else if (sources === 0)
+    yield `No transcripts were found. ${places ? 'If they are elsewhere, run: session-journal sync <folder>' : HOW_TO_BEGIN}`
+}
+
+function describePlaces(places: Discovery[]): string[] {
+  const width = Math.max(...places.map(({ agent }) => agent.length))
+  return places.map(
+    ({ agent, path, found, sessions }) =>
+      `${agent.padEnd(width)}  ${path}: ${found ? plural(sessions, 'session') : 'not found'}`,
+  )
+}

@@ -1,0 +1,58 @@
+// These edit valid JSON as text. Parsing and printing it would reorder keys, round numbers and change the layout.
+
+const TOKEN = /"(?:[^"\\]|\\.)*"|[{}[\]]|[^\s"{}[\],:]+/g
+
+export type JsonPath = readonly (string | number)[]
+
+/** A value's place in the text. A member of an object starts at its key. */
+interface Span {
+  key: string | number
+  start: number
+  open: number
+  end: number
+  members: Span[]
+}
+
+function spanAt(text: string, path: JsonPath): Span {
+  const tokens = [...text.matchAll(TOKEN)]
+  let next = 0
+  const take = (): RegExpExecArray => tokens[next++] as RegExpExecArray
+
+  function read(key: string | number, start?: number): Span {
+    const { 0: first, index: open } = take()
+    const span = { key, start: start ?? open, open, end: open + first.length, members: [] as Span[] }
+    if (first !== '{' && first !== '[') return span
+    while (!/^[}\]]$/.test(tokens[next]?.[0] ?? '}')) {
+      const name = first === '{' ? take() : undefined
+      span.members.push(name ? read(JSON.parse(name[0]), name.index) : read(span.members.length))
+    }
+    return { ...span, end: take().index + 1 }
+  }
+
+  // Of two equal keys, a parser keeps the last.
+  return path.reduce((span, key) => span.members.findLast((member) => member.key === key) as Span, read(''))
+}
+
+/** Adds a last member to the object or list at `path`, laid out like the rest of the text. */
+export function addMember(text: string, path: JsonPath, value: unknown, key?: string): string {
+  const { open, end, members } = spanAt(text, path)
+  const isOneLine = !text.trim().includes('\n') && text.includes('"')
+  const indent = isOneLine ? '' : (/\n([ \t]+)"/.exec(text)?.[1] ?? '  ')
+  const newline = text.includes('\r\n') ? '\r\n' : '\n'
+  const lineAt = (depth: number): string => (isOneLine ? '' : newline + indent.repeat(depth))
+  const name = key === undefined ? '' : `${JSON.stringify(key)}:${isOneLine ? '' : ' '}`
+  const line = lineAt(path.length + 1)
+  const member = line + name + JSON.stringify(value, null, indent).replaceAll('\n', line)
+  const last = members.at(-1)
+  if (last) return `${text.slice(0, last.end)},${member}${text.slice(last.end)}`
+  return text.slice(0, open + 1) + member + lineAt(path.length) + text.slice(end - 1)
+}
+
+/** Undoes `addMember` to the byte. */
+export function removeMember(text: string, path: JsonPath): string {
+  const { open, end, members } = spanAt(text, path.slice(0, -1))
+  const index = members.findLastIndex(({ key }) => key === path.at(-1))
+  const [before, member, after] = [members[index - 1], members[index] as Span, members[index + 1]]
+  const [from, to] = before ? [before.end, member.end] : after ? [member.start, after.start] : [open + 1, end - 1]
+  return text.slice(0, from) + text.slice(to)
+}
