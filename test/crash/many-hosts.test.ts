@@ -73,7 +73,10 @@ describe.skipIf(!postgresUrl)('with a synchronous standby', () => {
     writes.push(code(two.session('chat').append(say('m'))).then(() => acknowledged.push('two')))
     // This makes the commit visible on the primary, although no standby has it.
     await admin.query(`select pg_terminate_backend(${first}, 5000)`)
-    await waiter(first)
+    const second = await waiter(first)
+    // A cancelled wait ends in a warning, and the commit succeeds.
+    await admin.query(`select pg_cancel_backend(${second})`)
+    await waiter(second)
     expect(acknowledged).toEqual([])
 
     await standby.resume()

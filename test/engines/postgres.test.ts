@@ -70,6 +70,19 @@ describe.skipIf(!postgresUrl)('PostgreSQL', () => {
     },
   )
 
+  test('a commit whose outcome cannot be looked up is not reported as refused', async () => {
+    const proxy = await proxyTo(postgresUrl)
+    const session = (await open(proxy.url, { schema: 'doubt', limits: { lockWaitMs: 300 } })).session('chat')
+    const blocker = new pg.Client(postgresUrl)
+    await blocker.connect()
+    onTestFinished(() => blocker.end())
+    proxy.next = 'after'
+    proxy.beforeCut = () => blocker.query('begin; lock doubt.events')
+    await expect(session.append(anonymous('a'))).rejects.toThrow('may or may not be stored')
+    await blocker.query('rollback')
+    expect(await texts(session)).toEqual(['a'])
+  })
+
   test('readers and writers reconnect after the server ends their connections', async () => {
     const session = (await open(`${inNewSchema(postgresUrl)}&application_name=doomed`)).session('chat')
     await session.append(anonymous('a'))
@@ -106,12 +119,15 @@ describe.skipIf(!postgresUrl)('PostgreSQL', () => {
     expect((await (await as('one')).restore({ missing: true })).restored).toEqual([path])
   })
 
-  test.skipIf(!hasCorpus('claude-code'))('recorded transcripts give the same event ids, answers and bytes as on SQLite', async () => {
-    const root = copyCorpus('claude-code')
-    const both = [await open(inNewSchema(postgresUrl)), await open(':memory:')]
-    for (const journal of both) await journal.sync(root)
-    expect(await answers(both[0])).toEqual(await answers(both[1]))
-  })
+  test.skipIf(!hasCorpus('claude-code'))(
+    'recorded transcripts give the same event ids, answers and bytes as on SQLite',
+    async () => {
+      const root = copyCorpus('claude-code')
+      const both = [await open(inNewSchema(postgresUrl)), await open(':memory:')]
+      for (const journal of both) await journal.sync(root)
+      expect(await answers(both[0])).toEqual(await answers(both[1]))
+    },
+  )
 
   test.skipIf(!findProgram('pgbouncer'))('works through a transaction-mode pooler', async () => {
     const [folder, port] = [scratch(), await freePort()]
@@ -165,12 +181,16 @@ describe('errors hold no password', () => {
     )
   })
 
-  test.each(['postgres://me:hunter2/x@localhost/db', 'postgres://me:hunter2', 'mysql://me:hunter2@localhost/db'])(
-    'for the URL %s',
-    async (url) => {
-      expect(await failure(url)).toMatch(/^invalid_input/)
-    },
-  )
+  test.each([
+    'postgres://me:hunter2/x@localhost/db',
+    'postgres://me:hunter2',
+    'mysql://me:hunter2@localhost/db',
+    'postgres:/me:hunter2@localhost/db',
+    'host=localhost password=hunter2',
+    'postgres://me@localhost/db&password=hunter2',
+  ])('for the URL %s', async (url) => {
+    expect(await failure(url)).toMatch(/^invalid_input/)
+  })
 
   test('when pg is not installed', async () => {
     const app = scratch()

@@ -6,12 +6,13 @@ import { onTestFinished } from 'vitest'
 export async function proxyTo(url) {
   const { port } = new URL(url)
   const sockets = new Set()
-  const proxy = { url: '', cuts: 0, next: undefined }
+  const proxy = { url: '', cuts: 0, next: undefined, beforeCut: undefined }
   const server = createServer((client) => {
     const upstream = connect(Number(port), '127.0.0.1')
     let cutting = false
-    const cut = () => {
+    const cut = async () => {
       proxy.cuts++
+      await proxy.beforeCut?.()
       client.destroy()
     }
     for (const [socket, other] of [

@@ -2,7 +2,7 @@ import { isName } from '../../model/check.js'
 import { invalidInput } from '../../model/journal-error.js'
 
 const DEFAULT_SCHEMA = 'session_journal'
-const URL_PARTS = /^postgres(?:ql)?:\/\/(?:([^/?#]*)@)?([^/?#@]*)(\/[^?#@]*)?(?:\?([^#@]*))?$/i
+const URL_PARTS = /^postgres(?:ql)?:\/\/(?:([^/?#]*)@)?([^/?#@]*)(\/[^?#@&;=]*)?(?:\?([^#@]*))?$/i
 const HOST = /^(\[[\da-f:.]+\]|[\w.%-]*)(:\d{1,5})?$/i
 
 export interface Address {

@@ -32,6 +32,7 @@ export class Connection {
   readonly #client: DriverClient
   readonly #location: string
   #prepared: Prepared | undefined
+  #unconfirmed: Error | undefined
 
   /** Connects to the primary among the hosts, or with `readOnly`, failing that, to a standby. */
   static async open({ urls, location }: Address, readOnly: boolean): Promise<Connection> {
@@ -63,6 +64,10 @@ export class Connection {
     this.#client = client
     this.#location = location
     client.on('error', () => this.close())
+    // A commit whose wait for the standby is cancelled succeeds, with only this warning to say that it is not safe.
+    client.on('notice', ({ routine, message }) => {
+      if (routine === 'SyncRepWaitForLSN') this.#unconfirmed = new Error(message)
+    })
   }
 
   /** Gives the connection up after `timeoutMs`, since a host that has vanished never says so. */
@@ -75,7 +80,9 @@ export class Connection {
     )
     try {
       this.#client.query(pipeline)
-      return await pipeline.replies
+      const replies = await pipeline.replies
+      if (this.#unconfirmed) throw this.#unconfirmed
+      return replies
     } catch (error) {
       const failure = postgresError(error, this.#location)
       if (stateOf(error) === '26000') this.#prepared = undefined

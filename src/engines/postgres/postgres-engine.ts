@@ -10,6 +10,7 @@ import { Connection } from './connection.js'
 import { postgresBuilder } from './language.js'
 import { prepared, type Reply, type Statement } from './pipeline.js'
 import { Pool } from './pool.js'
+import { Interruption } from './postgres-error.js'
 import { PostgresTransaction } from './postgres-transaction.js'
 import { NOW, RowStatements, TYPES } from './row-statements.js'
 import { postgresTextIndex } from './text-index.js'
@@ -102,16 +103,21 @@ class PostgresEngine implements Engine {
       const transaction = new PostgresTransaction(this.#statements, this.#openings[scope ?? 'all'], (statements) =>
         connection.send(statements, this.#timeoutMs),
       )
+      let isInDoubt = doubtful !== undefined
       try {
         // Under the lock, the attempt that was cut off is over: its events are there, or never will be.
         if (doubtful && !(await isStored(transaction.db, doubtful.event))) doubtful = undefined
+        isInDoubt = doubtful !== undefined
         const result = doubtful ? doubtful.result : await work(transaction)
         if (transaction.lastEvent) doubtful = { event: transaction.lastEvent, result }
         await transaction.commit()
         return result
       } catch (error) {
         if (!connection.broken) await connection.send([ROLLBACK], this.#timeoutMs).catch(() => connection.close())
-        throw toJournalError(error)
+        // Any other error would tell the caller that nothing was stored.
+        throw isInDoubt && !(error instanceof Interruption)
+          ? new Interruption(this.location, error)
+          : toJournalError(error)
       }
     })
   }

@@ -1,4 +1,5 @@
 import { codeOf, JournalError, messageOf, toJournalError } from '../../model/journal-error.js'
+import { shellWord } from '../../model/shell-word.js'
 
 export function sqliteError(error: unknown, path: string): JournalError {
   if (error instanceof JournalError) return error
@@ -55,9 +56,4 @@ export class DamagedProjection extends JournalError {
 
 export function salvageCommand(path?: string): string {
   return `session-journal salvage ${path ? shellWord(path) : '<journal>'} --to <new journal>`
-}
-
-function shellWord(text: string): string {
-  if (/^[\w./:-]+$/.test(text)) return text
-  return process.platform === 'win32' ? `"${text}"` : `'${text.replaceAll("'", `'\\''`)}'`
 }
