@@ -14,8 +14,13 @@ export function bornAt([position, entry]: readonly [number, number, ...unknown[]
 
 /** A subagent works on what its parent was told. */
 export async function isPrivate(rows: Rows, session: SessionRow): Promise<boolean> {
-  if (session.private || session.relation !== 'subagent') return session.private
-  return (await getSession(rows, session.parentId as string))?.private ?? false
+  const seen = new Set<string>()
+  for (let at: SessionRow | undefined = session; at && !seen.has(at.sessionId); ) {
+    if (at.private) return true
+    seen.add(at.sessionId)
+    at = at.relation === 'subagent' ? await getSession(rows, at.parentId as string) : undefined
+  }
+  return false
 }
 
 /** Decides whether a message may ever go to a sink. One that was written or revised in private never does. */
@@ -30,18 +35,14 @@ export function noteBirth(
   // Summaries and a fork's copies repeat other messages, private ones among them.
   const repeatsOthers = entry.copied || (entry.message?.role === 'user' && !entry.humanTurn) || isSummary
   if (inPrivate) row.born = null
-  else if (isNew && row.kind === 'message' && !repeatsOthers) {
+  else if (isNew && row.kind === 'message' && row.state !== 'rewound' && !repeatsOthers) {
     row.born = bornAt(pointer)
     session.lastBorn = row.born
   }
 }
 
 function sendable(db: Database, sessionId: string, after: number): SelectQueryBuilder<AnySchema, 'transcript', object> {
-  return db
-    .selectFrom('transcript')
-    .where('sessionId', '=', sessionId)
-    .where('born', '>', after)
-    .where('state', '<>', 'rewound')
+  return db.selectFrom('transcript').where('sessionId', '=', sessionId).where('born', '>', after)
 }
 
 export async function bornAfter(

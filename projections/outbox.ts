@@ -3,6 +3,7 @@ import type { LogEvent } from '../src/model/event.js'
 import { eventId } from '../src/model/event.js'
 import { ownStream } from '../src/model/ids.js'
 import type { JsonObject } from '../src/model/json.js'
+import type { Role } from '../src/model/message.js'
 import type { Database, Rows } from '../src/model/projection.js'
 import { matching } from './session-queries.js'
 import type { MessagePointer } from './transcript.js'
@@ -15,6 +16,8 @@ export interface Cut {
   through: number
   overlapFrom?: number
   messages: MessagePointer[]
+  /** The settings that decide how many parts it has. */
+  shape: { roles: Role[]; toolCalls: boolean }
 }
 
 export interface OpenCut {

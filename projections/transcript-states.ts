@@ -24,7 +24,7 @@ export interface StateChange {
 export async function foldStateChange(rows: Rows, session: SessionRow, { type, header }: LogEvent): Promise<void> {
   const { key } = (header ?? {}) as StateChange
   const message = key === undefined ? undefined : await rows.get(transcript, session.sessionId, key)
-  if (type === 'session.cleared') await rewind(rows, session, { from: 0 })
+  if (type === 'session.cleared') await rewind(rows, session, { from: 0, isClear: true })
   if (type === 'session.compacted') {
     await compact(rows, session, { before: message?.ordinal, by: await summaryOrdinal(rows, { ...session }, message) })
   }
@@ -70,10 +70,12 @@ export async function compact(
 export async function rewind(
   rows: Rows,
   session: SessionRow,
-  { from, source, line }: Origin & { from: number },
+  { from, source, line, isClear }: Origin & { from: number; isClear?: boolean },
 ): Promise<void> {
   const removed: Where = (eb) => [eb('ordinal', '>=', from), eb('state', '<>', 'rewound'), ...heldBy(eb, source)]
-  session.messageCount -= await countingUpdate(rows, session, removed, { state: 'rewound', hiddenAtLine: line || null })
+  // What is taken back goes to no sink. A clear takes nothing back: it only starts afresh.
+  const change = { state: 'rewound', hiddenAtLine: line || null, ...(isClear ? {} : { born: null }) } as const
+  session.messageCount -= await countingUpdate(rows, session, removed, change)
   if (session.lastCompaction >= from) {
     await update(rows, session, (eb) => [eb('state', '=', 'compacted'), eb('hiddenBy', '>=', from)], SHOWN_AGAIN)
   }

@@ -7,6 +7,7 @@ import {
   type Place,
   placeKey,
   places,
+  registrationKey,
   sinkStream,
 } from '../../projections/outbox.js'
 import { listRuns } from '../../projections/runs.js'
@@ -26,6 +27,7 @@ import type { Settings } from './settings.js'
 import { callWithin, type Delivery, type Sink, SinkError } from './sink.js'
 
 const REASON_LENGTH = 300
+const SUSPECT_ATTEMPTS = 8
 
 /** A sink, ready for use. */
 export interface Outlet {
@@ -33,6 +35,8 @@ export interface Outlet {
   settings: Settings
   /** Messages born up to here are not sent. */
   from: number
+  /** For a sink that the journal keeps, the position of the event that made it as it is. */
+  addedAt?: number
 }
 
 export interface Round extends Pick<WorkOptions, 'onProgress'> {
@@ -41,6 +45,8 @@ export interface Round extends Pick<WorkOptions, 'onProgress'> {
   /** How many failures in a row, and how long a wait, end the round. */
   attempts: number
   longestWaitMs: number
+  /** Whether waiting keeps the process alive. */
+  ref: boolean
   onSlice(outcome: 'delivered' | 'refused'): void
 }
 
@@ -66,6 +72,7 @@ export async function deliverBacklog(log: Log, outlet: Outlet, sender: Sender, r
   const { sink, settings, from } = outlet
   let pacing: Pacing = { ...(await pacingOf(db, sink.name)), retryAt: 0 }
   let failures = 0
+  const timers = { signal: sender.signal, ref: round.ref }
 
   const emit = async (commit: Commit, sessionId: string, type: string, body: object): Promise<unknown> =>
     (await getSession(commit.rows, sessionId))?.status === 'purged' ||
@@ -74,13 +81,15 @@ export async function deliverBacklog(log: Log, outlet: Outlet, sender: Sender, r
   async function call(delivery: Delivery): Promise<void> {
     const waitMs = Math.max(pacing.notBefore, pacing.retryAt ?? 0) - (await log.engine.now())
     if (waitMs > Math.max(round.longestWaitMs, 60_000 / settings.rate)) throw new Paused()
-    if (waitMs > 0) await sleep(waitMs, undefined, { signal: sender.signal })
+    if (waitMs > 0) await sleep(waitMs, undefined, timers)
+    const added = outlet.addedAt === undefined ? undefined : await findWatermark(db, '', registrationKey(sink.name))
+    if (added?.position !== outlet.addedAt) throw new Paused()
     await sender.commit((commit) => {
       pacing = { ...pacing, notBefore: commit.now + 60_000 / settings.rate }
       savePacing(commit, sink.name, pacing)
     })
     if (!(await isSendable(db, delivery.sessionId))) throw new Withdrawn()
-    await callWithin(sink, delivery, settings.timeoutMs, sender.signal)
+    await callWithin(sink, delivery, settings.timeoutMs, timers)
   }
 
   /** Says whether the slice is settled. */
@@ -93,7 +102,9 @@ export async function deliverBacklog(log: Log, outlet: Outlet, sender: Sender, r
       if (error instanceof Withdrawn) return false
       if (!(error instanceof SinkError)) throw error
       reason = error.message.slice(0, REASON_LENGTH)
-      if (!error.refused) {
+      const suspicion = (pacing.suspects?.[open.eventId] ?? 0) + 1
+      if (error.suspect) pacing.suspects = { ...pacing.suspects, [open.eventId]: suspicion }
+      if (!error.refused && !(error.suspect && suspicion >= SUSPECT_ATTEMPTS)) {
         await sender.commit((commit) => {
           pacing = afterFailure(pacing, commit.now, reason as string, error.retryAfterMs)
           savePacing(commit, sink.name, pacing)
@@ -103,7 +114,8 @@ export async function deliverBacklog(log: Log, outlet: Outlet, sender: Sender, r
       }
     }
     failures = 0
-    pacing = { notBefore: pacing.notBefore, failures: 0 }
+    const { [open.eventId]: _, ...suspects } = pacing.suspects ?? {}
+    pacing = { notBefore: pacing.notBefore, failures: 0, suspects }
     await sender.commit((commit) => {
       savePacing(commit, sink.name, pacing)
       return emit(

@@ -8,12 +8,18 @@ import { asSender } from './sender.js'
 
 const POLL_MS = 500
 
-/** Delivers what is due, sink beside sink, until the signal aborts. It does not keep the process alive. */
+interface Following {
+  signal: AbortSignal
+  /** Whether it keeps the process alive. */
+  ref: boolean
+  onFirstRound?(): void
+}
+
+/** Delivers what is due, sink beside sink, until the signal aborts. */
 export async function follow(
   log: Log,
   outlets: () => Promise<Outlet[]>,
-  signal: AbortSignal,
-  onFirstRound?: () => void,
+  { signal, ref, onFirstRound }: Following,
 ): Promise<void> {
   const busy = new Map<string, Promise<unknown>>()
   const seen = new Map<string, string>()
@@ -22,19 +28,24 @@ export async function follow(
       const { name } = outlet.sink
       if (busy.has(name)) continue
       // Whatever went wrong is tried again: a failure of the sink shows in its status, one of the journal to its writers.
-      const work = deliverDue(log, outlet, signal, seen).catch(() => seen.delete(name))
+      const work = deliverDue(log, outlet, { signal, ref }, seen).catch(() => seen.delete(name))
       busy.set(
         name,
         work.finally(() => busy.delete(name)),
       )
     }
     if (first) void Promise.all(busy.values()).then(onFirstRound)
-    await sleep(POLL_MS, undefined, { signal, ref: false }).catch(() => undefined)
+    await sleep(POLL_MS, undefined, { signal, ref }).catch(() => undefined)
   }
   await Promise.all(busy.values())
 }
 
-async function deliverDue(log: Log, outlet: Outlet, signal: AbortSignal, seen: Map<string, string>): Promise<void> {
+async function deliverDue(
+  log: Log,
+  outlet: Outlet,
+  { signal, ref }: Following,
+  seen: Map<string, string>,
+): Promise<void> {
   const { sink, settings, from } = outlet
   const { notBefore, retryAt = 0, failures } = await pacingOf(log.db, sink.name)
   if (Math.max(notBefore, retryAt) > (await log.engine.now())) return
@@ -49,6 +60,7 @@ async function deliverDue(log: Log, outlet: Outlet, signal: AbortSignal, seen: M
       flush: false,
       attempts: 1,
       longestWaitMs: POLL_MS,
+      ref,
       onSlice: () => undefined,
     })
     seen.set(sink.name, state)

@@ -43,8 +43,11 @@ export async function nextCut(
       : await bornAfter(db, sessionId, Math.max(overlapFrom - 1, from), after, MOST_MESSAGES)
   const all = [...(await describe(db, withinBounds(earlier))), ...fresh]
   const turns = all.filter(({ humanTurn }) => humanTurn)
+  // Messages that took the ids of rewound ones must not replace those at the service.
+  const reuses = [all[0], all.at(-1)].map((end) => end?.pointer.predecessors ?? 0)
   return defined({
-    slice: sliceId(sessionId, all, ''),
+    slice: `${sliceId(sessionId, all, '')}${reuses.some(Boolean) ? `-v${reuses.join('.')}` : ''}`,
+    shape: { roles: settings.roles, toolCalls: settings.toolCalls },
     through: isLast ? lastBorn : (fresh.at(-1)?.born as number),
     overlapFrom: settings.overlap > 0 ? ((turns.at(-settings.overlap) ?? turns[0])?.born ?? overlapFrom) : undefined,
     messages: all.map(({ pointer }) => pointer),

@@ -118,7 +118,7 @@ export class Outbox {
   async follow(options: { signal?: AbortSignal } = {}): Promise<void> {
     checkOptions(options, { signal: is.signal })
     this.#log.checkWritable()
-    return this.#log.task(options.signal, (signal) => follow(this.#log, () => this.#outlets(), signal))
+    return this.#log.task(options.signal, (signal) => follow(this.#log, () => this.#outlets(), { signal, ref: true }))
   }
 
   /** @internal Begins to deliver to this program's own sinks, and resolves after the first round. */
@@ -127,7 +127,9 @@ export class Outbox {
       if (this.#own.length === 0) resolve()
       else
         this.#log
-          .task(undefined, (signal) => follow(this.#log, async () => [...this.#own], signal, resolve))
+          .task(undefined, (signal) =>
+            follow(this.#log, async () => [...this.#own], { signal, ref: false, onFirstRound: resolve }),
+          )
           .then(resolve, resolve)
     })
   }
@@ -137,7 +139,14 @@ export class Outbox {
     const onSlice = (outcome: string): void => {
       if (outcome === 'delivered') delivered++
     }
-    const round = { flush: true, attempts: DRAIN_ATTEMPTS, longestWaitMs: DRAIN_WAIT_MS, onSlice, onProgress }
+    const round = {
+      flush: true,
+      attempts: DRAIN_ATTEMPTS,
+      longestWaitMs: DRAIN_WAIT_MS,
+      ref: true,
+      onSlice,
+      onProgress,
+    }
     const deliver = (): Promise<true | undefined> =>
       asSender(this.#log, outlet.sink.name, signal, (sender) =>
         deliverBacklog(this.#log, outlet, sender, round).then(() => true as const),

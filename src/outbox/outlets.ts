@@ -38,5 +38,11 @@ export async function listOutlets(db: Database, own: readonly Outlet[]): Promise
   const stored = (await listWatermarks<Registration>(db, 'outbox')).filter(
     (row) => !own.some(({ sink }) => sink.name === sinkNameOf(row)),
   )
-  return [...own, ...stored.map((row) => toOutlet(sinkFrom(sinkNameOf(row), row.detail.options), row.detail.from))]
+  return [
+    ...own,
+    ...stored.map((row) => ({
+      ...toOutlet(sinkFrom(sinkNameOf(row), row.detail.options), row.detail.from),
+      addedAt: row.position,
+    })),
+  ]
 }

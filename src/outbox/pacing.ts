@@ -14,6 +14,8 @@ export interface Pacing {
   retryAt?: number
   failures: number
   error?: string
+  /** How often each slice has failed in a way that its content may have caused. */
+  suspects?: Record<string, number>
 }
 
 const keyOf = (name: string): string => `pacing:${name}`
@@ -38,12 +40,18 @@ export function forgetPacing({ rows }: Commit, name: string): void {
   rows.delete(watermarks(), '', keyOf(name))
 }
 
-export function afterFailure({ failures, notBefore }: Pacing, now: number, error: string, retryAfterMs = 0): Pacing {
+export function afterFailure(
+  { failures, notBefore, suspects }: Pacing,
+  now: number,
+  error: string,
+  retryAfterMs = 0,
+): Pacing {
   const pauseMs = Math.min(FIRST_PAUSE_MS * 2 ** failures, LONGEST_PAUSE_MS)
   return {
     notBefore: Math.max(notBefore, now + Math.min(retryAfterMs, LONGEST_RETRY_AFTER_MS)),
     retryAt: now + Math.round(pauseMs * (0.5 + Math.random() / 2)),
     failures: failures + 1,
     error,
+    suspects,
   }
 }

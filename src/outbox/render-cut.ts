@@ -30,7 +30,7 @@ export async function renderCut(
     messages,
     userId: /^(string|number)$/.test(typeof userId) ? String(userId) : undefined,
   })
-  return formatSlice({ id: cut.slice, ...made, ...content }, settings)
+  return formatSlice({ id: cut.slice, ...made, ...content }, { ...settings, ...cut.shape })
 }
 
 export async function renderOpen(

@@ -33,10 +33,20 @@ export class SinkError extends Error {
   readonly refused: boolean
   /** The service asked to be left alone for this long. */
   readonly retryAfterMs: number | undefined
+  /** The content may be the cause. After many such failures of one slice, it counts as refused. */
+  readonly suspect: boolean
 
-  constructor(message: string, { refused = false, retryAfterMs }: { refused?: boolean; retryAfterMs?: number } = {}) {
+  constructor(
+    message: string,
+    {
+      refused = false,
+      suspect = false,
+      retryAfterMs,
+    }: Partial<Pick<SinkError, 'refused' | 'suspect' | 'retryAfterMs'>> = {},
+  ) {
     super(message)
     this.refused = refused
+    this.suspect = suspect
     this.retryAfterMs = retryAfterMs
   }
 }
@@ -46,11 +56,11 @@ export async function callWithin(
   sink: Sink,
   delivery: Delivery,
   timeoutMs: number,
-  callers: AbortSignal,
+  { signal: callers, ref }: { signal: AbortSignal; ref: boolean },
 ): Promise<void> {
   const done = new AbortController()
   const signal = AbortSignal.any([callers, done.signal])
-  const late = sleep(timeoutMs, undefined, { signal }).then(() =>
+  const late = sleep(timeoutMs, undefined, { signal, ref }).then(() =>
     Promise.reject(new SinkError(`It did not confirm within ${timeoutMs} ms.`)),
   )
   try {

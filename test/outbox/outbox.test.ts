@@ -127,6 +127,8 @@ describe.each(engines)('the outbox on $name', ({ target }) => {
     await chat.append([say('closed', 'hush'), say('revised', 'hush now')])
     await journal.session('helper').create({ parent: { id: 'chat', relation: 'subagent' } })
     await journal.session('helper').append(say('h', 'hush'))
+    await journal.session('deeper').create({ parent: { id: 'helper', relation: 'subagent' } })
+    await journal.session('deeper').append(say('d', 'hush'))
     await chat.update({ private: false })
     await chat.append([say('closed', 'hush again'), say('later', 'public')])
     await chat.compact({ summary: [say('sum', 'hush, in short', 'assistant')] })
@@ -155,6 +157,46 @@ test('a refused slice is set aside and blocks nothing, until it is retried', asy
   expect((await drain()).delivered).toBe(0)
   await journal.outbox.retry('memory')
   expect(await drain()).toMatchObject({ delivered: 1, refused: [] })
+})
+
+test('a clear withholds nothing, a rewind does, and ids that are used again replace nothing', async () => {
+  const { service, chat, drain } = await connected(sqlite(), { turns: 1 })
+  await chat.append(exchange(1, 'old'))
+  await chat.clear()
+  await chat.append([...exchange(1, 'new'), ...exchange(2, 'undone')])
+  await chat.rewind({ from: 'u2' })
+  await drain()
+  expect(turnsIn(service)).toEqual(wordsOf([...exchange(1, 'old'), ...exchange(1, 'new')]))
+})
+
+test('a slice whose operation never completes is set aside in the end, and keeps its parts through a change of settings', async () => {
+  const { journal, service, chat, drain } = await connected(sqlite(), { turns: 1 })
+  await chat.append([exchange(1)[0], { id: 'a1', role: 'assistant', content: 'long '.repeat(7000) }, ...exchange(2)])
+  service.fault = ([{ document_id }]) => (document_id.endsWith('p2of2') ? 'forget' : undefined)
+  // This makes each back-off zero.
+  vi.spyOn(Math, 'random').mockReturnValue(-1)
+  onTestFinished(() => vi.restoreAllMocks())
+  expect([(await drain()).status, (await drain()).refused.length]).toEqual(['paused', 1])
+  service.fault = () => undefined
+  await journal.outbox.add('memory', { hindsight: service.url, bank: 'bank', roles: ['user'] })
+  await journal.outbox.retry()
+  await drain()
+  expect([...service.documents.keys()]).toEqual(['chat-ru1-a1-p1of2', 'chat-ru2-a2', 'chat-ru1-a1-p2of2'])
+})
+
+test('a watch delivers as it goes, and removing the sink stops it', async () => {
+  const { journal, service, chat } = await connected(sqlite(), { turns: 1 })
+  const stop = new AbortController()
+  const watching = journal.watch({ signal: stop.signal })
+  service.fault = () => void journal.outbox.remove('memory')
+  await chat.append(exchanges(1, 9))
+  await vi.waitUntil(async () => (await journal.events({ type: 'sink.cut' })).items.length > 1, PATIENCE)
+  // A drain waits until the watch has let go of the sink.
+  await journal.outbox.add('memory', { webhook: service.url, fromNow: true })
+  await journal.outbox.drain()
+  stop.abort()
+  await watching
+  expect(service.submits).toBe(1)
 })
 
 test('a wrong token pauses the sink, discards nothing, and is never stored', async () => {

@@ -43,7 +43,9 @@ export function hindsight({ name = 'hindsight', url, tokenEnv, ...settings }: Hi
       if (!(await bank.retry(operation))) operation = await bank.submit(delivery, randomUUID())
       const outcome = await outcomeOf(bank, operation, signal)
       if (outcome !== 'completed')
-        throw new SinkError(`Hindsight received the slice, but its operation is ${outcome}. See the server's log.`)
+        throw new SinkError(`Hindsight received the slice, but its operation is ${outcome}. See the server's log.`, {
+          suspect: true,
+        })
     },
   }
 }
