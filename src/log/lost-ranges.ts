@@ -21,13 +21,19 @@ export interface RecoveredHeader {
   until?: number
 }
 
-/** The only gaps that a log may have: those that its recoveries declared. */
+/** Of `journal.recovered`. */
+export interface RecoveredMeta {
+  /** The backups and journals that it was made from. No purge reaches them. */
+  inputs: string[]
+}
+
+/** The only gaps that a log may have. Each recovery declares all that are left, so the last one counts. */
 export async function lostRanges(db: Database): Promise<LostRange[]> {
-  const ranges: LostRange[][] = []
+  let ranges: LostRange[] = []
   for await (const row of scanEnvelopes(db, { stream: ownStream('journal'), type: RECOVERED })) {
-    ranges.push((openEnvelope(row).header as RecoveredHeader).lost)
+    ranges = (openEnvelope(row).header as RecoveredHeader).lost
   }
-  return ranges.flat().sort((a, b) => a.from - b.from)
+  return ranges
 }
 
 /** The parts of a range that none of the sorted `declared` ones cover. */

@@ -1,6 +1,7 @@
 import type { EventRow } from '../engines/engine.js'
-import { type LostRange, undeclared } from '../log/lost-ranges.js'
+import type { LostRange } from '../log/lost-ranges.js'
 import { sessionOfStream } from '../model/ids.js'
+import { invalidInput } from '../model/journal-error.js'
 import type { Heads } from './event-source.js'
 
 /** Watches the rows of a recovery go by, and works out what is not among them. */
@@ -18,6 +19,11 @@ export class Losses {
     this.#gapUpTo(position - 1)
     this.reached = position
     const last = this.#streams.get(stream)
+    if (last && sequence <= last.sequence) {
+      throw invalidInput(
+        `A recovered journal went on without the event at position ${last.position}, and gave its place in the session to the one at ${position}. Replay the inputs separately, or stop before ${position}.`,
+      )
+    }
     this.#streams.set(stream, { sequence, position })
     const sessionId = sessionOfStream(owner ?? stream)
     if (sessionId === undefined || sequence === (last?.sequence ?? 0) + 1) return
@@ -34,9 +40,10 @@ export class Losses {
       if (sessionId !== undefined && head.position <= end && head.sequence > (last?.sequence ?? 0))
         this.#blame(sessionId, last?.position ?? 0, head.position + 1)
     }
-    return this.#gaps.flatMap((gap) =>
-      undeclared(gap, declared).map((range) => ({ ...range, sessions: [...gap.sessions].sort() })),
-    )
+    return this.#gaps.map(({ from, to, sessions }) => {
+      const named = declared.filter((range) => range.from <= to && range.to >= from).flatMap((range) => range.sessions)
+      return { from, to, sessions: [...new Set([...sessions, ...named])].sort() }
+    })
   }
 
   #gapUpTo(to: number): void {

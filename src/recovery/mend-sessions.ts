@@ -8,11 +8,14 @@ import { bodyOf, NO_PAYLOAD } from '../log/payload.js'
 import { sessionOfStream } from '../model/ids.js'
 import { codeOf } from '../model/journal-error.js'
 import type { SessionChange } from '../model/labels.js'
-import { sessionWrite } from '../sessions/session-command.js'
+import { finishPurges } from '../sessions/lifecycle/erase.js'
+import { bury } from '../sessions/lifecycle/purge.js'
+import { sessionWrite, submit } from '../sessions/session-command.js'
 import { FileHistories } from '../sources/file-histories.js'
 import { Intake } from '../sources/intake.js'
 import { SourceWriter } from '../sources/source-writer.js'
 import type { Losses } from './losses.js'
+import { resetBrokenDocuments } from './mend-documents.js'
 
 /** For a session whose beginning is lost. */
 export const STUB_LABEL = {
@@ -27,6 +30,7 @@ export async function mendSessions(
   purged: ReadonlySet<string>,
   losses: Losses,
   lost: readonly LostRange[],
+  signal: AbortSignal,
 ): Promise<string[]> {
   const run = (decide: (commit: Commit) => Promise<unknown>): Promise<unknown> =>
     log.submit({ bytes: 0, want: () => undefined, decide })
@@ -39,6 +43,7 @@ export async function mendSessions(
       commit.rows.delete(watermarks(), sessionId, 'purge')
     })
   }
+  await buryKin(log, [...purged], signal)
   if (lost.length === 0) return []
 
   await run(async (commit) => {
@@ -57,7 +62,14 @@ export async function mendSessions(
       })
     }
   })
-  return retireBrokenSources(log, [...losses.harmed])
+  return [...(await retireBrokenSources(log, [...losses.harmed])), ...(await resetBrokenDocuments(log))]
+}
+
+/** A purge takes a session's subagents too, but the inputs may have lost their tombstones. */
+async function buryKin(log: Log, streams: readonly string[], signal: AbortSignal): Promise<void> {
+  for (const sessionId of streams.flatMap((stream) => sessionOfStream(stream) ?? []))
+    await submit({ log, sessionId }, {}, bury())
+  await finishPurges(log, signal)
 }
 
 /** A file with a hole cannot be verified. Once its source is retired, the next sync takes the file afresh. */

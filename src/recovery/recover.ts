@@ -1,3 +1,5 @@
+import { existsSync } from 'node:fs'
+import { resolve } from 'node:path'
 import { setImmediate as yieldToEventLoop } from 'node:timers/promises'
 import { FORMAT_VERSION } from '../../migrations/migrations.js'
 import { core } from '../../projections/core.js'
@@ -5,7 +7,7 @@ import type { EventRow } from '../engines/engine.js'
 import { tooNew } from '../engines/open-errors.js'
 import { rowHash } from '../log/event-row.js'
 import type { Log } from '../log/log.js'
-import { type LostRange, lostRanges, RECOVERED, type RecoveredHeader } from '../log/lost-ranges.js'
+import { type LostRange, lostRanges, RECOVERED, type RecoveredHeader, type RecoveredMeta } from '../log/lost-ranges.js'
 import { NO_PAYLOAD } from '../log/payload.js'
 import { eventDigest, newId, ownStream } from '../model/ids.js'
 import { throwIfAborted } from '../model/journal-error.js'
@@ -54,9 +56,10 @@ export function recover(sources: readonly EventSource[], options: RecoveryOption
       sources.flatMap(({ heads }) => (heads ? [heads] : [])),
       await lostRanges(log.db),
     )
-    await appendRecovered(log, end + 1, defined({ parent, lost, until: stopped ? end : undefined }))
+    const inputs = sources.flatMap(({ name }) => (existsSync(name) ? [resolve(name)] : []))
+    await appendRecovered(log, end + 1, defined({ parent, lost, until: stopped ? end : undefined }), { inputs })
     await log.projector.catchUp(core, options)
-    const warnings = await mendSessions(log, purged, losses, lost)
+    const warnings = await mendSessions(log, purged, losses, lost, options.signal ?? new AbortController().signal)
 
     const { count } = await log.db
       .selectFrom('sessions')
@@ -120,7 +123,12 @@ async function copyRows(
 }
 
 /** Written directly: no command can run before the projections are built, and they cannot pass a gap before it is declared. */
-function appendRecovered({ engine, journalId }: Log, position: number, header: RecoveredHeader): Promise<void> {
+function appendRecovered(
+  { engine, journalId }: Log,
+  position: number,
+  header: RecoveredHeader,
+  meta: RecoveredMeta,
+): Promise<void> {
   const stream = ownStream('journal')
   return engine.write(async (transaction) => {
     const [{ now }, [head]] = await Promise.all([transaction.head(), transaction.streamHeads([stream])])
@@ -142,7 +150,7 @@ function appendRecovered({ engine, journalId }: Log, position: number, header: R
         slice: null,
         recordedAt: now,
         header: JSON.stringify(header),
-        meta: null,
+        meta: JSON.stringify(meta),
       },
       digest: eventDigest(stream, sequence, RECOVERED, header, NO_PAYLOAD.canonicalHash),
       ...{ size: 0, payloadHash: NO_PAYLOAD.hash, previousHash: head?.hash ?? null },

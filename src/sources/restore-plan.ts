@@ -101,7 +101,9 @@ function withRivals(files: PlannedFile[]): PlannedFile[] {
 async function chooseSources(log: Log, { sessionId }: SessionRow, choice: RestoreChoice): Promise<SourceWatermark[]> {
   const all = await listWatermarks<SourceState>(log.db, ['source', 'retired', 'document'], { sessionIds: [sessionId] })
   all.sort((a, b) => a.detail.source - b.detail.source)
-  if (choice.source === undefined) return all.filter(({ detail }) => !detail.displaced)
+  const isRetaken = (source: SourceWatermark): boolean =>
+    source.detail.broken === true && all.some(({ path, detail }) => path === source.path && !detail.broken)
+  if (choice.source === undefined) return all.filter((source) => !source.detail.displaced && !isRetaken(source))
   const chosen = all.filter(({ detail }) => detail.source === choice.source)
   if (chosen.length === 0) throw invalidInput(`The session "${sessionId}" has no source ${choice.source}.`)
   return chosen

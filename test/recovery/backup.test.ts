@@ -1,6 +1,7 @@
 import { cpSync, existsSync, readdirSync, readFileSync, rmSync } from 'node:fs'
 import { join } from 'node:path'
-import { describe, expect, test, vi } from 'vitest'
+import Sqlite from 'better-sqlite3'
+import { describe, expect, onTestFinished, test, vi } from 'vitest'
 import { openJournal, replay } from '../../src/index.js'
 import { decodeSegment } from '../../src/recovery/backup/segment.js'
 import { succession } from '../crash/child.js'
@@ -8,6 +9,7 @@ import { answers, digests, everything } from '../support/answers.js'
 import { SESSION, turns } from '../support/claude-code.js'
 import { copyCorpus, hasCorpus } from '../support/corpus.js'
 import { engines, open } from '../support/engines.js'
+import { hermesDatabase } from '../support/hermes.js'
 import { code, say, texts } from '../support/messages.js'
 import { jsonl, scratch, tree, write } from '../support/scratch.js'
 import { seeded } from '../support/seeded.js'
@@ -167,7 +169,14 @@ describe.each(engines)('backup and replay on $name', ({ target }) => {
     expect((await journal.sessions({ tags: ['recovered-stub'] })).items).toMatchObject([{ id: 'a' }])
     const next = scratch()
     await journal.backup(next)
-    expect((await replay(next, { to: sqlite() })).lost).toEqual([])
+    expect((await replay(next, { to: sqlite() })).lost).toEqual(lost)
+    const whole = sqlite()
+    expect((await replay([next, good], { to: whole })).lost).toEqual([])
+    expect((await (await open(whole)).audit({ deep: true })).items).toEqual([])
+
+    expect((await journal.session('a').purge()).remaining.backups).toEqual([next, folder])
+    await journal.session('b').append(say('in the place of m6'))
+    await expect(replay([to, good], { to: sqlite() })).rejects.toThrow('without the event at position 6')
   })
 })
 
@@ -224,9 +233,56 @@ test('a file that lost a slice is journaled afresh by the next sync', async () =
   expect((await replay(folder, { to })).warnings.at(-1)).toContain(path)
   const again = await open(to)
   expect(await texts(again.session(SESSION))).toEqual(['turn 1', 'turn 2', 'turn 3'])
+  expect((await again.restore({ all: true, to: scratch() })).conflicts).toEqual([])
   rmSync(root, { recursive: true })
   await again.restore({ all: true })
   expect(readFileSync(path, 'utf8')).toBe(jsonl(turns(1, 3)))
+})
+
+test("whichever event of a database's session is lost, no restore is silently short, and a sync mends it", async () => {
+  const [journal, root, folder] = [await open(sqlite()), scratch(), scratch()]
+  const store = hermesDatabase(join(root, 'state.db'))
+  const said = ['one', 'two', 'three']
+  store.session('h')
+  for (const text of said) {
+    store.say('h', text)
+    await journal.sync(root)
+  }
+  await journal.backup(folder)
+  const restored = async (again) => {
+    const to = scratch()
+    const { warnings } = await again.restore({ all: true, to })
+    if (warnings.length > 0) return warnings[0].message
+    const db = new Sqlite(join(to, 'state.db'))
+    onTestFinished(() => db.close())
+    return db.prepare('select content from messages').pluck().all()
+  }
+
+  // Without the last event, the session is simply as it was one sync earlier.
+  for (const { position } of (await eventsOf(journal)).filter(({ sessionId }) => sessionId === 'h').slice(0, -1)) {
+    const [copy, to] = [copyOf(folder), sqlite()]
+    edit(segmentsIn(copy)[0], (text) => text.replace(`{"position":${position},`, `{"pXsition":${position},`))
+    await replay(copy, { to })
+    const again = await open(to, { reconcile: false })
+    expect(await restored(again)).toBeOneOf([said, expect.stringContaining('A recovery lost records')])
+    await again.sync(root)
+    expect([await texts(again.session('h')), await restored(again)]).toEqual([said, said])
+  }
+})
+
+test('a subagent is purged with its parent, even if its own tombstone is lost', async () => {
+  const [journal, folder, to] = [await open(sqlite()), scratch(), sqlite()]
+  await journal.session('parent').append(say('m1'))
+  await journal.session('child').create({ parent: { id: 'parent', relation: 'subagent' } })
+  await journal.session('child').append(say('m2', 'needle'))
+  await journal.backup(folder)
+  const older = copyOf(folder)
+  await journal.session('parent').purge()
+  await journal.backup(folder)
+  for (const path of segmentsIn(folder)) edit(path, (text) => text.replaceAll('child', 'chXld'))
+  await replay([older, folder], { to })
+  expect(readFileSync(to, 'latin1')).not.toContain('needle')
+  expect((await (await open(to)).session('child').info()).status).toBe('purged')
 })
 
 test('a replay that is under way cannot be opened, and one that is aborted leaves nothing', async () => {

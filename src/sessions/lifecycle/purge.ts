@@ -6,9 +6,10 @@ import { listWatermarks } from '../../../projections/watermarks.js'
 import type { Commit } from '../../log/commit.js'
 import { scanEnvelopes } from '../../log/event-queries.js'
 import type { Log } from '../../log/log.js'
+import { RECOVERED, type RecoveredMeta } from '../../log/lost-ranges.js'
 import { NO_PAYLOAD } from '../../log/payload.js'
 import { checkOptions } from '../../model/check.js'
-import { sessionStream } from '../../model/ids.js'
+import { ownStream, sessionStream } from '../../model/ids.js'
 import { fullPath, locationOf } from '../../model/source.js'
 import { holders } from '../holders.js'
 import { checkLease } from '../lease-fence.js'
@@ -90,5 +91,25 @@ export async function remainingCopies(log: Log, sessionId: string): Promise<Purg
   const backups = (await listWatermarks(log.db, 'backup'))
     .filter(({ position }) => position < tombstone)
     .map(({ path }) => path as string)
-  return { files: [...files], forks, sinks: [...sinks], backups }
+  return {
+    files: [...files],
+    forks,
+    sinks: [...sinks],
+    backups: [...backups, ...(await recoveryInputs(log, sessionId))],
+  }
+}
+
+/** What the journal was recovered from, since the session began. */
+async function recoveryInputs({ db }: Log, sessionId: string): Promise<Set<string>> {
+  const first = db
+    .selectFrom('events')
+    .select('position')
+    .where('stream', '=', sessionStream(sessionId))
+    .orderBy('position')
+  const after = (await first.limit(1).executeTakeFirst())?.position
+  const inputs = new Set<string>()
+  for await (const { meta } of scanEnvelopes(db, { stream: ownStream('journal'), type: RECOVERED, after })) {
+    for (const path of (JSON.parse(meta as string) as RecoveredMeta).inputs) if (existsSync(path)) inputs.add(path)
+  }
+  return inputs
 }
