@@ -25,7 +25,7 @@ export const items: Table<ItemRow> = {
 }
 
 /** What the journal holds of one session in one document. */
-export interface DocumentState extends Location, Pick<DocumentChange, 'digest' | 'absent'> {
+export interface DocumentState extends Location, Pick<DocumentChange, 'digest' | 'absent' | 'broken'> {
   document: string
   /** Counted with the session's other sources. */
   source: number
@@ -63,8 +63,10 @@ export async function foldDocument(rows: Rows, session: SessionRow | undefined, 
 
   const key = documentKey(document)
   const location = locationOf(event) as Location
-  const source = (await rows.get(documents, sessionId, key))?.detail.source ?? (session ? ++session.sourceCount : 0)
-  const detail = { ...location, document, source, generation, digest: change.digest, absent: change.absent }
+  const known = (await rows.get(documents, sessionId, key))?.detail
+  const source = known?.source ?? (session ? ++session.sourceCount : 0)
+  const broken = change.digest ? undefined : (change.broken ?? known?.broken)
+  const detail = { ...location, document, source, generation, digest: change.digest, absent: change.absent, broken }
   rows.put(documents, {
     sessionId,
     key,
@@ -88,7 +90,7 @@ async function arrange(rows: Rows, session: SessionRow, { states = [], order = [
     const row = await rows.get(transcript, session.sessionId, givenKey(id))
     if (!row) continue
     session.messageCount += counts({ ...row, state }) - counts(row)
-    rows.put(transcript, { ...row, state })
+    rows.put(transcript, { ...row, state, born: state === 'rewound' ? null : row.born })
   }
   for (const id of order) {
     const row = await rows.get(transcript, session.sessionId, givenKey(id))

@@ -44,6 +44,15 @@ export async function findSession(db: Database, sessionId: string): Promise<Sess
   return row && row.status !== 'forking' ? decodeRow(sessions, row) : undefined
 }
 
+/** Whether nothing may be stored for a session, which need not exist yet: it, or the parent of a subagent, was purged. */
+export async function isPurged(
+  db: Database,
+  { sessionId, parent }: { sessionId: string; parent?: Parent },
+): Promise<boolean> {
+  const family = parent?.relation === 'subagent' ? [sessionId, parent.id] : [sessionId]
+  return (await Promise.all(family.map((id) => findSession(db, id)))).some((session) => session?.status === 'purged')
+}
+
 /** Newest first. */
 export async function listSessions(
   db: Database,

@@ -23,7 +23,8 @@ const LAYERS = [
   { path: 'src/sinks.ts' },
   { path: 'src/adapters/' },
   { path: 'src/server/' },
-  { path: 'src/cli/', layers: ['src/model/', 'src/index.ts', 'src/server/'] },
+  // The hook reaches past the public surface, so that it loads only what it calls.
+  { path: 'src/cli/', layers: ['src/model/', 'src/sources/', 'src/index.ts', 'src/server/'] },
 ]
 
 const layerOf = (file) => LAYERS.find(({ path }) => file.startsWith(path))

@@ -14,7 +14,9 @@ async function measureAt(transcripts, times) {
     const messages = transcripts.messages(USUAL_MESSAGES)
     const journal = await openJournal(at('journal.db'))
     for (let round = 0; round < times; round++) {
-      await Promise.all(messages.map((message, index) => journal.session(`${round}.${index % SESSIONS}`).append(message)))
+      await Promise.all(
+        messages.map((message, index) => journal.session(`${round}.${index % SESSIONS}`).append(message)),
+      )
     }
     await journal.close()
 
@@ -40,6 +42,12 @@ export async function* measure(transcripts) {
     const [one, ten] = [usual[command], large[command]]
     const detail = `${(ten.ms / 1000).toFixed(1)} s for ${large.megabytes.toFixed(0)} MB, ${(one.ms / 1000).toFixed(1)} s for ${usual.megabytes.toFixed(0)} MB`
     yield { name: `time of \`${command}\` at ten times the size`, value: ten.ms / one.ms, atMost: 10, detail }
-    yield { name: `peak memory of \`${command}\` there`, value: ten.peakBytes / 1e6, unit: ' MB', atMost: 300, detail: `${(one.peakBytes / 1e6).toFixed(0)} MB at the usual size` }
+    yield {
+      name: `peak memory of \`${command}\` there`,
+      value: ten.peakBytes / 1e6,
+      unit: ' MB',
+      atMost: 300,
+      detail: `${(one.peakBytes / 1e6).toFixed(0)} MB at the usual size`,
+    }
   }
 }

@@ -31,7 +31,7 @@ export interface ItemMessage {
 
 /** Of `document.changed`. */
 export interface DocumentHeader {
-  /** Its kind and its file's name, which stay the same when it moves. */
+  /** Its kind, its file's name and, for a further copy, a number. They stay the same when it moves. */
   document: string
   path: string
   format: string
@@ -51,4 +51,6 @@ export interface DocumentChange {
   digest?: string
   /** The file no longer has the session. What it had stands. */
   absent?: true
+  /** A recovery lost some of its items. That stands until the next digest. */
+  broken?: true
 }

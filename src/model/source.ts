@@ -41,3 +41,8 @@ export function inodeOf(stamp: string | undefined): string | undefined {
 export function modifiedAt(stamp: string | undefined): number | undefined {
   return stamp === undefined ? undefined : Math.floor(Number(stamp.split(' ')[2]))
 }
+
+/** The stamp of a document. A database's commits go to its WAL first. */
+export function stampOfDocument(file: Parameters<typeof stampOf>[0], wal?: { size: number; mtimeMs: number }): string {
+  return `${stampOf(file)}${wal?.size ? ` ${wal.size} ${wal.mtimeMs}` : ''}`
+}

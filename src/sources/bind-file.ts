@@ -1,4 +1,4 @@
-import { findSession } from '../../projections/session-queries.js'
+import { isPurged } from '../../projections/session-queries.js'
 import { asRead, type Root, type SourceState, type SourceWatermark } from '../../projections/sources.js'
 import { listWatermarks } from '../../projections/watermarks.js'
 import type { Log } from '../log/log.js'
@@ -77,7 +77,7 @@ async function bindNew(
 ): Promise<SourceWriter | undefined> {
   const { log, intake, moves, onEvent } = binding
   if (!claim) return leaveOut(binding, found, file)
-  if (await isPurged(log, claim)) return undefined
+  if (await isPurged(log.db, claim)) return undefined
   const moved = found.claim ? undefined : await moves.find(file.path, file.bytes, claim, intake)
   if (moved) return bindMoved(binding, found, file, moved, claim)
   return readOn(
@@ -148,9 +148,4 @@ async function namesAnotherSession(log: Log, claim: Claim, { sessionId, path }: 
   // A session that a caller once chose for the file goes before what the file says, also in a sync of its folder.
   const given = await listWatermarks<Root>(log.db, 'root', { host: log.hostScope, path: path as string })
   return given.every(({ detail }) => detail.sessionId !== sessionId)
-}
-
-async function isPurged({ db }: Log, { sessionId, parent }: Claim): Promise<boolean> {
-  const family = parent?.relation === 'subagent' ? [sessionId, parent.id] : [sessionId]
-  return (await Promise.all(family.map((id) => findSession(db, id)))).some((session) => session?.status === 'purged')
 }

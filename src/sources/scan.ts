@@ -114,7 +114,7 @@ export async function scan(
 
 /** A document that is a file of lines has its bytes kept too. */
 export function isOnlyDocument(path: string, isKnownSource: boolean): boolean {
-  return !isKnownSource && !path.endsWith('.jsonl')
+  return !isKnownSource && !/\.jsonl(\.gz)?$/.test(path)
 }
 
 /** The sessions that changed last come first, each with its files still in sorted order. */

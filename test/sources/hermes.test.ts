@@ -1,5 +1,6 @@
 import { readFileSync, rmSync } from 'node:fs'
 import { join } from 'node:path'
+import { gzipSync } from 'node:zlib'
 import Sqlite from 'better-sqlite3'
 import { describe, expect, test } from 'vitest'
 import { everything } from '../support/answers.js'
@@ -86,6 +87,26 @@ describe.each(engines)('$name', ({ target }) => {
       for (const text of ['same', 'final']) say('s', text)
       await sync()
       expect(await states(journal.session('s'))).toEqual(['same:active', 'same:dropped', 'final:active', 'new:dropped'])
+    })
+
+    test('neither an older copy nor a database made anew takes messages away', async () => {
+      const { root, journal, sync, db, session, say } = await home({})
+      session('s', { title: 'Then' })
+      for (const text of ['1', '2']) say('s', text)
+      write(join(root, 'backups/state.db'), db.serialize())
+      db.exec("update sessions set title = 'Now'")
+      say('s', '3')
+      await sync()
+      expect([await context(journal.session('s')), (await journal.session('s').info()).title]).toEqual([
+        ['1', '2', '3'],
+        'Now',
+      ])
+      expect((await journal.restore({ all: true, to: scratch() })).restored).toHaveLength(2)
+
+      db.exec('delete from messages')
+      say('s', '4', { id: 3 })
+      await sync()
+      expect(await states(journal.session('s'))).toEqual(['1:active', '2:active', '3:dropped', '4:active'])
     })
 
     test('gives titles, lineage, tool calls and usage, through an upgrade of its columns', async () => {
@@ -198,6 +219,9 @@ describe.each(engines)('$name', ({ target }) => {
       save(FILE, webuiSession([]))
       await sync()
       expect(await states(journal.session('web'))).toEqual(messages.map(({ content }) => `${content}:dropped`))
+      expect((await journal.audit()).items).toMatchObject([
+        { kind: 'source_shrunken', recommendation: expect.stringContaining('--generation 1') },
+      ])
       expect((await journal.restore({ ids: ['web'], generation: 1, force: true })).restored).toHaveLength(1)
       expect(readJson(join(root, FILE))).toEqual(full)
       expect(await context(journal.session('web'))).toHaveLength(200)
@@ -224,6 +248,53 @@ describe.each(engines)('$name', ({ target }) => {
           usage: { outputTokens: 5 },
         })
       }
+    })
+
+    test("follows the database's rewind, and takes a context that lags for no compaction", async () => {
+      const { journal, save, sync, db, session, say } = await home({})
+      session('web')
+      for (const { content, ...more } of numbered(1, 2, 3)) say('web', content, more)
+      db.exec('update messages set active = 0 where id = 3')
+      save(
+        FILE,
+        webuiSession(numbered(1, 2, 3), {
+          context_messages: [webuiMessage(1, { content: '[shop] 1' }), webuiMessage(2)],
+        }),
+      )
+      await sync()
+      expect(await states(journal.session('web'))).toEqual(['1:active', '2:active', '3:rewound'])
+    })
+
+    test.each([
+      [`${FILE}.gz`, gzipSync(JSON.stringify(webuiSession(numbered(1, 2)))), 'web'],
+      ['20260101_000000_abc.jsonl.gz', gzipSync(jsonl(numbered(1, 2))), '20260101_000000_abc'],
+      ['20260101_000000_abc.jsonl', Buffer.from(`\uFEFF${jsonl(numbered(1, 2))}`, 'utf16le'), '20260101_000000_abc'],
+    ])('reads and restores the encoded %s', async (name, bytes, id) => {
+      const { root, journal, sync } = await home()
+      write(join(root, name), bytes)
+      expect([(await sync()).warnings, await texts(journal.session(id))]).toEqual([[], ['1', '2']])
+      const to = scratch()
+      await journal.restore({ all: true, to })
+      expect(readFileSync(join(to, name)).subarray(0, 2)).toEqual(bytes.subarray(0, 2))
+      expect((await journal.restore({ all: true, to })).unchanged).toEqual([join(to, name)])
+    })
+
+    test('a prompt that repeats an earlier one is still found missing, and is active once repaired', async () => {
+      const { root, journal, save, sync } = await home()
+      const messages = numbered(1, 2, 100)
+      save(FILE, webuiSession(messages, { context_messages: messages }))
+      const submitted = {
+        event: 'submitted',
+        session_id: 'web',
+        turn_id: 't',
+        role: 'user',
+        content: '1',
+        created_at: EPOCH + 50,
+      }
+      write(join(root, 'webui/sessions/_turn_journal/web~7.jsonl'), jsonl([submitted]))
+      await sync()
+      expect((await journal.repair()).repaired).toMatchObject([{ kind: 'turn_journal_pending_turn' }])
+      expect(await context(journal.session('web'))).toEqual(['1', '2', '1', '100'])
     })
 
     test('revises a message that grows, and reads a compaction from the context', async () => {

@@ -2,6 +2,7 @@ import { existsSync, realpathSync } from 'node:fs'
 import { resolve } from 'node:path'
 import { Argument, Option } from 'commander'
 import { invalidInput } from '../../model/journal-error.js'
+import { shellWord } from '../../model/shell-word.js'
 import { claudeProjects } from '../../sources/places.js'
 import type { Command } from '../command.js'
 import { EXIT, type ExitCode } from '../exit-code.js'
@@ -10,7 +11,6 @@ import { withoutPassword } from '../hook/without-password.js'
 import type { Invocation } from '../invocation.js'
 import { describeCounts } from '../output/describe-sync.js'
 import { reportWarnings } from '../output/report-warnings.js'
-import { shellWord } from '../output/wording.js'
 
 /** A bare `hook` never gets here: `main.ts` hands it to `hook/run-hook.ts`. */
 export const hook: Command<{ settings?: string }> = {

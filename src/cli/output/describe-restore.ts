@@ -1,5 +1,6 @@
 import type { RestoreOptions, RestoreReport } from '../../index.js'
-import { count, place, plural, shellWord } from './wording.js'
+import { shellWord } from '../../model/shell-word.js'
+import { count, place, plural } from './wording.js'
 
 const MOST_RESUME_COMMANDS = 5
 const RESUME_COMMANDS = new Map([

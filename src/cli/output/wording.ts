@@ -28,8 +28,3 @@ export function excerpt(text: string, length: number): string {
   const characters = [...text.replace(/\s+/g, ' ').trim()]
   return characters.length > length ? `${characters.slice(0, length - 1).join('')}…` : characters.join('')
 }
-
-/** One word of a POSIX shell's command, safe to paste. */
-export function shellWord(text: string): string {
-  return /^[\w@%+:,./-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`
-}

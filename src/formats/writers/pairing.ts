@@ -20,7 +20,8 @@ interface Question {
   answers: Answer[]
 }
 
-const NO_RESULT = 'The tool call was interrupted before its result was recorded. It may or may not have taken effect.'
+export const NO_RESULT =
+  'The tool call was interrupted before its result was recorded. It may or may not have taken effect.'
 
 /** Gives each tool call exactly one result, however late, early or often results come. */
 export class Pairing {

@@ -10,6 +10,7 @@ import { interruptedRuns } from './checks/interrupted-runs.js'
 import { missingSources } from './checks/missing-sources.js'
 import { recoveredGaps } from './checks/recovered-gaps.js'
 import { replayedProjections } from './checks/replayed-projections.js'
+import { shrunkenDocuments } from './checks/shrunken-documents.js'
 import { stalledProjections } from './checks/stalled-projections.js'
 import { storedSources } from './checks/stored-sources.js'
 import { unfinishedPurges } from './checks/unfinished-purges.js'
@@ -36,6 +37,7 @@ export const CHECKS: readonly Check[] = [
   backups,
   ...REPAIRING_CHECKS,
   missingSources,
+  shrunkenDocuments,
   storedSources,
   conversations,
   archivedTwins,

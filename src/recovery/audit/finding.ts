@@ -1,4 +1,5 @@
 import type { Log } from '../../log/log.js'
+import { shellWord } from '../../model/shell-word.js'
 import type { RunKeeper } from '../../sessions/runs/run-keeper.js'
 
 export type AuditCategory = 'repairable' | 'unsafe_to_repair' | 'note'
@@ -52,10 +53,7 @@ export function note(kind: string, subject: Subject, recommendation: string): Fi
 
 /** A command to paste into a shell. Ids come from other programs' files, so they are quoted. */
 export function run(...words: (string | number)[]): string {
-  const quoted = words
-    .map(String)
-    .map((word) => (/^[\w./:-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`))
-  return `Run: session-journal ${quoted.join(' ')}`
+  return `Run: session-journal ${words.map(String).map(shellWord).join(' ')}`
 }
 
 export function counted(count: number, noun: string): string {

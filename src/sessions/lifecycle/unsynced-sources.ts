@@ -1,9 +1,9 @@
-import { type Stats, statSync } from 'node:fs'
+import { statSync } from 'node:fs'
 import type { SessionRow } from '../../../projections/sessions.js'
 import { listWatermarks, type Watermark } from '../../../projections/watermarks.js'
 import type { Log } from '../../log/log.js'
 import { codeOf } from '../../model/journal-error.js'
-import { stampOf } from '../../model/source.js'
+import { stampOfDocument } from '../../model/source.js'
 
 /** Whether a file of these sessions has changed since it was synced. Another host's files are not judged. */
 export async function hasUnsyncedSource(
@@ -30,14 +30,9 @@ export async function hasUnsyncedSource(
 /** A file that is gone has nothing more to give. One that cannot be looked at may have. */
 function differs({ kind, path }: Watermark, synced: string | undefined): boolean {
   try {
-    const wal = kind === 'document' ? walStamp(statSync(`${path}-wal`, { throwIfNoEntry: false })) : ''
-    return `${stampOf(statSync(path as string))}${wal}` !== synced
+    const wal = kind === 'document' ? statSync(`${path}-wal`, { throwIfNoEntry: false }) : undefined
+    return stampOfDocument(statSync(path as string), wal) !== synced
   } catch (error) {
     return codeOf(error) !== 'ENOENT' && codeOf(error) !== 'ENOTDIR'
   }
-}
-
-/** A database's commits go to its WAL first. */
-function walStamp(wal: Stats | undefined): string {
-  return wal?.size ? ` ${wal.size} ${wal.mtimeMs}` : ''
 }

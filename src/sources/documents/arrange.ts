@@ -4,8 +4,8 @@ import type { MessageState } from '../../model/message.js'
 
 /** Strongest first. Within a store, the copy that is in the context speaks for the message. */
 const WITHIN: readonly ItemState[] = ['active', 'compacted', 'rewound', 'held', 'dropped']
-/** Between stores, one that shows a message may not know that it was summarised. */
-const BETWEEN: readonly ItemState[] = ['compacted', 'active', 'rewound', 'held', 'dropped']
+/** Between stores, one that shows a message may not know that it was summarised or rewound. */
+const BETWEEN: readonly ItemState[] = ['compacted', 'rewound', 'active', 'held', 'dropped']
 
 /** The state of each message that some document holds. The others are dropped. */
 export function statesOf(held: Iterable<{ document: string; message: ItemMessage }>): Map<string, MessageState> {

@@ -26,7 +26,7 @@ function savedSession(name: string, suffix: string, isBackup: boolean): Document
       const messages = (lists.get('messages') ?? []).map((item) => asMessage(item, isBackup))
       lists.delete('messages')
       const context = isBackup ? [] : (lists.get('context_messages') ?? [])
-      const spoken = context.length < messages.length ? withCompaction(messages, context) : messages
+      const spoken = isShortened(messages, context) ? withCompaction(messages, context) : messages
       const kept = [...lists.values()].flat().filter(({ as }) => !as)
       const parentId = asText(saved.parent_session_id)
       const parent = parentId === undefined ? undefined : { id: parentId, relation: 'fork' as const }
@@ -51,6 +51,14 @@ function asMessage(item: Item, isBackup: boolean): Item {
   const { id, role, timestamp } = asObject(item.value)
   const slot = timestamp ? JSON.stringify([id, role, timestamp]) : undefined
   return { ...item, as: 'message', state: isBackup ? 'dropped' : 'active', slot }
+}
+
+/** A context that only lags behind, or words a prompt differently, is no compaction. */
+function isShortened(messages: Item[], context: Item[]): boolean {
+  const last = context.at(-1)
+  if (!last) return false
+  const print = printOf(hermesWebui, last.value)
+  return context.length <= messages.findLastIndex(({ value }) => printOf(hermesWebui, value) === print)
 }
 
 /** Up to the last message that the model's context has: what that lacks is compacted, and what only it has is a summary. */

@@ -8,7 +8,7 @@ import type { Format } from '../../model/reading.js'
 import type { Item } from './document-kind.js'
 
 /** A prompt is journaled a moment before the session's own copy of it is stamped, or after. */
-const CLOCK_SLACK_MS = 2000
+export const CLOCK_SLACK_MS = 2000
 
 const short = (text: string): string => digestOf(text).slice(0, 20)
 
@@ -57,7 +57,10 @@ export function identify(
   for (const [item, message] of described) {
     const row = own.get(item.key)
     // With other content it is a revision, unless the key was given out again or another store still has the old one.
-    if (!row || (row.message.print !== message.print && (row.removed || shared.has(row.message.id)))) continue
+    if (!row) continue
+    const isSamePlace =
+      message.slot === undefined ? row.message.time === message.time : row.message.slot === message.slot
+    if (row.message.print !== message.print && (row.removed || !isSamePlace || shared.has(row.message.id))) continue
     identified.set(item, {
       ...message,
       id: row.message.id,
@@ -93,7 +96,7 @@ export function identify(
 
     const revised =
       message.slot === undefined ? undefined : bySlot.get(message.slot)?.find((row) => !used.has(row.message.id))
-    let id = revised?.message.id ?? short(`${document} ${item.key}`)
+    let id = revised?.message.id ?? short(`${document} ${item.key} ${message.print} ${message.time}`)
     while (!revised && (taken.has(id) || used.has(id))) id = short(id)
     return { ...message, id, shown: true }
   }

@@ -1,3 +1,4 @@
+import { withoutGzip } from '../layouts/hermes.js'
 import { sessionOfPath, withSlashes } from '../layouts/layouts.js'
 import type { DocumentKind } from './document-kind.js'
 import { hermesDatabase } from './hermes-database.js'
@@ -18,7 +19,7 @@ export const KINDS: readonly DocumentKind[] = [
 ]
 
 export function kindsFor(path: string): DocumentKind[] {
-  const kinds = KINDS.filter((kind) => kind.considers(withSlashes(path)))
+  const kinds = KINDS.filter((kind) => kind.considers(withoutGzip(withSlashes(path))))
   // Another agent's side file is no document, whatever its name.
   return kinds.length > 0 && sessionOfPath(path) !== undefined ? [] : kinds
 }

@@ -3,7 +3,7 @@ import { copyFile, mkdtemp, rm } from 'node:fs/promises'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import type Sqlite from 'better-sqlite3'
-import { stampOf } from '../../model/source.js'
+import { stampOfDocument } from '../../model/source.js'
 
 const BUSY_WAIT_MS = 1000
 
@@ -11,10 +11,10 @@ export async function loadSqlite(): Promise<typeof Sqlite> {
   return (await import('better-sqlite3')).default
 }
 
-/** Changes whenever the file does. A database's commits go to its WAL first. */
+/** Changes whenever the file does. */
 export function stampWithWal(path: string, stats: Stats = statSync(path)): string {
   const wal = path.endsWith('.db') ? statSync(`${path}-wal`, { throwIfNoEntry: false }) : undefined
-  return `${stampOf(stats)}${wal?.size ? ` ${wal.size} ${wal.mtimeMs}` : ''}`
+  return stampOfDocument(stats, wal)
 }
 
 async function inPrivateFolder<T>(work: (folder: string) => Promise<T>): Promise<T> {

@@ -1,14 +1,44 @@
 import { readFileSync, statSync } from 'node:fs'
+import { constants, gunzipSync } from 'node:zlib'
 import { isName } from '../../model/check.js'
+import { messageOf } from '../../model/journal-error.js'
 import { nestsDeeperThan } from '../../model/json.js'
 import type { Limits } from '../../model/limits.js'
+import { withoutGzip } from '../layouts/hermes.js'
 import { withSlashes } from '../layouts/layouts.js'
 import { SourceFile } from '../source-file.js'
 import type { DocumentFile, DocumentKind, Part } from './document-kind.js'
 
+const HEAD_BYTES = 1024
+
+function inflate(bytes: Buffer, maxOutputLength: number): Buffer {
+  try {
+    return bytes.toString('hex', 0, 2) === '1f8b' ? gunzipSync(bytes, { maxOutputLength }) : bytes
+  } catch (error) {
+    throw new SyntaxError(`its gzip is damaged or too large: ${messageOf(error)}`)
+  }
+}
+
 function textOf(bytes: Buffer): string {
   const mark = bytes.toString('hex', 0, 2)
   return new TextDecoder(mark === 'fffe' ? 'utf-16le' : mark === 'feff' ? 'utf-16be' : 'utf-8').decode(bytes)
+}
+
+/** A transcript may be one huge array, which is no document, and must not be read whole to find that out. */
+export async function plausibleKinds(path: string, kinds: readonly DocumentKind[]): Promise<readonly DocumentKind[]> {
+  if (!withoutGzip(path).endsWith('.json')) return kinds
+  const head = await SourceFile.use(path, async (file) => file.read(0, HEAD_BYTES))
+  const text = textOf(path.endsWith('.gz') ? inflateHead(head) : head)
+  return text.trimStart().startsWith('[') ? kinds.filter(({ isIndex }) => isIndex) : kinds
+}
+
+function inflateHead(head: Buffer): Buffer {
+  try {
+    return gunzipSync(head, { finishFlush: constants.Z_SYNC_FLUSH })
+  } catch {
+    // Reading it whole says what is wrong.
+    return head
+  }
 }
 
 /** Hands each part of a file to `take`, and gives the kind that recognised it. Throws if the file does not parse. */
@@ -18,17 +48,14 @@ export async function readDocument(
   { limits, warn }: { limits: Limits; warn: DocumentFile['warn'] },
   take: (kind: DocumentKind, part: Part) => Promise<void>,
 ): Promise<DocumentKind | undefined> {
-  // A transcript may be one huge array, which is no document, and must not be read whole to find that out.
-  const isList =
-    path.endsWith('.json') &&
-    (await SourceFile.use(path, async (file) => textOf(file.read(0, 256)).trimStart().startsWith('[')))
   let parsed: unknown
   const file: DocumentFile = {
-    path: withSlashes(path),
+    path: withoutGzip(withSlashes(path)),
     warn,
     bytes(): Buffer {
       if (statSync(path).size > limits.writeBytes) throw new SyntaxError('it is over limits.writeBytes')
-      return readFileSync(path)
+      const bytes = inflate(readFileSync(path), limits.writeBytes)
+      return /^(fffe|feff)/.test(bytes.toString('hex', 0, 2)) ? Buffer.from(textOf(bytes)) : bytes
     },
     json(): unknown {
       parsed ??= JSON.parse(textOf(file.bytes()))
@@ -38,7 +65,7 @@ export async function readDocument(
   }
   const isUsable = (id: string): boolean => isName(id) && Buffer.byteLength(id) <= limits.sessionIdBytes
 
-  for (const kind of kinds.filter(({ isIndex }) => isIndex || !isList)) {
+  for (const kind of kinds) {
     const recognised = await kind.read(file, async (part) => {
       const parent = part.parent && isUsable(part.parent.id) ? part.parent : undefined
       if (isUsable(part.sessionId) || (part.sessionId === '' && kind.isIndex)) await take(kind, { ...part, parent })

@@ -1,18 +1,21 @@
 import { existsSync, lstatSync } from 'node:fs'
 import { dirname, join } from 'node:path'
+import { Readable } from 'node:stream'
+import { createGzip } from 'node:zlib'
 import type { DocumentState, DocumentWatermark } from '../../../projections/documents.js'
 import { findSession } from '../../../projections/session-queries.js'
 import type { SessionRow } from '../../../projections/sessions.js'
 import { listWatermarks } from '../../../projections/watermarks.js'
 import type { Log } from '../../log/log.js'
 import { ensure } from '../../model/ensure.js'
-import { throwIfAborted, toJournalError } from '../../model/journal-error.js'
+import { throwIfAborted } from '../../model/journal-error.js'
 import { fullPath, type Location } from '../../model/source.js'
+import { faultOfFile } from '../file-fault.js'
 import { emptyReport, type Warning } from '../report.js'
 import { currentStamp, staysInside, writeFileSafely } from '../write-file.js'
 import type { Stored } from './document-kind.js'
 import { hermesDatabase } from './hermes-database.js'
-import { TOMBSTONES, webuiBackup, webuiSession } from './hermes-webui.js'
+import { webuiBackup, webuiSession, webuiTombstones } from './hermes-webui.js'
 import { kindOf } from './kinds.js'
 import { digestOfItems } from './plan-change.js'
 import { readDocument } from './read-document.js'
@@ -67,13 +70,17 @@ export async function restoreDocuments(
       continue
     // An index is whole or not at all, and the agent's own is newer than the journal's.
     if (kind.isIndex && options.ids?.length && existsSync(path)) continue
-    const parts = kind.isIndex ? await withoutDeleted(log, every) : wanted
+    const chosenParts = kind.isIndex ? await withoutDeleted(log, every) : wanted
+    const parts = chosenParts.filter(({ detail }) => !detail.broken)
+    for (const { sessionId } of chosenParts.filter(({ detail }) => detail.broken)) {
+      const message = `A recovery lost records of "${sessionId}", so it was left out. Sync the file, or export the session.`
+      report.warnings.push({ kind: 'skipped', path, message })
+    }
+    if (parts.length === 0) continue
 
-    const outcome = await restoreDocument(log, parts, targetOf(detail), options).catch((error): Outcome => {
-      const { code, message } = toJournalError(error)
-      if (code === 'io_error' || code === 'journal_corrupt') return { conflict: message }
-      throw error
-    })
+    const outcome = await restoreDocument(log, parts, targetOf(detail), options).catch(
+      (error): Outcome => ({ conflict: faultOfFile(error) }),
+    )
     if (typeof outcome === 'string') report[outcome].push(path)
     else if (outcome) {
       report.conflicts.push(path)
@@ -117,7 +124,8 @@ async function restoreDocument(
       yield await storedItems(log.db, part, generation)
     }
   }
-  if (!(await writeFileSafely(path, kind.write?.(content()) ?? [], stamp)))
+  const plain = Readable.from(kind.write?.(content()) ?? [])
+  if (!(await writeFileSafely(path, path.endsWith('.gz') ? plain.compose(createGzip()) : plain, stamp)))
     return { conflict: 'It changed during the restore. Try again.' }
   // Otherwise what was replaced would now be "the file as last synced".
   if (existing) await journal()
@@ -156,7 +164,7 @@ async function withoutDeleted({ db }: Log, parts: readonly DocumentWatermark[]):
 /** As folder and id. Only a restore that names such a session brings it back. */
 async function deletedInWebui({ db }: Log, all: readonly DocumentWatermark[]): Promise<Set<unknown>> {
   const deleted = new Set<unknown>()
-  for (const part of all.filter(({ detail }) => detail.document.endsWith(`/${TOMBSTONES}`))) {
+  for (const part of all.filter(({ detail }) => kindOf(detail.document) === webuiTombstones)) {
     for (const { value } of await storedItems(db, part))
       if (typeof value === 'string') deleted.add(join(dirname(part.path as string), value))
   }

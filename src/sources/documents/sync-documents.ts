@@ -1,5 +1,5 @@
 import { statSync } from 'node:fs'
-import { basename, dirname } from 'node:path'
+import { basename, dirname, sep } from 'node:path'
 import { setImmediate as yieldToEventLoop } from 'node:timers/promises'
 import type { DocumentState, DocumentWatermark } from '../../../projections/documents.js'
 import { listWatermarks } from '../../../projections/watermarks.js'
@@ -13,7 +13,7 @@ import { isAbsence, unreadable } from '../walk.js'
 import type { DocumentKind } from './document-kind.js'
 import { KINDS, kindsFor } from './kinds.js'
 import { stampWithWal } from './open-database.js'
-import { readDocument } from './read-document.js'
+import { plausibleKinds, readDocument } from './read-document.js'
 import { saveStamp } from './stamps.js'
 import { type PartSync, syncPart } from './sync-part.js'
 
@@ -25,8 +25,10 @@ export async function syncDocuments(
   signal: AbortSignal,
 ): Promise<Set<string>> {
   const rank = ({ location }: Found): number => KINDS.indexOf(kindsFor(fullPath(location)).at(-1) as DocumentKind)
+  // A store comes before the copies of it in the folders below.
+  const depth = ({ location }: Found): number => fullPath(location).split(sep).length
   const recognised = new Set<string>()
-  for (const found of files.toSorted((a, b) => rank(a) - rank(b))) {
+  for (const found of files.toSorted((a, b) => rank(a) - rank(b) || depth(a) - depth(b))) {
     throwIfAborted(signal)
     const path = fullPath(found.location)
     if (await syncDocument(log, found, report, signal)) recognised.add(path)
@@ -48,11 +50,16 @@ async function syncDocument(log: Log, { location }: Found, report: SyncReport, s
   try {
     const stamp = stampWithWal(path)
     await awaitClockStep(Math.max(statSync(path).ctimeMs, Number(stamp.split(' ')[5] ?? 0)))
-    const kind = await readDocument(path, kindsFor(path), { limits: log.limits, warn }, async (kind, part) => {
-      unseen.delete(part.sessionId)
-      await syncPart(syncOf(kind), part)
-      await yieldToEventLoop()
-    })
+    const kind = await readDocument(
+      path,
+      await plausibleKinds(path, kindsFor(path)),
+      { limits: log.limits, warn },
+      async (kind, part) => {
+        unseen.delete(part.sessionId)
+        await syncPart(syncOf(kind), part)
+        await yieldToEventLoop()
+      },
+    )
     if (!kind && known.length > 0) throw new SyntaxError('it no longer holds a session')
     if (kind) for (const watermark of unseen.values()) await leave(syncOf(kind), watermark)
     await saveStamp(log, path, { stamp, recognised: kind !== undefined })

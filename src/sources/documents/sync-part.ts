@@ -1,7 +1,8 @@
+import { existsSync } from 'node:fs'
 import { posix } from 'node:path'
-import { type DocumentState, documentKey, itemsOf } from '../../../projections/documents.js'
-import { findSession } from '../../../projections/session-queries.js'
-import { findWatermark } from '../../../projections/watermarks.js'
+import { type DocumentState, type DocumentWatermark, itemsOf } from '../../../projections/documents.js'
+import { isPurged } from '../../../projections/session-queries.js'
+import { listWatermarks } from '../../../projections/watermarks.js'
 import { storedFormat } from '../../formats/formats.js'
 import type { Log } from '../../log/log.js'
 import type { DocumentChange } from '../../model/document.js'
@@ -9,7 +10,7 @@ import { throwIfAborted } from '../../model/journal-error.js'
 import { defined } from '../../model/json.js'
 import type { Database } from '../../model/projection.js'
 import { fullPath, type Location } from '../../model/source.js'
-import type { DocumentKind, Part } from './document-kind.js'
+import type { DocumentKind, Item, Part } from './document-kind.js'
 import { digestOfItems, type Plan, planChange } from './plan-change.js'
 import { groupsOf, prepareStep, streamOf } from './write-change.js'
 
@@ -21,8 +22,28 @@ export interface PartSync {
   onEvents(count: number): void
 }
 
-export function documentName(kind: DocumentKind, { path }: Location): string {
-  return `${kind.name}/${posix.basename(path)}`
+/** A file continues the document of its path, or one of its name whose file is gone. Otherwise it is a copy, beside the others. */
+async function findDocument(
+  { log, kind, location }: PartSync,
+  sessionId: string,
+): Promise<{ document: string; known?: DocumentWatermark }> {
+  const name = `${kind.name}/${posix.basename(location.path)}`
+  const all = await listWatermarks<DocumentState>(log.db, 'document', { sessionIds: [sessionId] })
+  const namesakes = all.filter(({ detail }) => detail.document === name || detail.document.startsWith(`${name}/`))
+  const local = namesakes.filter(({ host }) => (log.hostScope ?? host) === host)
+  const known =
+    local.find(({ path }) => path === fullPath(location)) ?? local.find(({ path }) => !existsSync(path as string))
+  return {
+    known,
+    document: known?.detail.document ?? (namesakes.length === 0 ? name : `${name}/${namesakes.length + 1}`),
+  }
+}
+
+/** A copy may be older, so its title and counters are only kept. */
+function itemsAs(document: string, items: readonly Item[]): readonly Item[] {
+  return document.split('/').length > 2
+    ? items.map((item) => (item.as === 'session' ? { ...item, as: undefined } : item))
+    : items
 }
 
 /** Journals what a document has changed about one session. With `absent`, only that the file no longer has it. */
@@ -32,28 +53,23 @@ export async function syncPart(sync: PartSync, part: Part, absent?: true): Promi
   while (!(await attempt(sync, part, absent ? { absent } : { digest }))) throwIfAborted(sync.signal)
 }
 
-async function attempt(
-  { log, kind, location, signal, onEvents }: PartSync,
-  part: Part,
-  outcome: DocumentChange,
-): Promise<boolean> {
+async function attempt(sync: PartSync, part: Part, outcome: DocumentChange): Promise<boolean> {
+  const { log, kind, location, signal, onEvents } = sync
   const { db } = log
   const { sessionId, items } = part
-  const document = documentName(kind, location)
-  const known = await findWatermark<DocumentState>(db, sessionId, documentKey(document))
+  const { document, known } = await findDocument(sync, sessionId)
   const isSame = outcome.absent ? known?.detail.absent : known?.detail.digest === outcome.digest
   if (isSame && known?.path === fullPath(location)) return true
 
   const stream = streamOf(sessionId)
   let sequence = await sequenceOf(db, stream)
-  const family = [sessionId, ...(part.parent?.relation === 'subagent' ? [part.parent.id] : [])]
-  for (const id of family) if ((await findSession(db, id))?.status === 'purged') return true
+  if (await isPurged(db, part)) return true
   const plan: Plan = outcome.absent
     ? { planned: [], ending: {}, losesMessage: false }
     : planChange(
         document,
         storedFormat(kind.format),
-        items,
+        itemsAs(document, items),
         await itemsOf(db, sessionId),
         await transcriptOrder(db, sessionId),
       )

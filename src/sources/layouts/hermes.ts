@@ -6,6 +6,11 @@ const TURN_JOURNAL = /\/_turn_journal\/([^/~]+)(?:~[^/]*)?\.jsonl$/
 const DATED_ID = /^\d{8}_\d{6}_[0-9a-f]+$/
 const NEIGHBOURS = ['sessions.json', '../state.db']
 
+/** A person may have compressed a copy, which keeps its name before this ending. */
+export function withoutGzip(path: string): string {
+  return path.replace(/(\.jsonl?)\.gz$/, '$1')
+}
+
 /** The session of one of hermes-webui's turn journals. */
 export function turnJournalOwner(path: string): string | undefined {
   return TURN_JOURNAL.exec(path)?.[1]

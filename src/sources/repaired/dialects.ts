@@ -1,3 +1,4 @@
+import { NO_RESULT } from '../../formats/writers/pairing.js'
 import { digestOf } from '../../model/ids.js'
 import { asArray, asObject, defined, isObject, type JsonObject } from '../../model/json.js'
 import type { Part } from '../../model/message.js'
@@ -17,8 +18,6 @@ export interface Dialect {
   answer(record: JsonObject, calls: ToolCall[]): JsonObject[]
 }
 
-const LOST = 'The result of this tool call was not recorded. The call may or may not have taken effect.'
-
 const native: Dialect = {
   contentPath: () => ['content'],
   text: (text) => ({ type: 'text', text }),
@@ -28,7 +27,7 @@ const native: Dialect = {
     const types = asArray(content).map((block) => asObject(block).type)
     if (types.includes('tool_use')) return [anthropicAnswer(calls)]
     if (types.includes('tool-call')) return [aiSdkAnswer(calls)]
-    return calls.map(({ callId }) => ({ role: 'tool', tool_call_id: callId, content: LOST }))
+    return calls.map(({ callId }) => ({ role: 'tool', tool_call_id: callId, content: NO_RESULT }))
   },
 }
 
@@ -48,7 +47,9 @@ const qwenCode: Dialect = {
   answered: (part) => asObject(part.functionResponse).id,
 
   answer(record, calls): JsonObject[] {
-    const parts = calls.map(({ callId: id, name }) => ({ functionResponse: { id, name, response: { error: LOST } } }))
+    const parts = calls.map(({ callId: id, name }) => ({
+      functionResponse: { id, name, response: { error: NO_RESULT } },
+    }))
     return [childOf(record, 'tool_result', { role: 'user', parts })]
   },
 }
@@ -64,7 +65,7 @@ const codex: Dialect = {
       const item = {
         type: isCustom ? 'custom_tool_call_output' : 'function_call_output',
         call_id: callId,
-        output: LOST,
+        output: NO_RESULT,
       }
       return isObject(payload) ? { timestamp, type, payload: item } : item
     })
@@ -82,14 +83,14 @@ function anthropicAnswer(calls: ToolCall[]): JsonObject {
   const content = calls.map(({ callId }) => ({
     type: 'tool_result',
     tool_use_id: callId,
-    content: LOST,
+    content: NO_RESULT,
     is_error: true,
   }))
   return { role: 'user', content }
 }
 
 function aiSdkAnswer(calls: ToolCall[]): JsonObject {
-  const output = { type: 'error-text', value: LOST }
+  const output = { type: 'error-text', value: NO_RESULT }
   const content = calls.map(({ callId, name }) => ({ type: 'tool-result', toolCallId: callId, toolName: name, output }))
   return { role: 'tool', content }
 }

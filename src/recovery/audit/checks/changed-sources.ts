@@ -1,10 +1,9 @@
 import { basename, dirname } from 'node:path'
 import { setImmediate as yieldToEventLoop } from 'node:timers/promises'
 import type { DocumentState, DocumentWatermark } from '../../../../projections/documents.js'
-import { findSession } from '../../../../projections/session-queries.js'
+import { isPurged } from '../../../../projections/session-queries.js'
 import { listWatermarks } from '../../../../projections/watermarks.js'
 import type { Log } from '../../../log/log.js'
-import type { Parent } from '../../../model/session-info.js'
 import { fullPath, inodeOf } from '../../../model/source.js'
 import { kindsFor } from '../../../sources/documents/kinds.js'
 import { digestOfItems } from '../../../sources/documents/plan-change.js'
@@ -80,7 +79,7 @@ async function ownerOfNewFile(log: Log, { location, said }: Found, signal: Abort
         await text?.close()
       }
     }))
-  return claim && !(await isPurged(log, claim)) ? [claim.sessionId] : []
+  return claim && !(await isPurged(log.db, claim)) ? [claim.sessionId] : []
 }
 
 /** The sessions about which a document says something new, or no longer anything. */
@@ -96,7 +95,7 @@ async function newsInDocument(log: Log, path: string): Promise<string[]> {
       kindsFor(path),
       { limits: log.limits, warn: () => undefined },
       async (_, part) => {
-        if (digests.get(part.sessionId) !== digestOfItems(part.items) && !(await isPurged(log, part)))
+        if (digests.get(part.sessionId) !== digestOfItems(part.items) && !(await isPurged(log.db, part)))
           sessions.push(part.sessionId)
         left.delete(part.sessionId)
         await yieldToEventLoop()
@@ -110,10 +109,4 @@ async function newsInDocument(log: Log, path: string): Promise<string[]> {
     return []
   }
   return [...sessions, ...left]
-}
-
-/** Sync stores nothing for it. */
-async function isPurged({ db }: Log, { sessionId, parent }: { sessionId: string; parent?: Parent }): Promise<boolean> {
-  const family = parent?.relation === 'subagent' ? [sessionId, parent.id] : [sessionId]
-  return (await Promise.all(family.map((id) => findSession(db, id)))).some((session) => session?.status === 'purged')
 }

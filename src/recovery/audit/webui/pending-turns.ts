@@ -1,8 +1,9 @@
 import { readdirSync } from 'node:fs'
 import { hermesWebui } from '../../../formats/hermes.js'
 import { ensure } from '../../../model/ensure.js'
-import { asObject, asText, type JsonObject } from '../../../model/json.js'
+import { asArray, asObject, asText, type JsonObject } from '../../../model/json.js'
 import { recordsOf } from '../../../sources/documents/hermes-gateway.js'
+import { CLOCK_SLACK_MS } from '../../../sources/documents/identify.js'
 import { turnJournalOwner } from '../../../sources/layouts/hermes.js'
 import { withSlashes } from '../../../sources/layouts/layouts.js'
 import { guarded } from '../failures.js'
@@ -33,16 +34,20 @@ async function* examine(folder: WebuiFolder, sessionId: string, journals: readon
   const live = asSaved(file.value, sessionId)
   // The session holds the prompt of a turn that is under way apart from its messages.
   const held = [...(live?.messages ?? []), { role: 'user', content: live?.pending_user_message }]
-  const said = new Set(held.map(promptText))
-  const pending = open.filter((prompt) => promptText(prompt) && !said.has(promptText(prompt)))
+  const pending = open.filter((prompt) => {
+    // People say "continue" more than once, so an earlier message is not this prompt.
+    const isEarlier = (message: unknown): boolean =>
+      Number(asObject(message).timestamp) < Number(prompt.timestamp) - CLOCK_SLACK_MS / 1000
+    const copy = held.findIndex((message) => promptText(message) === promptText(prompt) && !isEarlier(message))
+    if (copy >= 0) held.splice(copy, 1)
+    return copy < 0 && promptText(prompt)
+  })
   const lost = live ? pending.filter((prompt) => !mayBeUndone(live, prompt)) : []
 
   const subject = { sessionId, path: folder.pathOf(`${sessionId}.json`) }
   if (live && lost.length > 0) {
     const problem = `The session lacks ${counted(lost.length, 'submitted prompt')}.`
-    yield repairable(KIND, subject, problem, () =>
-      file.replace(withMessages(live, lost.reduce(insertByTime, live.messages))),
-    )
+    yield repairable(KIND, subject, problem, () => file.replace(withPrompts(live, lost)))
   }
   if (pending.length > lost.length)
     yield note(
@@ -78,6 +83,13 @@ function promptText(record: unknown): string | undefined {
 
 function mayBeUndone(live: Saved, { timestamp }: JsonObject): boolean {
   return wasCutOnPurpose(live) && !(Number(timestamp) > Number(live.updated_at))
+}
+
+/** A prompt that the model's context lacked would read as compacted. */
+function withPrompts(live: Saved, prompts: JsonObject[]): Saved {
+  const mended = withMessages(live, prompts.reduce(insertByTime, live.messages))
+  const context = asArray(mended.context_messages)
+  return context.length > 0 ? { ...mended, context_messages: prompts.reduce(insertByTime, context) } : mended
 }
 
 function insertByTime(messages: unknown[], prompt: JsonObject): unknown[] {
