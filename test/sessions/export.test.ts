@@ -34,6 +34,7 @@ describe.each(engines)('$name', ({ target }) => {
     const { title, cwd } = await session.info()
     const info = await copy.info()
     expect([info.title, info.cwd]).toEqual([title, cwd])
+    await other.close()
   }
 
   test('JSONL syncs into another journal with an equal transcript and context', async () => {
