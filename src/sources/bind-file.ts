@@ -79,6 +79,8 @@ async function bindNew(
   if (!claim) return leaveOut(binding, found, file)
   if (await isPurged(log.db, claim)) return undefined
   const moved = found.claim ? undefined : await moves.find(file.path, file.bytes, claim, intake)
+  // Another process has taken the file since the scan.
+  if (moved?.path === file.path) return bindKnown(binding, found, file, moved)
   if (moved) return bindMoved(binding, found, file, moved, claim)
   return readOn(
     binding,
