@@ -43,15 +43,18 @@ export async function mendSessions(
       commit.rows.delete(watermarks(), sessionId, 'purge')
     })
   }
-  await buryKin(log, [...purged], signal)
-  if (lost.length === 0) return []
-
   await run(async (commit) => {
     // A fork is hidden until its last event, and that may be among the lost.
     for (const { sessionId, origin } of await commit.rows.find(sessions, (eb) => eb('status', '=', 'forking'))) {
       if (lost.some(({ to }) => to > origin))
         await (await sessionWrite(commit, sessionId)).emit({ type: 'session.forked', ...bodyOf({}) })
     }
+  })
+  // Only now, since a fork that is still hidden would go with its parent.
+  await buryKin(log, [...purged], signal)
+  if (lost.length === 0) return []
+
+  await run(async (commit) => {
     for (const sessionId of losses.beheaded) {
       const session = await getSession(commit.rows, sessionId)
       if (!session || session.status === 'purged' || session.tags.includes(STUB_LABEL.addTags[0] as string)) continue

@@ -285,6 +285,18 @@ test('a subagent is purged with its parent, even if its own tombstone is lost', 
   expect((await (await open(to)).session('child').info()).status).toBe('purged')
 })
 
+test('a fork that lost its last event outlives its purged parent', async () => {
+  const [journal, folder, to] = [await open(sqlite()), scratch(), sqlite()]
+  await journal.session('parent').append(say('m1', 'kept'))
+  await journal.session('parent').fork({ id: 'fork' })
+  const { position } = (await eventsOf(journal)).at(-1)
+  await journal.session('parent').purge()
+  await journal.backup(folder)
+  edit(segmentsIn(folder)[0], (text) => text.replace(`{"position":${position},`, `{"pXsition":${position},`))
+  expect((await replay(folder, { to })).lost).toMatchObject([{ from: position, to: position }])
+  expect(await texts((await open(to)).session('fork'))).toEqual(['kept'])
+})
+
 test('a replay that is under way cannot be opened, and one that is aborted leaves nothing', async () => {
   const { folder } = await backedUp(sqlite)
   const [to, stop] = [sqlite(), new AbortController()]
