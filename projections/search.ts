@@ -1,3 +1,5 @@
+import { ensure } from '../src/model/ensure.js'
+import type { LogEvent } from '../src/model/event.js'
 import type { Projection } from '../src/model/projection.js'
 import type { Table, TextRow } from '../src/model/table.js'
 import { type Document, documentsOf, type Place } from './search-documents.js'
@@ -21,20 +23,31 @@ export function placeOf(rowid: number): Place {
   return { position: Math.floor(slot / ENTRIES), entry: slot % ENTRIES, grade: rowid % GRADES }
 }
 
+const prepared = new WeakMap<LogEvent, TextRow[]>()
+
 /** The terms of every message and title that was ever written. A search asks the transcript which still stand. */
 export const search: Projection = {
   name: 'search',
   version: 1,
   tables: [searchIndex],
 
+  prepare: rowsOf,
+
   want(): void {},
 
   async fold(rows, event): Promise<void> {
-    for (const document of fitted(documentsOf(event))) {
-      const key = String(rowidOf(document))
-      rows.put(searchIndex, { sessionId: event.sessionId ?? '', key, terms: document.terms.join(' ') })
-    }
+    for (const row of rowsOf(event)) rows.put(searchIndex, row)
   },
+}
+
+function rowsOf(event: LogEvent): TextRow[] {
+  return ensure(prepared, event, () =>
+    fitted(documentsOf(event)).map((document) => ({
+      sessionId: event.sessionId ?? '',
+      key: String(rowidOf(document)),
+      terms: document.terms.join(' '),
+    })),
+  )
 }
 
 function fitted(documents: Document[]): Document[] {

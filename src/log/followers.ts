@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 import type { Engine } from '../engines/engine.js'
 import { Mutex } from '../engines/mutex.js'
+import type { LogEvent } from '../model/event.js'
 import { invalidInput, type JournalError, toJournalError } from '../model/journal-error.js'
 import { LONGEST_TIMER_MS } from '../model/limits.js'
 import type { Projection } from '../model/projection.js'
@@ -40,13 +41,27 @@ export class Followers {
   }
 
   /** The log has grown. */
-  poke(): void {
+  hear(events: readonly LogEvent[]): void {
+    // Two turns on, the writer's next commit has left, and this thread would only be waiting for the server.
+    setImmediate(() => setImmediate(() => this.#prepare(events)))
+    this.#poke()
+  }
+
+  #prepare(events: readonly LogEvent[]): void {
+    try {
+      for (const { prepare } of this.all) if (prepare) for (const event of events) prepare(event)
+    } catch {
+      // The fold meets the same fault, and reports it.
+    }
+  }
+
+  #poke(): void {
     this.#poked = true
     this.#timer ??= setTimeout(async () => {
       this.#poked = false
       await this.feedAll()
       this.#timer = undefined
-      if (this.#poked && !this.#closing.signal.aborted) this.poke()
+      if (this.#poked && !this.#closing.signal.aborted) this.#poke()
     }, DELAY_MS).unref()
   }
 

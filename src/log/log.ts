@@ -65,7 +65,7 @@ export class Log {
     this.followers = new Followers(engine, this.projector, options.readOnly)
     this.#queue = new CommitQueue(engine, journalId, options.limits, (events) => {
       this.projector.recent.add(events)
-      this.followers.poke()
+      this.followers.hear(events)
       for (const wake of this.#sleepers) wake()
     })
   }

@@ -1,5 +1,9 @@
 /** The value under a key, made and added first if there is none. */
-export function ensure<K, V>(map: Map<K, V>, key: K, make: () => V): V {
+export function ensure<K, V>(
+  map: Pick<Map<K, V>, 'get'> & { set(key: K, value: V): unknown },
+  key: K,
+  make: () => V,
+): V {
   let value = map.get(key)
   if (value === undefined) {
     value = make()

@@ -29,6 +29,8 @@ export interface Projection {
   /** Raise it when the tables or the fold change, and the projection is rebuilt. */
   version: number
   tables: Table[]
+  /** Does the part of `fold` that needs no rows, ahead of it and outside the lock. It may be left out, or come late. */
+  prepare?(event: LogEvent): void
   /** Names the rows that `fold` will get. */
   want(rows: Rows, event: LogEvent): void
   fold(rows: Rows, event: LogEvent): Promise<void>

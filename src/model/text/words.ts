@@ -6,6 +6,7 @@ export interface Word {
   parts?: string[]
   /** In a script without spaces, the character before and this one: alone, each is in too many texts. */
   pair?: string
+  isCharacter: boolean
   start: number
   end: number
 }
@@ -15,10 +16,9 @@ const UNSPACED = `[${UNSPACED_SCRIPTS.map((script) => `\\p{sc=${script}}`).join(
 /** A longer run, such as encoded data, is several words. A SHA-256 is one. */
 const LONGEST_WORD = 64
 
-const PLAIN_WORD = `([A-Za-z0-9]{1,${LONGEST_WORD}})(?![A-Za-z0-9\\x80-\\u{10ffff}])`
 const CHARACTER = `(${UNSPACED}\\p{Grapheme_Extend}{0,4})`
 const OTHER_WORD = `[[\\p{L}\\p{N}\\p{M}]--${UNSPACED}]{1,${LONGEST_WORD}}`
-const WORD = new RegExp(`${PLAIN_WORD}|${CHARACTER}|${OTHER_WORD}|\\p{Extended_Pictographic}`, 'gv')
+const WORD = new RegExp(`${CHARACTER}|${OTHER_WORD}|\\p{Extended_Pictographic}`, 'yv')
 
 const HUMP = /(?<=[\p{Ll}\p{N}])(?=\p{Lu})|(?<=\p{Lu})(?=\p{Lu}\p{Ll})/u
 const HAS_HUMP = /[\p{Ll}\p{N}]\p{Lu}|\p{Lu}\p{Lu}\p{Ll}/u
@@ -33,19 +33,66 @@ function fold(word: string): string {
   return bare.replace(ORNATE, (letter) => PLAINER[letter] as string).normalize('NFC')
 }
 
-const lower = (word: string): string => word.toLowerCase()
+const [NONE, DIGIT, LOWER, UPPER] = [0, 1, 2, 4]
+const ASCII_KINDS = Uint8Array.from({ length: 128 }, (_, code) => {
+  const character = String.fromCharCode(code)
+  return /\d/.test(character) ? DIGIT : /[a-z]/.test(character) ? LOWER : /[A-Z]/.test(character) ? UPPER : NONE
+})
 
 /** Gives each word to `visit`, until that returns true. A term holds no space, and no ASCII but letters and digits. */
 export function eachWord(text: string, visit: (word: Word) => unknown): void {
   let character: Word | undefined
-  for (const { 0: written, 1: plain, 2: unspaced, index: start } of text.matchAll(WORD)) {
-    const toTerm = plain ? lower : fold
-    const term = toTerm(written)
-    if (term === '') continue
-    const parts = term !== written && HAS_HUMP.test(written) ? written.split(HUMP).map(toTerm) : undefined
-    const pair = unspaced && character ? character.term + term : undefined
-    const word = { term, parts, pair, start, end: start + written.length }
-    character = unspaced ? word : undefined
+  for (let start = 0; start < text.length; ) {
+    const code = text.charCodeAt(start)
+    if (code < 128 && ASCII_KINDS[code] === NONE) {
+      start++
+      continue
+    }
+    const word = plainWordAt(text, start) ?? otherWordAt(text, start, character)
+    start = word?.end ?? start + 1
+    if (!word?.term) continue
+    character = word.isCharacter ? word : undefined
     if (visit(word) === true) return
   }
+}
+
+/** Most words are ASCII, and a loop finds those three times as fast as the expression. */
+function plainWordAt(text: string, start: number): Word | undefined {
+  let end = start
+  let laterKinds = NONE
+  for (; end < text.length; end++) {
+    const code = text.charCodeAt(end)
+    if (code >= 128) return undefined
+    const kind = ASCII_KINDS[code] as number
+    if (kind === NONE || end - start === LONGEST_WORD) break
+    if (end > start) laterKinds |= kind
+  }
+  const written = text.slice(start, end)
+  const mayHaveHump = (laterKinds & UPPER) !== 0
+  const term = mayHaveHump || ASCII_KINDS[text.charCodeAt(start)] === UPPER ? lower(written) : written
+  return {
+    term,
+    parts: mayHaveHump ? partsOf(written, lower) : undefined,
+    pair: undefined,
+    isCharacter: false,
+    start,
+    end,
+  }
+}
+
+function otherWordAt(text: string, start: number, before: Word | undefined): Word | undefined {
+  WORD.lastIndex = start
+  const [written, character] = WORD.exec(text) ?? []
+  if (written === undefined) return undefined
+  const term = fold(written)
+  const pair = character && before ? before.term + term : undefined
+  return { term, parts: partsOf(written, fold), pair, isCharacter: Boolean(character), start, end: WORD.lastIndex }
+}
+
+function partsOf(written: string, toTerm: (part: string) => string): string[] | undefined {
+  return HAS_HUMP.test(written) ? written.split(HUMP).map(toTerm) : undefined
+}
+
+function lower(word: string): string {
+  return word.toLowerCase()
 }
