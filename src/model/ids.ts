@@ -28,7 +28,7 @@ export function sliceId(sessionId: string, records: readonly { id?: string }[], 
 
 /** Text as both databases can hold it: NUL and lone surrogates become U+FFFD. */
 export function storable(text: string): string {
-  return text.toWellFormed().replaceAll('\0', '\uFFFD')
+  return text.includes('\0') ? text.toWellFormed().replaceAll('\0', '\uFFFD') : text.toWellFormed()
 }
 
 /** A row key for any text: the text itself where an index can hold it, else its digest. */

@@ -1,19 +1,19 @@
 import { sql } from 'kysely'
 import { digestOf } from '../../model/ids.js'
-import { toJournalError } from '../../model/journal-error.js'
 import { LONGEST_TIMER_MS } from '../../model/limits.js'
 import type { Database } from '../../model/projection.js'
-import type { Engine, EngineOptions, EventRow, Transaction, WriteScope } from '../engine.js'
+import type { Engine, EngineOptions, Transaction, WriteScope } from '../engine.js'
 import { readOnly } from '../open-errors.js'
 import { type Address, readAddress } from './address.js'
 import { Connection } from './connection.js'
+import { type Guess, Guesser } from './guess.js'
 import { postgresBuilder } from './language.js'
 import { prepared, type Reply, type Statement } from './pipeline.js'
 import { Pool } from './pool.js'
-import { Interruption } from './postgres-error.js'
 import { PostgresTransaction } from './postgres-transaction.js'
-import { NOW, RowStatements, TYPES } from './row-statements.js'
+import { MAY_WRITE, NOW, RowStatements, TYPES } from './row-statements.js'
 import { postgresTextIndex } from './text-index.js'
+import { Write } from './write.js'
 
 const READERS = 3
 /** A writer that is paused, or whose host is gone, loses the journal's lock after this long. */
@@ -25,12 +25,11 @@ const SETTINGS =
   "set_config('search_path', quote_ident($1), true), set_config('bytea_output', 'hex', true), set_config('jit', 'off', true)"
 const READ = prepared(`select ${SETTINGS}, set_config('transaction_read_only', 'on', true)`)
 const BEGIN = prepared('begin isolation level read committed read write')
-const ROLLBACK = { sql: 'rollback' }
 const LOCK = prepared(`select ${SETTINGS},
   set_config('synchronous_commit', replace(current_setting('synchronous_commit'), 'off', 'on'), true),
   set_config('idle_in_transaction_session_timeout', '${IDLE_IN_TRANSACTION_MS}', true),
   set_config('enable_seqscan', 'off', true), set_config('plan_cache_mode', 'force_generic_plan', true),
-  set_config('lock_timeout', $2, true), pg_advisory_xact_lock($3)`)
+  set_config('${MAY_WRITE}', 'true', true), set_config('lock_timeout', $2, true), pg_advisory_xact_lock($3)`)
 const LOCK_TOO = prepared('select pg_advisory_xact_lock($1)')
 
 export async function openPostgres(target: string, options: EngineOptions): Promise<Engine> {
@@ -58,6 +57,7 @@ class PostgresEngine implements Engine {
   readonly #statements: RowStatements
   readonly #openings: Record<WriteScope | 'all', Statement[]>
   readonly #timeoutMs: number
+  readonly #guesser = new Guesser()
 
   constructor(address: Address, { readOnly, lockWaitMs }: EngineOptions, first: Connection) {
     const { schema, location } = address
@@ -97,29 +97,12 @@ class PostgresEngine implements Engine {
 
   async write<T>(work: (transaction: Transaction) => Promise<T>, scope?: WriteScope): Promise<T> {
     if (!this.#writers) throw readOnly(this.location)
-    let doubtful: { event: EventRow; result: T } | undefined
-
-    return this.#writers[scope ?? 'followers'].use(async (connection) => {
-      const transaction = new PostgresTransaction(this.#statements, this.#openings[scope ?? 'all'], (statements) =>
-        connection.send(statements, this.#timeoutMs),
-      )
-      let isInDoubt = doubtful !== undefined
-      try {
-        // Under the lock, the attempt that was cut off is over: its events are there, or never will be.
-        if (doubtful && !(await isStored(transaction.db, doubtful.event))) doubtful = undefined
-        isInDoubt = doubtful !== undefined
-        const result = doubtful ? doubtful.result : await work(transaction)
-        if (transaction.lastEvent) doubtful = { event: transaction.lastEvent, result }
-        await transaction.commit()
-        return result
-      } catch (error) {
-        if (!connection.broken) await connection.send([ROLLBACK], this.#timeoutMs).catch(() => connection.close())
-        // Any other error would tell the caller that nothing was stored.
-        throw isInDoubt && !(error instanceof Interruption)
-          ? new Interruption(this.location, error)
-          : toJournalError(error)
-      }
-    })
+    const begin = (connection: Connection, guess?: Guess): PostgresTransaction => {
+      const send = (statements: Statement[]): Promise<Reply[]> => connection.send(statements, this.#timeoutMs)
+      return new PostgresTransaction(this.#statements, this.#openings[scope ?? 'all'], send, guess)
+    }
+    const write = new Write(work, begin, this.location, scope === 'log' ? this.#guesser : undefined)
+    return this.#writers[scope ?? 'followers'].use((connection) => write.run(connection))
   }
 
   async tableNames(db: Database): Promise<string[]> {
@@ -162,10 +145,4 @@ class PostgresEngine implements Engine {
   async close(): Promise<void> {
     await Promise.all([this.#readers, ...Object.values(this.#writers ?? {})].map((pool) => pool.close()))
   }
-}
-
-/** By the commit's own id: after a failover, another transaction can have the same number, and another event the position. */
-async function isStored(db: Database, { position, commitId }: EventRow): Promise<boolean> {
-  const stored = await db.selectFrom('events').select('commitId').where('position', '=', position).executeTakeFirst()
-  return stored?.commitId === commitId
 }

@@ -1,52 +1,79 @@
 import type { Database } from '../../model/projection.js'
 import { encodeValue, type Row, type StoredRow, type Table } from '../../model/table.js'
 import { EVENT_COLUMNS, type EventRow, type StreamHead, type Transaction } from '../engine.js'
+import { type Guess, WrongGuess } from './guess.js'
 import { postgresBuilder } from './language.js'
+import { type ClockReading, type LastCommit, Written } from './last-commit.js'
 import { prepared, type Reply, type Statement } from './pipeline.js'
 import type { RowStatements } from './row-statements.js'
 
 const COMMIT = prepared('commit')
+const ROLLBACK = { sql: 'rollback' }
 /** Gives a commit something to flush, so that it waits until all before it is on the synchronous standby. */
 const FLUSH = prepared("select pg_logical_emit_message(true, 'session-journal', '')")
 
 const keysOf = (rows: readonly Row[]): string => JSON.stringify(rows.map(({ sessionId, key }) => ({ sessionId, key })))
 
-/** Holds statements back until an answer is needed. An append then takes two trips: lock and load, write and commit. */
+/**
+ * Holds statements back until an answer is needed. An append then takes two trips: lock and load, write and commit.
+ * With a guess it may take one. Guessing ends with the first statement.
+ */
 export class PostgresTransaction implements Transaction {
-  /** What shows, after a lost connection, whether the commit went through. */
-  lastEvent: EventRow | undefined
   readonly #statements: RowStatements
   readonly #send: (statements: Statement[]) => Promise<Reply[]>
+  readonly #written = new Written()
+  #guess: Guess | undefined
+  /** Where the check of the guess stands in the next trip. */
+  #checkAt: number | undefined
+  #clock: ClockReading | undefined
   #waiting: Statement[]
   #trip: Promise<Reply[]> | undefined
   #db: Database | undefined
+  #ranOtherSql = false
+  #isOpen = false
 
   constructor(
     statements: RowStatements,
     opening: readonly Statement[],
     send: (statements: Statement[]) => Promise<Reply[]>,
+    guess?: Guess,
   ) {
     this.#statements = statements
     this.#waiting = [...opening]
     this.#send = send
+    this.#guess = guess
   }
 
   get db(): Database {
-    this.#db ??= postgresBuilder((statement) => this.#ask(statement))
+    this.#db ??= postgresBuilder((statement) => {
+      this.#ranOtherSql = true
+      return this.#ask(statement)
+    })
     return this.#db
   }
 
+  /** What shows, after a lost connection, whether the commit went through. */
+  get lastEvent(): EventRow | undefined {
+    return this.#written.lastEvent
+  }
+
   async head(): Promise<{ position: number; now: number }> {
-    return (await this.#ask(this.#statements.head)).rows[0] as { position: number; now: number }
+    if (this.#guess) return this.#guess.head
+    const head = (await this.#ask(this.#statements.head)).rows[0] as { position: number; now: number }
+    this.#clock = { now: head.now, receivedAt: performance.now() }
+    return head
   }
 
   async streamHeads(streams: readonly string[]): Promise<StreamHead[]> {
+    const guessed = this.#guess?.streamHeads(streams)
+    if (guessed) return guessed
     const { rows } = await this.#ask({ ...this.#statements.streamHeads, parameters: [JSON.stringify(streams)] })
     return rows as unknown as StreamHead[]
   }
 
   async getRows(table: Table, keys: readonly Row[]): Promise<StoredRow[]> {
-    return (await this.#ask({ ...this.#statements.of(table).get, parameters: [keysOf(keys)] })).rows
+    const guessed = this.#guess?.getRows(table, keys)
+    return guessed ?? (await this.#ask({ ...this.#statements.of(table).get, parameters: [keysOf(keys)] })).rows
   }
 
   putRows(table: Table, rows: readonly Row[]): void {
@@ -54,34 +81,63 @@ export class PostgresTransaction implements Transaction {
     const encoded = rows.map((row) => {
       const stored: StoredRow = {}
       for (const [name, type] of columns) stored[name] = encodeValue(type, row[name as keyof Row])
+      this.#written.put(table, row, stored)
       return stored
     })
-    this.#waiting.push({ ...put, parameters: [JSON.stringify(encoded)] })
+    this.#hold({ ...put, parameters: [JSON.stringify(encoded)] })
   }
 
   deleteRows(table: Table, keys: readonly Row[]): void {
-    this.#waiting.push({ ...this.#statements.of(table).delete, parameters: [keysOf(keys)] })
+    for (const key of keys) this.#written.delete(table, key)
+    this.#hold({ ...this.#statements.of(table).delete, parameters: [keysOf(keys)] })
   }
 
   insertEvents(rows: readonly EventRow[]): void {
-    for (const row of rows)
-      this.#waiting.push({ ...this.#statements.insertEvent, parameters: EVENT_COLUMNS.map((column) => row[column]) })
-    this.lastEvent = rows.at(-1) ?? this.lastEvent
+    for (const row of rows) {
+      this.#written.addEvent(row)
+      this.#hold({ ...this.#statements.insertEvent, parameters: EVENT_COLUMNS.map((column) => row[column]) })
+    }
   }
 
-  async commit(): Promise<void> {
+  /** Gives what the next transaction may guess from, if this one knows all that it wrote. */
+  async commit(): Promise<LastCommit | undefined> {
+    const event = this.lastEvent
     // Calling a record a duplicate acknowledges it too, and the commit that stored it may never have reached the standby.
-    if (!this.lastEvent) this.#waiting.push(FLUSH)
+    if (!event) this.#hold(FLUSH)
     await this.#ask(COMMIT)
+    if (!event || !this.#clock || this.#ranOtherSql) return undefined
+    return { event, written: this.#written, clock: this.#clock }
+  }
+
+  async rollBack(): Promise<void> {
+    if (this.#isOpen) await this.#send([ROLLBACK])
+  }
+
+  #hold(statement: Statement): number {
+    if (this.#guess) this.#checkAt = this.#waiting.push(this.#guess.check(this.#statements)) - 1
+    this.#guess = undefined
+    return this.#waiting.push(statement) - 1
   }
 
   async #ask(statement: Statement): Promise<Reply> {
-    const index = this.#waiting.push(statement) - 1
+    const index = this.#hold(statement)
     // Reads that start together leave together.
-    this.#trip ??= Promise.resolve().then(() => {
-      this.#trip = undefined
-      return this.#send(this.#waiting.splice(0))
-    })
+    this.#trip ??= Promise.resolve().then(() => this.#travel())
     return (await this.#trip)[index] as Reply
+  }
+
+  async #travel(): Promise<Reply[]> {
+    const checkAt = this.#checkAt
+    this.#trip = undefined
+    this.#checkAt = undefined
+    const statements = this.#waiting.splice(0)
+    this.#isOpen = true
+    const replies = await this.#send(statements)
+    this.#isOpen = statements.at(-1) !== COMMIT
+    if (checkAt === undefined) return replies
+    const { isRight, now } = replies[checkAt]?.rows[0] ?? {}
+    if (!isRight) throw new WrongGuess()
+    this.#clock = { now: now as number, receivedAt: performance.now() }
+    return replies
   }
 }

@@ -1,4 +1,5 @@
-import { type Compilable, sql } from 'kysely'
+import { type Compilable, type RawBuilder, sql } from 'kysely'
+import { ensure } from '../../model/ensure.js'
 import type { Database } from '../../model/projection.js'
 import { type ColumnType, columnsOf, type Table } from '../../model/table.js'
 import { EVENT_COLUMNS } from '../engine.js'
@@ -12,6 +13,12 @@ export const TYPES = {
 }
 export const NOW = sql<number>`floor(extract(epoch from clock_timestamp()) * 1000)`
 
+/** A setting of the transaction. While it is false, the statements that write rows do nothing. */
+export const MAY_WRITE = 'session_journal.may_write'
+const IF_MAY_WRITE = sql<boolean>`current_setting(${sql.lit(MAY_WRITE)}) = 'true'`
+/** How far a guessed time may lag the database's clock. */
+const CLOCK_LAG_MS = 250
+
 const COLUMN_TYPES: Record<ColumnType, unknown> = { ...TYPES, json: TYPES.text, boolean: TYPES.integer }
 
 export interface TableStatements {
@@ -21,6 +28,7 @@ export interface TableStatements {
   delete: Statement
 }
 
+const slot = (number: number): RawBuilder<unknown> => sql.raw(`$${number}`)
 const compiled = (query: Compilable): Statement => prepared(query.compile().sql)
 
 /** Each takes all its rows as one JSON parameter, so that one prepared statement serves any number of them. */
@@ -30,6 +38,7 @@ export class RowStatements {
   readonly insertEvent: Statement
   readonly #db: Database
   readonly #tables = new WeakMap<Table, TableStatements>()
+  readonly #checks = new Map<string, Statement>()
 
   constructor(db: Database) {
     this.#db = db
@@ -44,14 +53,34 @@ export class RowStatements {
       .limit(sql.lit(1))
     const wanted = sql`json_array_elements_text($1)`.as<'wanted'>(sql`wanted(name)`)
     this.streamHeads = compiled(db.selectFrom(wanted).crossJoinLateral(last.as('head')).selectAll('head'))
-    const slots = EVENT_COLUMNS.map((column, index) => [column, sql.raw(`$${index + 1}`)])
-    this.insertEvent = compiled(db.insertInto('events').values(Object.fromEntries(slots)))
+    const given = db.selectNoFrom(EVENT_COLUMNS.map((column, index) => slot(index + 1).as(column))).where(IF_MAY_WRITE)
+    this.insertEvent = compiled(db.insertInto('events').columns(EVENT_COLUMNS).expression(given))
   }
 
   of(table: Table): TableStatements {
-    const statements = this.#tables.get(table) ?? this.#compile(table)
-    this.#tables.set(table, statements)
-    return statements
+    return ensure(this.#tables, table, () => this.#compile(table))
+  }
+
+  /**
+   * Takes the id of the commit that should be the last, the guessed time, and for each of these tables a row's session
+   * and key, with true if that commit wrote the row and null if there is none. Rows of one commit share their `xmin`.
+   */
+  checkGuess(tables: readonly Table[]): Statement {
+    const names = tables.map(({ name }) => name)
+    return ensure(this.#checks, names.join(), () => {
+      const claims = names.map((name, index) => {
+        const [sessionId, key, wasWritten] = [3, 4, 5].map((first) => slot(first + 3 * index))
+        const row = sql`from ${sql.id(name)} where "sessionId" = ${sessionId} and key = ${key} limit 1`
+        return sql`(select xmin = head.xmin ${row}) is not distinct from ${wasWritten}`
+      })
+      const isRight = sql.join(
+        [sql`"commitId" = $1`, sql`${NOW} - $2 between 0 and ${sql.lit(CLOCK_LAG_MS)}`, ...claims],
+        sql` and `,
+      )
+      const head = sql`(select "commitId", xmin from events order by position desc limit 1) as head`
+      const verdict = sql`set_config(${sql.lit(MAY_WRITE)}, exists(select from ${head} where ${isRight})::text, true)`
+      return compiled(this.#db.selectNoFrom([sql`${verdict}::boolean`.as('isRight'), NOW.as('now')]))
+    })
   }
 
   #compile(table: Table): TableStatements {
@@ -78,7 +107,10 @@ export class RowStatements {
       columns,
       get: compiled(lookUp.select(names.map((name) => `found.${name}` as const))),
       delete: compiled(
-        db.deleteFrom(table.name).where(sql<boolean>`ctid = any (array ${lookUp.select('found.ctid')})`),
+        db
+          .deleteFrom(table.name)
+          .where(sql<boolean>`ctid = any (array ${lookUp.select('found.ctid')})`)
+          .where(IF_MAY_WRITE),
       ),
       put: compiled(
         table.textIndex
@@ -89,7 +121,7 @@ export class RowStatements {
               )
           : insert
               .columns(names)
-              .expression(given(columns).selectAll())
+              .expression(given(columns).selectAll().where(IF_MAY_WRITE))
               .onConflict((conflict) => conflict.columns(['sessionId', 'key']).doUpdateSet(changes)),
       ),
     }
