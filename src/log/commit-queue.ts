@@ -75,6 +75,7 @@ export class CommitQueue {
   }
 
   async #commit(batch: Job[]): Promise<void> {
+    const options = { scope: 'log', mayGuess: batch.every(({ command }) => command.mayGuess) } as const
     let deciding = false
     try {
       const events = await this.#engine.write(async (transaction) => {
@@ -87,7 +88,7 @@ export class CommitQueue {
         deciding = false
         commit.save()
         return commit.events
-      }, 'log')
+      }, options)
       for (const job of batch) settle(job)
       if (events.length > 0) this.#onEvents(events)
     } catch (error) {

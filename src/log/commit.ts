@@ -13,6 +13,8 @@ import { RowCache } from './row-cache.js'
 export interface Command<Result = unknown> {
   /** About how much it will write. */
   bytes: number
+  /** `decide` may be tried on guessed rows and a slightly early time: it changes nothing but the commit, and relies on no hold. */
+  mayGuess?: boolean
   /** Names the streams and rows that `decide` will read, so that a whole batch loads at once. */
   want(commit: Commit): void
   /** Refuses by throwing, or emits events. */

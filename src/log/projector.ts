@@ -91,7 +91,7 @@ export class Projector {
           const unmoved = current?.position === mark.position && current.detail.version === projection.version
           if (unmoved) await fold(transaction, kind, projection, events)
         },
-        isFollower ? 'followers' : undefined,
+        isFollower ? { scope: 'followers' } : {},
       )
       await yieldToEventLoop()
     }

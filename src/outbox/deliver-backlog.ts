@@ -105,8 +105,9 @@ export async function deliverBacklog(log: Log, outlet: Outlet, sender: Sender, r
       const suspicion = (pacing.suspects?.[open.eventId] ?? 0) + 1
       if (error.suspect) pacing.suspects = { ...pacing.suspects, [open.eventId]: suspicion }
       if (!error.refused && !(error.suspect && suspicion >= SUSPECT_ATTEMPTS)) {
+        const before = pacing
         await sender.commit((commit) => {
-          pacing = afterFailure(pacing, commit.now, reason as string, error.retryAfterMs)
+          pacing = afterFailure(before, commit.now, reason as string, error.retryAfterMs)
           savePacing(commit, sink.name, pacing)
         })
         if (++failures >= round.attempts) throw new Paused()

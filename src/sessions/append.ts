@@ -9,6 +9,7 @@ export const APPEND_RULES = { ...RECORD_RULES, ...WRITE_RULES }
 export function append(sessionId: string, batch: Batch): SessionDecision<AppendResult> {
   return {
     when: ['new', 'active'],
+    mayGuess: true,
     bytes: batch.bytes,
     describe: () => `append\n${batch.describe()}`,
     want: (commit) => batch.want(commit, sessionId),

@@ -33,6 +33,8 @@ export interface SessionDecision<Result> {
   leavesRunsAlone?: boolean
   /** It only begins the call, whose last commit leaves the receipt. */
   onlyBegins?: boolean
+  /** As for a `Command`. */
+  mayGuess?: boolean
   bytes: number
   describe(): string
   want?(commit: Commit): void
@@ -58,6 +60,7 @@ function sessionCommand<Result>(
   const guard = new WriteGuard(sessionStream(sessionId), options, decision.describe)
   return {
     bytes: decision.bytes,
+    mayGuess: decision.mayGuess && leaseId === undefined,
 
     want(commit): void {
       commit.wantStream(sessionStream(sessionId))

@@ -59,6 +59,16 @@ describe.skipIf(!postgresUrl)('a commit that guesses its reads', () => {
     expect(await chat.append(say('b'))).toMatchObject({ sequence: 2 })
   })
 
+  test('is only an append, and not under a lease, whose expiry needs the exact time', async () => {
+    const { chat, guesses } = await writers()
+    await chat.append(say('a'))
+    await chat.update({ title: 'Named' })
+    const lease = await chat.acquireLease()
+    await lease.session.append(say('b'))
+    await lease.session.append(say('c'))
+    expect(guesses).not.toHaveBeenCalled()
+  })
+
   test('does not refuse what the journal now allows', async () => {
     const { theirs, chat } = await writers()
     await chat.append(say('a'))

@@ -2,7 +2,7 @@ import { sql } from 'kysely'
 import { digestOf } from '../../model/ids.js'
 import { LONGEST_TIMER_MS } from '../../model/limits.js'
 import type { Database } from '../../model/projection.js'
-import type { Engine, EngineOptions, Transaction, WriteScope } from '../engine.js'
+import type { Engine, EngineOptions, Transaction, WriteOptions, WriteScope } from '../engine.js'
 import { readOnly } from '../open-errors.js'
 import { type Address, readAddress } from './address.js'
 import { Connection } from './connection.js'
@@ -95,14 +95,14 @@ class PostgresEngine implements Engine {
     await this.write(async ({ db }) => (await exists(db)) ?? db.schema.createSchema(this.#schema).execute())
   }
 
-  async write<T>(work: (transaction: Transaction) => Promise<T>, scope?: WriteScope): Promise<T> {
+  async write<T>(work: (transaction: Transaction) => Promise<T>, { scope, mayGuess }: WriteOptions = {}): Promise<T> {
     if (!this.#writers) throw readOnly(this.location)
     const begin = (connection: Connection, guess?: Guess): PostgresTransaction => {
       const send = (statements: Statement[]): Promise<Reply[]> => connection.send(statements, this.#timeoutMs)
       return new PostgresTransaction(this.#statements, this.#openings[scope ?? 'all'], send, guess)
     }
     const write = new Write(work, begin, this.location, scope === 'log' ? this.#guesser : undefined)
-    return this.#writers[scope ?? 'followers'].use((connection) => write.run(connection))
+    return this.#writers[scope ?? 'followers'].use((connection) => write.run(connection, mayGuess))
   }
 
   async tableNames(db: Database): Promise<string[]> {

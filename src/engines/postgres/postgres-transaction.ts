@@ -31,6 +31,7 @@ export class PostgresTransaction implements Transaction {
   #db: Database | undefined
   #ranOtherSql = false
   #isOpen = false
+  #guessedWrong = false
 
   constructor(
     statements: RowStatements,
@@ -101,6 +102,7 @@ export class PostgresTransaction implements Transaction {
 
   /** Gives what the next transaction may guess from, if this one knows all that it wrote. */
   async commit(): Promise<LastCommit | undefined> {
+    if (this.#guessedWrong) throw new WrongGuess()
     const event = this.lastEvent
     // Calling a record a duplicate acknowledges it too, and the commit that stored it may never have reached the standby.
     if (!event) this.#hold(FLUSH)
@@ -136,7 +138,8 @@ export class PostgresTransaction implements Transaction {
     this.#isOpen = statements.at(-1) !== COMMIT
     if (checkAt === undefined) return replies
     const { isRight, now } = replies[checkAt]?.rows[0] ?? {}
-    if (!isRight) throw new WrongGuess()
+    this.#guessedWrong = !isRight
+    if (this.#guessedWrong) throw new WrongGuess()
     this.#clock = { now: now as number, receivedAt: performance.now() }
     return replies
   }

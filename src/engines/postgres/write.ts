@@ -25,8 +25,8 @@ export class Write<Result> {
   }
 
   /** After an `Interruption`, call it again on a new connection. */
-  async run(connection: Connection): Promise<Result> {
-    const guess = this.#doubtful ? undefined : this.#guesser?.next()
+  async run(connection: Connection, mayGuess = false): Promise<Result> {
+    const guess = mayGuess && !this.#doubtful ? this.#guesser?.next() : undefined
     if (!guess) return this.#attempt(connection)
     try {
       const result = await this.#attempt(connection, guess)
