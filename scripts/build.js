@@ -1,15 +1,27 @@
-import { chmodSync, rmSync } from 'node:fs'
-import { join } from 'node:path'
+import { chmodSync, readFileSync, rmSync } from 'node:fs'
+import { basename, join } from 'node:path'
 import { fileURLToPath } from 'node:url'
 import { build } from 'esbuild'
 
 const root = fileURLToPath(new URL('..', import.meta.url))
 
+const { exports } = JSON.parse(readFileSync(join(root, 'package.json'), 'utf8'))
+
+/** The source of each of the package's exports, by the name of its built file. */
+export const LIBRARY_ENTRIES = Object.fromEntries(
+  Object.values(exports)
+    .filter(({ types }) => types)
+    .map(({ types, default: built }) => [
+      basename(built, '.js'),
+      types.replace(/^\.\/dist\/types\/(.*)\.d\.ts$/, '$1.ts'),
+    ]),
+)
+
 /** Writes the library and the command to `outdir`, which must be able to resolve the project's packages. */
 export async function buildInto(outdir) {
   rmSync(outdir, { recursive: true, force: true })
   const shared = { absWorkingDir: root, outdir, bundle: true, splitting: true, format: 'esm', platform: 'node' }
-  await build({ ...shared, entryPoints: { index: 'src/index.ts', sinks: 'src/sinks.ts' }, packages: 'external' })
+  await build({ ...shared, entryPoints: LIBRARY_ENTRIES, packages: 'external' })
   // The command carries its libraries: loading them file by file takes longer than most commands run.
   const external = ['better-sqlite3', 'pg']
   await build({

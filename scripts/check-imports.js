@@ -21,7 +21,7 @@ const LAYERS = [
   { path: 'src/journal.ts' },
   { path: 'src/index.ts' },
   { path: 'src/sinks.ts' },
-  { path: 'src/adapters/' },
+  { path: 'src/adapters/', layers: ['src/index.ts'] },
   { path: 'src/server/' },
   // The hook reaches past the public surface, so that it loads only what it calls.
   { path: 'src/cli/', layers: ['src/model/', 'src/sources/', 'src/index.ts', 'src/server/'] },

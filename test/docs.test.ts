@@ -1,9 +1,10 @@
-import { readdirSync, readFileSync } from 'node:fs'
+import { readdirSync, readFileSync, symlinkSync } from 'node:fs'
 import { join, resolve } from 'node:path'
 import { pathToFileURL } from 'node:url'
 import { transform } from 'esbuild'
 import ts from 'typescript'
 import { expect, inject, test } from 'vitest'
+import { LIBRARY_ENTRIES } from '../scripts/build.js'
 import { outcomeOf, startNode } from './support/cli.js'
 import { scratch, write } from './support/scratch.js'
 
@@ -18,12 +19,19 @@ const EXAMPLES = PAGES.flatMap((page) => {
   })
 })
 
+const SDKS = ['@anthropic-ai', '@langchain', '@openai', 'ai', 'hono', 'zod']
+
 /** A folder in which `session-journal` is the built package. */
 function project() {
   const folder = scratch()
   const installed = join(folder, 'node_modules', 'session-journal')
-  write(join(installed, 'package.json'), JSON.stringify({ type: 'module', exports: './index.js' }))
-  write(join(installed, 'index.js'), `export * from ${JSON.stringify(pathToFileURL(join(inject('dist'), 'index.js')))}`)
+  write(
+    join(installed, 'package.json'),
+    JSON.stringify({ type: 'module', exports: { '.': './index.js', './*': './*.js' } }),
+  )
+  for (const file of Object.keys(LIBRARY_ENTRIES).map((name) => `${name}.js`))
+    write(join(installed, file), `export * from ${JSON.stringify(pathToFileURL(join(inject('dist'), file)))}`)
+  for (const name of SDKS) symlinkSync(resolve('node_modules', name), join(folder, 'node_modules', name))
   return folder
 }
 
@@ -47,12 +55,17 @@ test.each(EXAMPLES)('$name runs as a whole program', async ({ page, code }) => {
 })
 
 test("the examples type-check, under the project's own strict settings", () => {
-  const folder = scratch()
+  const folder = project()
   const files = EXAMPLES.map(({ name, code }) => write(join(folder, `${name}.mts`), code))
   const { compilerOptions } = ts.readConfigFile('tsconfig.json', ts.sys.readFile).config
   const program = ts.createProgram(files, {
     ...ts.convertCompilerOptionsFromJson(compilerOptions, process.cwd()).options,
-    paths: { 'session-journal': [resolve('src/index.ts')] },
+    paths: Object.fromEntries(
+      Object.entries(LIBRARY_ENTRIES).map(([name, source]) => [
+        name === 'index' ? 'session-journal' : `session-journal/${name}`,
+        [resolve(source)],
+      ]),
+    ),
     typeRoots: [resolve('node_modules/@types')],
   })
 

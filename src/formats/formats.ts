@@ -1,10 +1,13 @@
 import { invalidInput, JournalError } from '../model/journal-error.js'
 import type { JsonObject } from '../model/json.js'
 import type { Format } from '../model/reading.js'
+import { aiSdk } from './ai-sdk.js'
 import { claudeCode } from './claude-code.js'
 import { codex } from './codex.js'
 import { hermes, hermesWebui } from './hermes.js'
+import { langGraph } from './langgraph.js'
 import { native } from './native.js'
+import { openAiAgents } from './openai-agents.js'
 import { qwenCode } from './qwen-code.js'
 import { snapshotFormat } from './snapshot.js'
 
@@ -16,6 +19,9 @@ export const FORMATS: readonly Format[] = [
   claudeCode,
   hermes,
   hermesWebui,
+  openAiAgents,
+  langGraph,
+  aiSdk,
   native,
 ]
 

@@ -3,14 +3,14 @@ import { getSession } from '../../projections/sessions.js'
 import type { Commit } from '../log/commit.js'
 import type { Log } from '../log/log.js'
 import { bodyOf, NO_PAYLOAD } from '../log/payload.js'
-import { checkName, checkOptions, is } from '../model/check.js'
+import { check, checkName, checkOptions, is } from '../model/check.js'
 import type { Meta } from '../model/event.js'
 import { canonicalJson, newId, storable } from '../model/ids.js'
 import { defined } from '../model/json.js'
 import { Cursor, DEFAULT_PAGE_SIZE, PAGE_RULES, type Page, type PageOptions } from '../model/page.js'
 import { type CreateOptions, createdChange } from './lifecycle/describe-session.js'
 import type { Session } from './session.js'
-import { checkStanding } from './session-command.js'
+import { checkStanding, sessionExists } from './session-command.js'
 import { sessionWrite } from './session-write.js'
 import { WRITE_RULES, WriteGuard, type WriteOptions } from './write-guard.js'
 
@@ -23,6 +23,11 @@ export interface RouteInfo {
 
 export interface RoutesOptions extends PageOptions {
   prefix?: string
+}
+
+export interface ResetOptions extends CreateOptions {
+  /** The new session's id. A new ULID by default. */
+  id?: string
 }
 
 type RouteDecision = (commit: Commit, current: RouteRow | undefined, meta: Meta | undefined) => Promise<string | null>
@@ -50,10 +55,13 @@ export class Route {
   }
 
   /** Creates a session and leads to it, in one commit. With `expectedSequence: 0`, only if it led nowhere. */
-  async reset(options: CreateOptions = {}): Promise<Session> {
-    const change = createdChange(options, this.#log.limits)
-    const id = newId()
-    const created = await this.#write(options, ['reset', change], async (commit, current, meta) => {
+  async reset(options: ResetOptions = {}): Promise<Session> {
+    check('The options', options, is.object)
+    const { id: given, ...creation } = options
+    const change = createdChange(creation, this.#log.limits)
+    const { id } = this.#handle(given ?? newId())
+    const created = await this.#write(options, ['reset', change, given ?? null], async (commit, current, meta) => {
+      if (await getSession(commit.rows, id)) throw sessionExists(id)
       const parent = change.parent ?? (current && { id: current.target, relation: 'reset' })
       await (await sessionWrite(commit, id)).emit({
         type: 'session.created',

@@ -18,9 +18,17 @@ const folders = {
   HERMES_WEBUI_STATE_DIR: '.hermes/webui',
 }
 
+const NO_TELEMETRY = {
+  OPENAI_AGENTS_DISABLE_TRACING: '1',
+  LANGSMITH_TRACING: 'false',
+  LANGCHAIN_TRACING_V2: 'false',
+  CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: '1',
+}
+
 function enterScratchHome() {
   for (const [name, folder] of Object.entries(folders)) process.env[name] = join(home, folder)
   for (const name of Object.keys(process.env)) if (name.startsWith('SESSION_JOURNAL')) delete process.env[name]
+  Object.assign(process.env, NO_TELEMETRY)
   if (homedir() !== home) throw new Error(`Tests must run in a scratch home, not in ${homedir()}`)
 }
 

@@ -1,0 +1,115 @@
+import type { UIMessage, UIMessageChunk } from 'ai'
+import { type Journal, JournalError, type Session } from '../../index.js'
+import { changeSession } from '../change-session.js'
+import { KeyedSession, routeKey } from '../keyed-session.js'
+import { toUIMessages, unfinishedRun } from './load-messages.js'
+import { recordAnswer } from './record-answer.js'
+import { replayRun } from './replay-run.js'
+import { checkMessages, saveMessages } from './save-messages.js'
+import { stopAnswer } from './stop-answer.js'
+
+/** Starts the model on a chat's messages. `abortSignal` fires when any process cancels the answer. */
+export type Generate<M extends UIMessage = UIMessage> = (turn: {
+  messages: M[]
+  abortSignal: AbortSignal
+}) => ReadableStream<UIMessageChunk> | Promise<ReadableStream<UIMessageChunk>>
+
+/** Keeps the AI SDK's chats, and the streams of their answers. */
+export function chatStore<M extends UIMessage = UIMessage>(journal: Journal): ChatStore<M> {
+  return new ChatStore(journal)
+}
+
+export class ChatStore<M extends UIMessage = UIMessage> {
+  readonly #journal: Journal
+
+  /** @internal */
+  constructor(journal: Journal) {
+    this.#journal = journal
+  }
+
+  /** An unknown chat is empty. After a crash, the last message is the answer as far as it got. */
+  async load(chatId: string): Promise<M[]> {
+    const session = await this.#chat(chatId).find()
+    return session ? this.#load(session) : []
+  }
+
+  /** Makes the chat equal to `messages`. Those that are left out are rewound, and stay in the journal. */
+  async save(chatId: string, messages: readonly M[]): Promise<void> {
+    checkMessages(messages)
+    await this.#change(await this.#chat(chatId).open(), () => messages)
+  }
+
+  /** Adds messages. One with a known id replaces that message. */
+  async append(chatId: string, added: M | readonly M[]): Promise<void> {
+    const messages = [added].flat() as M[]
+    checkMessages(messages)
+    const byId = new Map(messages.filter(({ id }) => id).map((message) => [message.id, message]))
+    await this.#change(await this.#chat(chatId).open(), (known) => [
+      ...known.map((message) => byId.get(message.id) ?? message),
+      ...messages.filter(({ id }) => !id || !known.some((message) => message.id === id)),
+    ])
+  }
+
+  /**
+   * Answers the chat as it is stored. The stream gives each chunk once it is on disk, and the answer is saved at its
+   * end, also when the client has gone.
+   */
+  async answer(chatId: string, generate: Generate<M>): Promise<ReadableStream<UIMessageChunk>> {
+    const session = await this.#chat(chatId).open()
+    const messages = await this.#change(session, (known) => known)
+    const run = await session.startRun()
+    let source: ReadableStream<UIMessageChunk>
+    try {
+      source = await generate({ messages: structuredClone([...messages]), abortSignal: run.signal })
+    } catch (error) {
+      await run.fail(error)
+      throw error
+    }
+    // It fails only with the journal, and the run then counts as interrupted.
+    recordAnswer(run, source, messages.at(-1)).catch(() => undefined)
+    return replayRun(this.#journal.run(run.id))
+  }
+
+  /** The answer that is under way or was interrupted, from its start, in any process. With none, reply 204. */
+  async resume(chatId: string): Promise<ReadableStream<UIMessageChunk> | undefined> {
+    const session = await this.#chat(chatId).find()
+    const run = session && (await unfinishedRun(this.#journal, session.id))
+    return run && replayRun(this.#journal.run(run.id))
+  }
+
+  /** Stops the answer that is under way, in whichever process. What it has said so far is kept. */
+  async cancel(chatId: string): Promise<void> {
+    const session = await this.#chat(chatId).find()
+    if (session) await stopAnswer(this.#journal, session.id)
+  }
+
+  /** The id can be used again. The session stays in the journal, for `undelete` or `purge`. */
+  async delete(chatId: string): Promise<void> {
+    await this.cancel(chatId)
+    await this.#chat(chatId).delete()
+  }
+
+  async #load(session: Session): Promise<M[]> {
+    // First, since asking for runs is what notices a dead one.
+    const run = await unfinishedRun(this.#journal, session.id)
+    return (await toUIMessages(this.#journal, (await session.transcript()).items, run)) as M[]
+  }
+
+  /** An answer that is under way would be saved after the change, and out of order, so it is stopped first. */
+  async #change(session: Session, change: (known: M[]) => readonly M[]): Promise<readonly M[]> {
+    await stopAnswer(this.#journal, session.id)
+    return changeSession(session, async (guard) => {
+      const run = await unfinishedRun(this.#journal, session.id)
+      const { items: stored } = await session.transcript()
+      const messages = change((await toUIMessages(this.#journal, stored, run)) as M[])
+      await saveMessages(session, stored, messages, guard)
+      return messages
+    })
+  }
+
+  #chat(id: string): KeyedSession {
+    if (typeof id !== 'string' || id === '')
+      throw new JournalError('invalid_input', "A chat's id must be text that is not empty.")
+    return new KeyedSession(this.#journal, { route: routeKey('ai-sdk', id), id })
+  }
+}

@@ -1,0 +1,1 @@
+export { type ChatStore, chatStore, type Generate } from './chat-store.js'

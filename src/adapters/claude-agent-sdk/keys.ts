@@ -1,0 +1,65 @@
+import { basename, sep } from 'node:path'
+import type { SessionKey } from '@anthropic-ai/claude-agent-sdk'
+import { type Journal, JournalError, type SessionInfo } from '../../index.js'
+import { eachItem } from '../each-item.js'
+import { KeyedSession, partsOfKey, routeKey } from '../keyed-session.js'
+
+export const FORMAT = 'claude-code'
+const MAIN = 'claude-agent-sdk'
+/** Apart, so that listing a project's sessions does not walk their subagents. */
+const SUBPATH = 'claude-agent-sdk.subpath'
+
+export function checkKey(key: SessionKey): void {
+  const { projectKey, sessionId, subpath } = key ?? {}
+  const parts = [projectKey, sessionId, ...(subpath === undefined ? [] : [subpath])]
+  if (parts.every((part) => typeof part === 'string' && part !== '')) return
+  throw new JournalError('invalid_input', 'A key is { projectKey, sessionId, subpath? }, each text that is not empty.')
+}
+
+/** The session gets the id that `sync` gives the local file, so that the file's lines join what the SDK mirrored. */
+export function sessionAt(journal: Journal, key: SessionKey): KeyedSession {
+  const { projectKey, sessionId, subpath } = key
+  const adopts = (info: SessionInfo): boolean => isSyncedFrom(info, key)
+  return subpath === undefined
+    ? new KeyedSession(journal, { route: routeKey(MAIN, projectKey, sessionId), id: sessionId, adopts })
+    : new KeyedSession(journal, {
+        route: routeKey(SUBPATH, projectKey, sessionId, subpath),
+        id: `${sessionId}:${basename(subpath)}`,
+        adopts,
+      })
+}
+
+/** The SDK's ids of the sessions that a project has, whether they were mirrored or only synced. */
+export async function sessionIdsIn(journal: Journal, projectKey: string): Promise<string[]> {
+  const ids = new Set(await lastParts(journal, routeKey(MAIN, projectKey, '')))
+  for await (const info of eachItem((page) => journal.sessions({ format: FORMAT, ...page })))
+    if (isSyncedFrom(info, { projectKey, sessionId: info.id })) ids.add(info.id)
+  return [...ids]
+}
+
+export async function subpathsOf(journal: Journal, { projectKey, sessionId }: SessionKey): Promise<string[]> {
+  const subpaths = new Set(await lastParts(journal, routeKey(SUBPATH, projectKey, sessionId, '')))
+  const main = await sessionAt(journal, { projectKey, sessionId }).find()
+  if (!main) return [...subpaths]
+  const folder = `/${projectKey}/${sessionId}/`
+  for await (const child of eachItem((page) => journal.sessions({ parent: main.id, ...page })))
+    for (const path of pathsOf(child))
+      if (path.includes(folder)) subpaths.add(path.slice(path.indexOf(folder) + folder.length).replace(/\.jsonl$/, ''))
+  return [...subpaths]
+}
+
+async function lastParts(journal: Journal, prefix: string): Promise<string[]> {
+  const parts: string[] = []
+  for await (const { key } of eachItem((page) => journal.routes({ prefix, ...page })))
+    parts.push(partsOfKey(key).at(-1) as string)
+  return parts
+}
+
+function isSyncedFrom(info: SessionInfo, { projectKey, sessionId, subpath }: SessionKey): boolean {
+  const file = `/${projectKey}/${sessionId}${subpath === undefined ? '' : `/${subpath}`}.jsonl`
+  return pathsOf(info).some((path) => path.endsWith(file))
+}
+
+function pathsOf({ sources }: SessionInfo): string[] {
+  return sources.map(({ path }) => path.replaceAll(sep, '/'))
+}

@@ -1,0 +1,61 @@
+import type { SessionStoreEntry } from '@anthropic-ai/claude-agent-sdk'
+import type { Journal } from '../../index.js'
+import { eachItem } from '../each-item.js'
+
+/** The `data` of `messages.appended`. Only a slice of a file has a source. */
+interface Slice {
+  source?: number
+  generation?: number
+  records: SessionStoreEntry[]
+}
+
+/** One account of a session's order: the SDK's batches, or a file. */
+class Account {
+  readonly identities = new Set<string>()
+  readonly #repeats = new Map<string, number>()
+
+  /** An entry with no uuid is the same as the one in another account that has its content for the same nth time. */
+  add(entry: SessionStoreEntry, generation: number | undefined): string {
+    const identity = uuidOf(entry) ? `uuid ${entry.uuid}` : this.#nth(JSON.stringify(entry), generation)
+    this.identities.add(identity)
+    return identity
+  }
+
+  #nth(content: string, generation = 0): string {
+    const counted = `${generation} ${content}`
+    const nth = (this.#repeats.get(counted) ?? 0) + 1
+    this.#repeats.set(counted, nth)
+    return `${nth} ${content}`
+  }
+}
+
+export function uuidOf({ uuid }: SessionStoreEntry): string | undefined {
+  return typeof uuid === 'string' && uuid !== '' ? uuid : undefined
+}
+
+/** Each entry once, as it was last written. Where a synced file has what the SDK dropped, the file's order wins. */
+export async function loadEntries(journal: Journal, sessionId: string): Promise<SessionStoreEntry[]> {
+  const latest = new Map<string, SessionStoreEntry>()
+  const accounts = new Map<number | undefined, Account>([[undefined, new Account()]])
+  for await (const { data } of eachItem((page) => journal.events({ sessionId, type: 'messages.appended', ...page }))) {
+    const { source, generation, records = [] } = (data ?? {}) as Partial<Slice>
+    const account = accounts.get(source) ?? new Account()
+    accounts.set(source, account)
+    for (const entry of records) latest.set(account.add(entry, generation), entry)
+  }
+  const order = [...accounts.values()].map(({ identities }) => identities).reduce(merge)
+  return Array.from(order, (identity) => latest.get(identity) as SessionStoreEntry)
+}
+
+/** What the file lacks goes just before the next entry that it has, or else at the end. */
+function merge(known: Set<string>, file: Set<string>): Set<string> {
+  const before = new Map<string, string[]>()
+  let waiting: string[] = []
+  for (const identity of known) {
+    waiting.push(identity)
+    if (!file.has(identity)) continue
+    before.set(identity, waiting)
+    waiting = []
+  }
+  return new Set([...[...file].flatMap((identity) => before.get(identity) ?? identity), ...waiting])
+}

@@ -1,0 +1,14 @@
+import { asObject, asText } from '../model/json.js'
+import type { Format, Reading } from '../model/reading.js'
+import { native } from './native.js'
+
+/** The AI SDK's `UIMessage`. Its usage and model are in `metadata`, where an app chooses to send them. */
+export const aiSdk: Format = {
+  name: 'ai-sdk',
+  // In a file they are messages with a role, like any other.
+  recognises: () => false,
+  read(record, state): Reading {
+    const { totalUsage, usage, model } = asObject(record.metadata)
+    return native.read({ usage: totalUsage ?? usage, model: asText(model), ...record }, state)
+  },
+}
