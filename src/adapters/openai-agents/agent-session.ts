@@ -1,0 +1,87 @@
+import type {
+  AgentInputItem,
+  RunContext,
+  Session,
+  SessionHistoryRewriteArgs,
+  SessionHistoryTransactionArgs,
+} from '@openai/agents'
+import type { Journal } from '../../index.js'
+import { AgentRun } from './agent-run.js'
+import { mutating, readTransaction, replacingSuffix } from './edits.js'
+import { History } from './history.js'
+import { type ItemRecord, invalidInput, toItem, toRecords } from './item-record.js'
+
+/** A `Session` for the OpenAI Agents SDK. The first write creates it in the journal. */
+export function agentSession(journal: Journal, id: string): AgentSession {
+  if (typeof journal?.route !== 'function')
+    throw invalidInput('agentSession takes a journal first. Pass the result of await openJournal().')
+  if (typeof id !== 'string' || id === '')
+    throw invalidInput("The session's id must be text that is not empty. Pass one such as 'chat-42'.")
+  return new AgentSession(id, new History(journal, id))
+}
+
+/** Nothing is erased: what leaves the history stays in the journal's log. */
+export class AgentSession implements Session {
+  readonly acceptsRunContext = true
+  readonly #id: string
+  readonly #history: History
+
+  /** @internal */
+  constructor(id: string, history: History) {
+    this.#id = id
+    this.#history = history
+  }
+
+  async getSessionId(): Promise<string> {
+    return this.#id
+  }
+
+  /** The newest `limit` items, oldest first. */
+  async getItems(limit?: number, context?: RunContext): Promise<AgentInputItem[]> {
+    if (limit !== undefined && !Number.isInteger(limit) && limit !== Number.POSITIVE_INFINITY)
+      throw invalidInput('limit must be a whole number. Leave it out to get all items.')
+    const records = await (this.#runOf(context) ?? this.#history).read()
+    return records.slice(Math.max(records.length - (limit ?? records.length), 0)).map(toItem)
+  }
+
+  async addItems(items: AgentInputItem[], context?: RunContext): Promise<void> {
+    const records = toRecords(items, 'items')
+    await (this.#runOf(context)?.save(records) ?? this.#history.append(records))
+  }
+
+  async popItem(): Promise<AgentInputItem | undefined> {
+    let last: ItemRecord | undefined
+    await this.#history.edit((records) => {
+      last = records.at(-1)
+      return records.slice(0, -1)
+    })
+    return last && toItem(last)
+  }
+
+  clearSession(): Promise<void> {
+    return this.#history.clear()
+  }
+
+  async replaceHistoryWithCompaction(items: AgentInputItem[], context?: RunContext): Promise<void> {
+    const records = toRecords(items, 'items')
+    const run = this.#runOf(context)
+    if (run) await run.settle()
+    await (records.length > 0 ? this.#history.compact(records, run?.usage.take()) : this.#history.edit(() => []))
+  }
+
+  async applyHistoryMutations(args: SessionHistoryRewriteArgs): Promise<void> {
+    await this.#history.edit(mutating(args))
+  }
+
+  /** A repeat, from any process, does nothing. Other content under its id fails with `idempotency_conflict`. */
+  async applyHistoryTransaction(args: SessionHistoryTransactionArgs, context?: RunContext): Promise<void> {
+    const { operation, expected, added } = readTransaction(args)
+    const run = this.#runOf(context)
+    if (run && !expected) await run.save(added, operation)
+    else await this.#history.edit(replacingSuffix(expected ?? [], added), { operation, usage: run?.usage.take() })
+  }
+
+  #runOf(context: RunContext | undefined): AgentRun | undefined {
+    return context && AgentRun.join(context, this.#history)
+  }
+}
