@@ -1,3 +1,5 @@
+import { execSync } from 'node:child_process'
+import { existsSync } from 'node:fs'
 import { cpus, totalmem, type } from 'node:os'
 import { parseArgs } from 'node:util'
 import { generatedTranscripts } from './input/generated-transcripts.js'
@@ -15,6 +17,7 @@ const ROWS = [
   'postgres',
   'recovery',
   'peak-memory',
+  'langgraph',
 ]
 
 function line({ name, value, unit = '×', atLeast, atMost, detail }) {
@@ -22,6 +25,13 @@ function line({ name, value, unit = '×', atLeast, atMost, detail }) {
   const met = atLeast ? value >= atLeast : value <= atMost
   const target = atLeast ? `≥ ${show(atLeast)}` : `≤ ${show(atMost)}`
   return `| ${name} | ${show(value)} | ${target}${met ? '' : ', missed'} | ${detail} |`
+}
+
+/** Their own peers are left out, so that both sides of a comparison load the same LangChain. */
+function installRivals() {
+  if (existsSync(new URL('node_modules', import.meta.url))) return
+  const cwd = new URL('.', import.meta.url)
+  execSync('npm ci --legacy-peer-deps --ignore-scripts --no-audit --no-fund', { cwd, stdio: ['ignore', 2, 2] })
 }
 
 const { values } = parseArgs({ options: { only: { type: 'string' }, transcripts: { type: 'string' } } })
@@ -32,6 +42,7 @@ if (unknown !== undefined) {
   process.exit(2)
 }
 
+if (chosen.includes('langgraph')) installRivals()
 enterScratchHome()
 const transcripts = values.transcripts ? recordedTranscripts(values.transcripts) : generatedTranscripts()
 

@@ -1,0 +1,1 @@
+export { checkpointer } from './checkpointer.js'

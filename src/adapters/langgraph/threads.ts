@@ -1,0 +1,80 @@
+import type { Journal, Session } from '../../index.js'
+import { KeyedSession, partsOfKey, routeKey } from '../keyed-session.js'
+import { Draft } from './draft.js'
+import { Recent } from './recent.js'
+import { RecordReader } from './record-reader.js'
+import { FORMAT } from './records.js'
+import { Thread } from './thread.js'
+
+const KEPT_PLACES = 250_000
+
+/** A journal's threads. The calls on one thread take turns, so that each sees what the one before it stored. */
+export class Threads {
+  readonly #journal: Journal
+  readonly #reader: RecordReader
+  readonly #bySessionId = new Recent<string, Thread>(KEPT_PLACES)
+  readonly #lastTurns = new Map<string, Promise<unknown>>()
+
+  constructor(journal: Journal) {
+    this.#journal = journal
+    this.#reader = new RecordReader(journal)
+  }
+
+  async *ids(): AsyncGenerator<string> {
+    let cursor: string | undefined
+    do {
+      const page = await this.#journal.routes({ prefix: routeKey(FORMAT, ''), cursor })
+      yield* page.items.flatMap(({ key }) => partsOfKey(key))
+      cursor = page.nextCursor
+    } while (cursor)
+  }
+
+  find(threadId: string): Promise<Thread | undefined> {
+    return this.#inTurn(threadId, async (keyed) => {
+      const session = await keyed.find()
+      return session && this.#caughtUp(session)
+    })
+  }
+
+  /** Stores all that `compose` drafts in one commit. It takes its turn at once, although its input is not ready. */
+  write<Input>(threadId: string, input: Promise<Input>, compose: (draft: Draft, input: Input) => void): Promise<void> {
+    // A failure is reported in its turn, and must not count as unhandled until then.
+    input.catch(() => undefined)
+    return this.#inTurn(threadId, async (keyed) => {
+      const ready = await input
+      const session = await keyed.open()
+      const draft = new Draft(await this.#caughtUp(session))
+      try {
+        compose(draft, ready)
+        await draft.commit()
+      } catch (error) {
+        // Its transcript has taken in messages that were not stored.
+        this.#bySessionId.delete(session.id)
+        throw error
+      }
+    })
+  }
+
+  delete(threadId: string): Promise<void> {
+    return this.#inTurn(threadId, (keyed) => keyed.delete())
+  }
+
+  async #caughtUp(session: Session): Promise<Thread> {
+    const thread = this.#bySessionId.get(session.id) ?? new Thread(session, this.#reader)
+    await thread.catchUp()
+    this.#bySessionId.set(session.id, thread, thread.recordCount + 1)
+    return thread
+  }
+
+  async #inTurn<Result>(threadId: string, work: (keyed: KeyedSession) => Promise<Result>): Promise<Result> {
+    const start = (): Promise<Result> =>
+      work(new KeyedSession(this.#journal, { route: routeKey(FORMAT, threadId), id: threadId }))
+    const turn = (this.#lastTurns.get(threadId) ?? Promise.resolve()).then(start, start)
+    this.#lastTurns.set(threadId, turn)
+    try {
+      return await turn
+    } finally {
+      if (this.#lastTurns.get(threadId) === turn) this.#lastTurns.delete(threadId)
+    }
+  }
+}
