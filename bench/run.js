@@ -14,6 +14,7 @@ const ROWS = [
   'bytes-on-disk',
   'load',
   'hook',
+  'http',
   'postgres',
   'recovery',
   'peak-memory',

@@ -65,6 +65,7 @@ export interface UsageGroup {
 export interface UsageQuery extends SessionFilters {
   /** Only these sessions. */
   sessionIds?: string[]
+  model?: string
 }
 
 const TOKENS = Object.keys(USAGE_COLUMNS) as (keyof Usage)[]
@@ -73,7 +74,7 @@ const GROUP_KEYS = { day: sql`"at" / ${sql.lit(DAY_MS)}`, model: sql.ref('model'
 
 /** A call that several sessions hold counts once, except by session, where each has its own. `since` and `until` bound the calls. */
 export async function sumUsage(db: Database, by: UsageGrouping, query: UsageQuery): Promise<UsageGroup[]> {
-  const { since, until, sessionIds, ...filters } = query
+  const { since, until, sessionIds, model, ...filters } = query
   if (sessionIds?.length === 0) return []
   const ownKey = sql`"usage"."sessionId" || ' ' || "usage"."key"`
   let calls = db
@@ -84,6 +85,7 @@ export async function sumUsage(db: Database, by: UsageGrouping, query: UsageQuer
     .groupBy(by === 'session' ? ownKey : sql`coalesce("sharedKey", ${ownKey})`)
   if (since !== undefined) calls = calls.where('at', '>=', new Date(since).getTime())
   if (until !== undefined) calls = calls.where('at', '<=', new Date(until).getTime())
+  if (model !== undefined) calls = calls.where('model', '=', model)
   if (sessionIds) calls = calls.where('usage.sessionId', 'in', sql`(${sql.join(sessionIds)})`)
 
   const sums = await db

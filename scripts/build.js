@@ -2,6 +2,7 @@ import { chmodSync, readFileSync, rmSync } from 'node:fs'
 import { basename, join } from 'node:path'
 import { fileURLToPath } from 'node:url'
 import { build } from 'esbuild'
+import { buildViewer } from './build-viewer.js'
 
 const root = fileURLToPath(new URL('..', import.meta.url))
 
@@ -47,6 +48,7 @@ export async function buildInto(outdir) {
     banner: { js: '(function (module, require, moduleUrl) {' },
     footer: { js: '})' },
   })
+  await buildViewer(outdir)
   chmodSync(join(outdir, 'cli.js'), 0o755)
 }
 

@@ -23,6 +23,7 @@ const LAYERS = [
   { path: 'src/sinks.ts' },
   { path: 'src/adapters/', layers: ['src/index.ts'] },
   { path: 'src/server/' },
+  { path: 'src/viewer/', layers: ['src/index.ts'] },
   // The hook reaches past the public surface, so that it loads only what it calls.
   { path: 'src/cli/', layers: ['src/model/', 'src/sources/', 'src/index.ts', 'src/server/'] },
 ]

@@ -8,6 +8,8 @@ import { withSessionIds } from './list-sessions.js'
 export interface UsageOptions extends SessionFilters {
   /** `day` by default. Days are in UTC. */
   by?: UsageGrouping
+  /** Only the calls to this model. */
+  model?: string
 }
 
 export interface UsageReport {
@@ -17,7 +19,7 @@ export interface UsageReport {
 }
 
 export async function usageReport(log: Log, options: UsageOptions): Promise<UsageReport> {
-  checkOptions(options, { ...FILTER_RULES, by: is.oneOf('day', 'model', 'session') })
+  checkOptions(options, { ...FILTER_RULES, by: is.oneOf('day', 'model', 'session'), model: is.name })
   const { by = 'day', includeSubagents = true } = options
   const query = await withSessionIds(log, { ...options, includeSubagents })
   const groups = await sumUsage(log.db, by, query)

@@ -20,6 +20,7 @@ import { replay } from './replay.js'
 import { restore } from './restore.js'
 import { salvage } from './salvage.js'
 import { search } from './search.js'
+import { serve } from './serve.js'
 import { show } from './show.js'
 import { sync } from './sync.js'
 import { tag } from './tag.js'
@@ -58,4 +59,5 @@ export const COMMANDS: readonly Command[] = [
   replay,
   salvage,
   outbox,
+  serve,
 ]

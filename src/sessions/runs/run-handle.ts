@@ -112,9 +112,13 @@ export class RunHandle {
 
   async #require(): Promise<RunInfo> {
     const info = await this.info()
-    if (!info) throw new JournalError('run_not_found', `There is no run "${this.id}". Take an id from journal.runs().`)
+    if (!info) throw runNotFound(this.id)
     return info
   }
+}
+
+export function runNotFound(id: string): JournalError {
+  return new JournalError('run_not_found', `There is no run "${id}". Take an id from the list of runs.`)
 }
 
 const ENDINGS = /^run\.(finished|failed|cancelled|interrupted)$/

@@ -16,7 +16,7 @@ import {
   submit,
 } from '../session-command.js'
 import { WRITE_RULES, type WriteOptions } from '../write-guard.js'
-import { checkTakesRecords, closeRun, keepText, openRun } from './close-run.js'
+import { checkTakesRecords, closeRun, interruptRun, keepText, openRun } from './close-run.js'
 import type { Chunk } from './pending-text.js'
 
 const ERROR_LENGTH = 4000
@@ -121,6 +121,16 @@ export class Run {
     })
     await submit({ ...this.#target, leaseId: undefined }, options, { ...decision, when: [...NOT_PURGED, 'purged'] })
     this.#onEnd()
+  }
+
+  /** @internal For a server whose client has fallen silent. */
+  async abandon(): Promise<void> {
+    this.#onEnd()
+    const interruption = this.#decision(0, 'abandon', async ({ commit, sessionId }) => {
+      const run = await commit.rows.get(runs, sessionId, this.id)
+      if (run && run.open !== null) await interruptRun(commit, run)
+    })
+    await submit({ ...this.#target, leaseId: undefined }, {}, interruption)
   }
 
   #note(

@@ -1,0 +1,86 @@
+import { setMaxListeners } from 'node:events'
+import { type Context, Hono } from 'hono'
+import type { Journal, Lease, Run } from '../index.js'
+import { checkOptions, is } from '../model/check.js'
+import { MIB } from '../model/limits.js'
+import { Guard } from './guard.js'
+import { Holdings } from './holdings.js'
+import { Metrics } from './metrics.js'
+import { openApiDocument } from './openapi.js'
+import type { Operation, Services } from './operation.js'
+import { OPERATIONS } from './operations/operations.js'
+import { readRequest } from './read-request.js'
+import { errorResponse, Refusal } from './refusal.js'
+import { jsonResponse } from './responses.js'
+import { VIEWER_FILES, viewerFile } from './viewer-files.js'
+
+export interface AppOptions {
+  /** Every request but those for the viewer's files must bear it. By default `SESSION_JOURNAL_TOKEN`. */
+  token?: string
+  /** Host names to answer under, besides loopback's and, with a token, this machine's name and any address. */
+  allowedHosts?: string[]
+  /** By default 65 MiB, which fits the largest record. */
+  maxBodyBytes?: number
+  /** Ends the event streams and long work, which a server that shuts down would otherwise wait for. */
+  signal?: AbortSignal
+}
+
+export const APP_RULES = {
+  token: is.name,
+  allowedHosts: is.texts,
+  maxBodyBytes: is.integer(1, 500 * MIB),
+  signal: is.signal,
+}
+
+export const tokenOf = ({ token }: AppOptions): string | undefined =>
+  token ?? (process.env.SESSION_JOURNAL_TOKEN || undefined)
+
+/** The HTTP API and the viewer, as a Hono app: mount it with `route`, or call its `fetch`. It does not close the journal. */
+export function createApp(journal: Journal, options: AppOptions = {}): Hono {
+  checkOptions(options, APP_RULES)
+  const { allowedHosts = [], maxBodyBytes = 65 * MIB, signal } = options
+  const guard = new Guard(tokenOf(options), allowedHosts)
+  const services = servicesOf(journal, signal)
+
+  async function perform(operation: Operation, context: Context): Promise<Response> {
+    guard.checkCaller(context)
+    const result = await operation.handle({ ...services, ...(await readRequest(context.req, operation, maxBodyBytes)) })
+    return result instanceof Response ? result : jsonResponse(result)
+  }
+
+  // No middleware: mounted at the root of another app, it would guard that app's routes too.
+  const app = new Hono()
+  for (const operation of OPERATIONS) {
+    const { method, path: route } = operation
+    app.on(method, route.replace('{id}', ':id'), async (context) => {
+      const start = performance.now()
+      const response = await perform(operation, context).catch(errorResponse)
+      services.metrics.observe({ method, route, status: response.status }, performance.now() - start)
+      return response
+    })
+  }
+  app.get('/openapi.json', (context) => {
+    guard.checkCaller(context)
+    return jsonResponse(openApiDocument(OPERATIONS))
+  })
+  for (const file of VIEWER_FILES) {
+    app.get(file.path, (context) => {
+      guard.checkPlace(context)
+      return viewerFile(file, context.req.url)
+    })
+  }
+  app.notFound(() => errorResponse(new Refusal(404, 'not_found', 'There is no such route. See /openapi.json.')))
+  return app.onError(errorResponse)
+}
+
+function servicesOf(journal: Journal, signal: AbortSignal | undefined): Services {
+  const stopping = AbortSignal.any(signal ? [signal] : [])
+  setMaxListeners(0, stopping)
+  return {
+    journal,
+    runs: new Holdings<Run>((run) => run.abandon()),
+    leases: new Holdings<Lease>((lease) => lease.release()),
+    metrics: new Metrics(journal),
+    stopping,
+  }
+}

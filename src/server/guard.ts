@@ -1,0 +1,60 @@
+import { hash, timingSafeEqual } from 'node:crypto'
+import { BlockList, isIP } from 'node:net'
+import { hostname } from 'node:os'
+import type { Context } from 'hono'
+import { Refusal } from './refusal.js'
+
+const LOOPBACK = new BlockList()
+LOOPBACK.addSubnet('127.0.0.0', 8)
+LOOPBACK.addAddress('::1', 'ipv6')
+
+export function isLoopback(name: string): boolean {
+  if (name === 'localhost' || name === '127.0.0.1') return true
+  const version = isIP(name)
+  return version !== 0 && LOOPBACK.check(name, version === 4 ? 'ipv4' : 'ipv6')
+}
+
+const digest = (text: string): Buffer => hash('sha256', text, 'buffer')
+
+/** Decides who may ask. A web page can reach a local port, under its own origin or under a name that it points here. */
+export class Guard {
+  readonly #token: Buffer | undefined
+  readonly #hosts: Set<string>
+
+  constructor(token: string | undefined, allowedHosts: readonly string[]) {
+    this.#token = token === undefined ? undefined : digest(token)
+    this.#hosts = new Set(
+      [...allowedHosts, ...(token === undefined ? [] : [hostname()])].map((name) => name.toLowerCase()),
+    )
+  }
+
+  /** For the viewer's own files, which hold no data, and must load to ask for the token. */
+  checkPlace({ req, env }: Context): void {
+    const host = (req.header('host') ?? new URL(req.url).host).toLowerCase()
+    const name = host.replace(/:\d+$/, '').replace(/^\[(.*)\]$/, '$1')
+    // No page can point an address at another machine, as it can a name.
+    if (!isLoopback(name) && !this.#hosts.has(name) && !(this.#token && isIP(name)))
+      throw forbidden('This server does not answer under that host name. Add it with --allow-host, or allowedHosts.')
+    const origin = req.header('origin')
+    if (origin !== undefined && origin.replace(/^https?:\/\//, '') !== host)
+      throw forbidden('This server does not answer pages of another origin.')
+    const arrivedAt: string | undefined = env?.incoming?.socket?.localAddress
+    if (!this.#token && arrivedAt && !isLoopback(arrivedAt))
+      throw forbidden('Without a token, this server answers only on loopback. Give it one.')
+  }
+
+  checkCaller(context: Context): void {
+    this.checkPlace(context)
+    // An image or a script that a foreign page embeds is asked for with no Origin.
+    if (context.req.header('sec-fetch-site')?.endsWith('-site'))
+      throw forbidden('This server does not answer pages of another origin.')
+    if (!this.#token) return
+    const [, given = ''] = /^Bearer +(.*)$/i.exec(context.req.header('authorization') ?? '') ?? []
+    if (!timingSafeEqual(digest(given), this.#token))
+      throw new Refusal(401, 'unauthorized', 'The token is missing or wrong. Send it as: Authorization: Bearer <token>')
+  }
+}
+
+function forbidden(message: string): Refusal {
+  return new Refusal(403, 'forbidden', message)
+}

@@ -1,0 +1,61 @@
+import { z } from '@hono/zod-openapi'
+import type { Journal, JournalEvent } from '../../index.js'
+import { invalidInput } from '../../model/journal-error.js'
+import { Cursor } from '../../model/page.js'
+import { eventStream } from '../event-stream.js'
+import { type Operation, operation, optionsOf } from '../operation.js'
+import { count, GUARD, options, order, PAGE, text } from '../request-schemas.js'
+import { journalEvent, page, written } from '../result-schemas.js'
+import { sessionOf, WRITE_HEADERS } from '../session-of.js'
+
+const eventIds = new Cursor<[position: number, hash: string]>('sent events', 'number', 'string')
+
+const idOf = ({ position, hash }: JournalEvent): string => eventIds.write([position, hash.slice(0, 16)])
+
+/** A journal that was recovered from an older backup has other events at the same positions. Going on would skip them. */
+async function positionOf(journal: Journal, lastEventId: string): Promise<number> {
+  const [position = 0] = eventIds.read(lastEventId) ?? []
+  const [event] = (await journal.events({ after: position - 1, limit: 1 })).items
+  if (event && idOf(event) === lastEventId) return position
+  throw invalidInput('Last-Event-ID names an event that this journal does not have. Start again with ?after=.')
+}
+
+export const EVENTS: Operation[] = [
+  operation({
+    method: 'get',
+    path: '/v1/events',
+    summary: 'Follow the log: each event after a position or Last-Event-ID, once and in order',
+    query: options({ after: count, sessionId: text }),
+    headers: ['Last-Event-ID'],
+    types: ['text/event-stream'],
+    result: journalEvent,
+    async handle({ journal, query, lastEventId, stopping }) {
+      const sessionId = query.sessionId && journal.session(query.sessionId).id
+      const after = lastEventId === undefined ? query.after : await positionOf(journal, lastEventId)
+      return eventStream(stopping, async function* (signal) {
+        for await (const event of journal.subscribe({ after, sessionId, signal }))
+          yield { id: idOf(event), data: event }
+      })
+    },
+  }),
+  operation({
+    method: 'get',
+    path: '/v1/log',
+    summary: 'List events',
+    query: options({ ...PAGE, after: count, sessionId: text, type: text, order }),
+    result: page(journalEvent),
+    handle: ({ journal, query }) => journal.events(query),
+  }),
+  operation({
+    method: 'post',
+    path: '/v1/sessions/{id}/record',
+    summary: 'Append an event of your own type',
+    body: options({ ...GUARD, data: z.unknown() }).extend({ type: text }),
+    headers: WRITE_HEADERS,
+    result: written,
+    handle(call) {
+      const { type, data, ...given } = optionsOf(call)
+      return sessionOf(call).record(type, data, given)
+    },
+  }),
+]

@@ -1,0 +1,90 @@
+import { z } from '@hono/zod-openapi'
+import { type Operation, operation } from '../operation.js'
+import { count, FILTERS, options, PAGE, text } from '../request-schemas.js'
+import { jsonResponse, respond } from '../responses.js'
+import { auditReport, health, page, purged, searchHit, usage } from '../result-schemas.js'
+
+/** None takes a path or a URL: backups, restores, repairs and sinks are for the owner's command line. */
+export const JOURNAL: Operation[] = [
+  operation({
+    method: 'get',
+    path: '/health',
+    summary: 'Report active runs, what is behind the log, and storage',
+    result: health,
+    also: { 503: 'The journal is degraded' },
+    async handle({ journal }) {
+      const report = await journal.health()
+      return report.status === 'ok' ? report : jsonResponse(report, 503)
+    },
+  }),
+  operation({
+    method: 'get',
+    path: '/metrics',
+    summary: 'Give metrics to Prometheus',
+    types: ['text/plain'],
+    result: z.string(),
+    handle: async ({ metrics }) => respond(await metrics.render(), metrics.contentType),
+  }),
+  operation({
+    method: 'get',
+    path: '/v1/search',
+    summary: 'Search messages and titles. Any text is a valid query',
+    query: options({ ...FILTERS, ...PAGE, sessionId: text }).extend({ q: z.string() }),
+    result: page(searchHit),
+    handle: ({ journal, query: { q, ...query } }) => journal.search(q, query),
+  }),
+  operation({
+    method: 'get',
+    path: '/v1/usage',
+    summary: 'Count tokens',
+    query: options({ ...FILTERS, by: z.enum(['day', 'model', 'session']), model: text }),
+    result: z.object({ total: usage, groups: z.array(z.object({ key: z.string(), usage })) }),
+    handle: ({ journal, query }) => journal.usage(query),
+  }),
+  operation({
+    method: 'get',
+    path: '/v1/audit',
+    summary: 'Look for faults in the journal and in the folders that it follows',
+    query: options({ deep: z.boolean() }),
+    result: auditReport,
+    handle: ({ journal, query, stopping }) => journal.audit({ ...query, signal: stopping }),
+  }),
+  operation({
+    method: 'post',
+    path: '/v1/sync',
+    summary: 'Journal the tails of the sources that are known already',
+    result: z.object({
+      sources: count,
+      changed: count,
+      events: count,
+      missing: count,
+      warnings: z.array(z.object({ kind: text, path: text, line: count.optional(), message: text })),
+    }),
+    handle: ({ journal, stopping }) => journal.sync(undefined, { signal: stopping }),
+  }),
+  operation({
+    method: 'post',
+    path: '/v1/rebuild',
+    summary: 'Replay the log into new projections',
+    body: options({ projections: z.array(text) }),
+    result: z.object({ projections: z.array(text), events: count }),
+    handle: ({ journal, body, stopping }) => journal.rebuild({ ...body, signal: stopping }),
+  }),
+  operation({
+    method: 'post',
+    path: '/v1/prune',
+    summary: 'Delete or purge old sessions. A dry run without yes',
+    body: options({ purge: z.boolean(), yes: z.boolean() }).extend({ olderThan: z.union([text, count]) }),
+    result: z.array(
+      z.object({
+        ...purged.partial().shape,
+        id: text,
+        updatedAt: text,
+        action: z.enum(['delete', 'purge']),
+        done: z.boolean(),
+        error: z.object({ code: text, message: text }).optional(),
+      }),
+    ),
+    handle: ({ journal, body, stopping }) => journal.prune({ ...body, signal: stopping }),
+  }),
+]

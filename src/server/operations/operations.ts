@@ -1,0 +1,18 @@
+import type { Operation } from '../operation.js'
+import { EVENTS } from './events.js'
+import { JOURNAL } from './journal.js'
+import { LEASES } from './leases.js'
+import { MESSAGES } from './messages.js'
+import { ROUTES } from './routes.js'
+import { RUNS } from './runs.js'
+import { SESSIONS } from './sessions.js'
+
+export const OPERATIONS: readonly Operation[] = [
+  ...SESSIONS,
+  ...MESSAGES,
+  ...EVENTS,
+  ...RUNS,
+  ...LEASES,
+  ...ROUTES,
+  ...JOURNAL,
+]

@@ -1,0 +1,165 @@
+import { z } from '@hono/zod-openapi'
+import { RUN_STATUSES } from '../../../projections/runs.js'
+import type { Journal, Run, RunInfo } from '../../index.js'
+import { invalidInput, JournalError } from '../../model/journal-error.js'
+import { runNotFound } from '../../sessions/runs/run-handle.js'
+import { eventStream } from '../event-stream.js'
+import { type Call, type Operation, operation, optionsOf } from '../operation.js'
+import {
+  count,
+  DEFAULT_TTL_MS,
+  GUARD,
+  options,
+  PAGE,
+  RECORD_OPTIONS,
+  records,
+  text,
+  ttlMs,
+} from '../request-schemas.js'
+import { appended, page, runInfo } from '../result-schemas.js'
+import { sessionOf, WRITE_HEADERS } from '../session-of.js'
+
+const progress = z.object({ aborted: z.boolean().describe('The run was cancelled. End it.') })
+
+async function infoOf(journal: Journal, id: string): Promise<RunInfo> {
+  const info = await journal.run(id).info()
+  if (!info) throw runNotFound(id)
+  return info
+}
+
+/** Only the server that started a run can write to it. */
+function runOf({ runs, journal, id }: Call<unknown, unknown>): Run | Promise<never> {
+  return (
+    runs.use(id) ??
+    infoOf(journal, id).then(({ endedAt, status }) => {
+      const state = endedAt ? `is ${status}. Start a new one` : 'belongs to another process. Write to it there'
+      throw new JournalError('run_ended', `The run "${id}" ${state}.`)
+    })
+  )
+}
+
+export const RUNS: Operation[] = [
+  operation({
+    method: 'post',
+    path: '/v1/sessions/{id}/runs',
+    summary: 'Make the input durable, and begin a run',
+    body: options({ ...RECORD_OPTIONS, id: text, input: records, ttlMs }),
+    headers: WRITE_HEADERS,
+    result: runInfo,
+    async handle(call) {
+      const { ttlMs = DEFAULT_TTL_MS, ...given } = optionsOf(call)
+      const run = await sessionOf(call).startRun(given)
+      call.runs.add(run.id, run, ttlMs)
+      return infoOf(call.journal, run.id)
+    },
+  }),
+  operation({
+    method: 'get',
+    path: '/v1/runs',
+    summary: 'List runs, newest first',
+    query: options({ ...PAGE, sessionId: text, status: z.enum(RUN_STATUSES) }),
+    result: page(runInfo),
+    handle: ({ journal, query }) => journal.runs(query),
+  }),
+  operation({
+    method: 'get',
+    path: '/v1/runs/{id}',
+    summary: 'Describe a run',
+    result: runInfo,
+    handle: ({ journal, id }) => infoOf(journal, id),
+  }),
+  operation({
+    method: 'get',
+    path: '/v1/runs/{id}/stream',
+    summary: "Follow a run's chunks. An event named end closes the stream, with the run's info",
+    query: options({ after: count }),
+    headers: ['Last-Event-ID'],
+    types: ['text/event-stream'],
+    result: z.object({ index: count, chunk: z.unknown() }),
+    async handle({ journal, id, query, lastEventId, stopping }) {
+      if (lastEventId && !/^\d{1,15}$/.test(lastEventId)) throw invalidInput("Last-Event-ID must be a chunk's index.")
+      const after = lastEventId ? Number(lastEventId) : query.after
+      await infoOf(journal, id)
+      return eventStream(stopping, async function* (signal) {
+        for await (const data of journal.run(id).stream({ after, signal })) yield { id: String(data.index), data }
+        if (!signal.aborted) yield { event: 'end', data: await infoOf(journal, id) }
+      })
+    },
+  }),
+  operation({
+    method: 'post',
+    path: '/v1/runs/{id}/chunks',
+    summary: 'Store a piece of output',
+    body: options({ ...GUARD, text: z.string() }).extend({ chunk: z.unknown() }),
+    headers: ['Idempotency-Key'],
+    result: progress,
+    async handle(call) {
+      const { chunk, ...given } = optionsOf(call)
+      const run = await runOf(call)
+      await run.write(chunk, given)
+      return { aborted: run.signal.aborted }
+    },
+  }),
+  operation({
+    method: 'post',
+    path: '/v1/runs/{id}/heartbeat',
+    summary: 'Keep a run alive, as each write to it does, and name its phase',
+    body: options({ phase: text }),
+    result: progress,
+    async handle(call) {
+      const run = await runOf(call)
+      if (call.body.phase) await run.setPhase(call.body.phase)
+      return { aborted: run.signal.aborted }
+    },
+  }),
+  operation({
+    method: 'post',
+    path: '/v1/runs/{id}/messages',
+    summary: 'Append whole messages, which supersede the text written so far',
+    body: options(RECORD_OPTIONS).extend({ messages: records }),
+    headers: ['Idempotency-Key'],
+    result: appended,
+    async handle(call) {
+      const { messages, ...given } = optionsOf(call)
+      return (await runOf(call)).append(messages, given)
+    },
+  }),
+  operation({
+    method: 'post',
+    path: '/v1/runs/{id}/finish',
+    summary: 'End a run with its last messages',
+    body: options({ ...RECORD_OPTIONS, messages: records }),
+    headers: ['Idempotency-Key'],
+    result: runInfo,
+    async handle(call) {
+      const { messages, ...given } = optionsOf(call)
+      await (await runOf(call)).finish(messages, given)
+      return infoOf(call.journal, call.id)
+    },
+  }),
+  operation({
+    method: 'post',
+    path: '/v1/runs/{id}/fail',
+    summary: 'End a run, and keep its text as a partial answer',
+    body: options(GUARD).extend({ error: z.string() }),
+    headers: ['Idempotency-Key'],
+    result: runInfo,
+    async handle(call) {
+      const { error, ...given } = optionsOf(call)
+      await (await runOf(call)).fail(error, given)
+      return infoOf(call.journal, call.id)
+    },
+  }),
+  operation({
+    method: 'post',
+    path: '/v1/runs/{id}/cancel',
+    summary: 'Ask a run to stop, in whichever process has it',
+    body: options(GUARD),
+    headers: ['Idempotency-Key'],
+    result: runInfo,
+    async handle(call) {
+      await call.journal.run(call.id).cancel(optionsOf(call))
+      return infoOf(call.journal, call.id)
+    },
+  }),
+]
