@@ -9,6 +9,9 @@ export const aiSdk: Format = {
   recognises: () => false,
   read(record, state): Reading {
     const { totalUsage, usage, model } = asObject(record.metadata)
-    return native.read({ usage: totalUsage ?? usage, model: asText(model), ...record }, state)
+    const reading = native.read({ usage: totalUsage ?? usage, model: asText(model), ...record }, state)
+    const { id, call } = reading
+    // A message that is saved again was not paid for again, but a continuation brings usage of its own under the same id.
+    return id && call ? { ...reading, call: { ...call, key: JSON.stringify([id, call.usage]) } } : reading
   },
 }

@@ -1,6 +1,13 @@
 import { once } from 'node:events'
 import { createInterface } from 'node:readline'
-import { readUIMessageStream, validateUIMessages } from 'ai'
+import {
+  AbstractChat,
+  createUIMessageStream,
+  createUIMessageStreamResponse,
+  DefaultChatTransport,
+  readUIMessageStream,
+  validateUIMessages,
+} from 'ai'
 import { describe, expect, inject, test, vi } from 'vitest'
 import { chatStore } from '../../src/adapters/ai-sdk/index.js'
 import { startNode } from '../support/cli.js'
@@ -19,6 +26,19 @@ async function received(stream) {
   let last: unknown
   for await (const message of readUIMessageStream({ stream })) last = message
   return JSON.parse(JSON.stringify(last))
+}
+
+/** The messages of a page that loads a chat and resumes it, as `useChat` does. */
+async function reloaded(messages, stream) {
+  const state = {
+    messages,
+    snapshot: structuredClone,
+    pushMessage: (message) => messages.push(message),
+    replaceMessage: (index, message) => messages.splice(index, 1, message),
+  }
+  const transport = new DefaultChatTransport({ fetch: async () => createUIMessageStreamResponse({ stream }) })
+  await new AbstractChat({ state, transport }).resumeStream()
+  return JSON.parse(JSON.stringify(messages))
 }
 
 function gate(at) {
@@ -156,6 +176,71 @@ describe.each(engines)('the AI SDK on $name', (engine) => {
     await received(await chats.answer('chat', generate()))
     const [, answer, ...more] = await chats.load('chat')
     expect([answer.id, outline(answer), more]).toEqual(['a1', ['One moment.', ...WHOLE], []])
+  })
+
+  test('a continuation keeps its id when the stream makes up another', async () => {
+    const { chats } = await setUp()
+    await chats.append('chat', ui('a1', 'One moment.', 'assistant'))
+    const wrapped = (turn) =>
+      createUIMessageStream({ execute: async ({ writer }) => writer.merge(await generate()(turn)) })
+    await received(await chats.answer('chat', wrapped))
+    expect((await chats.load('chat')).map(outline)).toEqual([['What is in stock?'], ['One moment.', ...WHOLE]])
+  })
+
+  test('a page that is reloaded during a continuation gets the earlier parts too', async () => {
+    const { chats } = await setUp()
+    const call = (toolCallId, fields) => ({ type: 'tool-stock', toolCallId, input: { item: 'nuts' }, ...fields })
+    const parts = [
+      { type: 'step-start' },
+      { type: 'reasoning', id: 'r', text: 'Hm.', state: 'done', providerMetadata: { test: { signature: 's' } } },
+      { type: 'text', text: 'One moment.', state: 'done' },
+      { type: 'data-shelf', id: 'd', data: 7 },
+      call('c1', { state: 'output-available', output: 0 }),
+      call('c2', { type: 'dynamic-tool', toolName: 'scales', state: 'output-error', errorText: 'Broken' }),
+    ]
+    await chats.append('chat', { id: 'a1', role: 'assistant', metadata: { mood: 'calm' }, parts })
+    const model = gate('text')
+    const direct = received(await chats.answer('chat', generate(model.pause)))
+    const page = reloaded(await chats.load('chat'), await chats.resume('chat'))
+    model.open()
+    expect(outline(await direct)).toEqual(['We have pears.'])
+    expect(await page).toEqual(await chats.load('chat'))
+  })
+
+  test('of two answers that start at once, one goes on', async () => {
+    const { target, journal, chats } = await setUp()
+    const stores = [chats, chatStore(await open(target))]
+    await Promise.all(stores.map((store) => store.answer('chat', generate(gate('text').pause))))
+    expect((await journal.runs()).items.map(({ status }) => status)).toEqual(['running', 'cancelled'])
+    await chats.cancel('chat')
+  })
+
+  test("tokens count once however often a message is saved, and a continuation's are added", async () => {
+    const { journal, chats } = await setUp()
+    const answer = (id, inputTokens) => ({
+      ...ui(id, 'Yes', 'assistant'),
+      metadata: { usage: { inputTokens, outputTokens: 1 }, model: undefined },
+    })
+    const lists = [
+      [answer('', 1), ui('b'), answer('c', 10)],
+      [answer('', 1), answer('c', 10)],
+      [answer('', 1), answer('c', 100)],
+    ]
+    for (const list of lists) await chats.save('chat', list)
+    expect((await journal.usage()).total.inputTokens).toBe(111)
+  })
+
+  test('a fork is a chat under its own id', async () => {
+    const { journal, chats } = await setUp()
+    await journal.session('chat').fork({ id: 'fork' })
+    await chats.append('fork', ui('q2'))
+    expect((await chats.load('fork')).map(({ id }) => id)).toEqual(['q1', 'q2'])
+  })
+
+  test('a mistake in the set-up is named', async () => {
+    const { journal, chats } = await setUp()
+    expect(() => chatStore(Promise.resolve(journal))).toThrow('await openJournal')
+    await expect(chats.answer('chat', () => ({}))).rejects.toThrow('toUIMessageStream()')
   })
 
   test('what is not a UIMessage or a stream of chunks is refused, and the chat stays', async () => {

@@ -118,6 +118,35 @@ describe.each(engines)('the Claude Agent SDK on $name', (engine) => {
     ])
   })
 
+  test('a synced session goes on in order, though an entry with no uuid repeats an earlier one', async () => {
+    const { journal, store } = await setUp()
+    const [synced, mirrored] = [
+      [turn(1), mode('plan'), turn(2), mode('auto')],
+      [turn(3), mode('plan')],
+    ]
+    const root = scratch()
+    const path = write(transcriptPath(root), jsonl(synced))
+    await journal.sync(root)
+    await store.append(key, mirrored)
+    expect(await store.load(key)).toEqual([...synced, ...mirrored])
+    appendFileSync(path, jsonl(mirrored))
+    await journal.sync(root)
+    expect(await store.load(key)).toEqual([...synced, ...mirrored])
+  })
+
+  test('a synced session that is archived keeps its place and its subagents in the store', async () => {
+    const { journal, store } = await setUp()
+    const root = scratch()
+    write(transcriptPath(root), jsonl([turn(1)]))
+    write(subagentPath(root), jsonl([turn(11)]))
+    await journal.sync(root)
+    for (const id of [SESSION, `${SESSION}:agent-a1`]) await journal.session(id).archive()
+    expect(await store.listSessions(key.projectKey)).toMatchObject([{ sessionId: SESSION }])
+    expect(await store.listSubkeys(key)).toEqual([subkey.subpath])
+    await store.delete(subkey)
+    expect(await store.listSubkeys(key)).toEqual([])
+  })
+
   test('a conversation with a tool is killed, and goes on in a new process', async () => {
     const target = engine.target()
     const call = { role: 'assistant', content: [{ type: 'tool_use', id: 't1', name: 'Read', input: {} }] }
@@ -142,6 +171,7 @@ describe.each(engines)('the Claude Agent SDK on $name', (engine) => {
       store.append({ ...key, subpath: '' }, [turn(1)]),
       store.append({ sessionId: SESSION }, [turn(1)]),
       store.append(key, [turn(1), 'text']),
+      (async () => sessionStore(Promise.resolve(journal)))(),
       store.load(undefined),
     ]
     expect(await Promise.all(calls.map(code))).toEqual(calls.map(() => 'invalid_input'))

@@ -175,6 +175,30 @@ test('equal messages without ids are all shown, in order', async () => {
   expect(await texts(journal.session('bare'))).toEqual(words)
 })
 
+test.each([[{ role: 'user', content: 'Oslo' }], [['user', 'Oslo']]])(
+  'the prompt %j comes before its answer each time, though the answer is saved first',
+  async (prompt) => {
+    const journal = await open(':memory:')
+    const graph = agent(checkpointer(journal))
+    for (const _ of [1, 2, 3]) await graph.invoke({ messages: [prompt] }, chat)
+    const { items } = await journal.session('chat').transcript()
+    expect(items.map(({ role }) => role).join(' ')).toBe(Array(3).fill('user assistant tool assistant').join(' '))
+    expect((await journal.usage()).total.inputTokens).toBe(60)
+  },
+)
+
+test('an edit that is saved ahead of its checkpoint rewinds nothing', async () => {
+  const journal = await open(':memory:')
+  const saver = checkpointer(journal)
+  const message = (id, content = id) => new HumanMessage({ id, content })
+  const first = await put(saver, chat, { messages: [message('a'), message('removed')] })
+  const next = { ...emptyCheckpoint(), id: uuid6(0), channel_values: { messages: [message('a'), message('b')] } }
+  const config = { configurable: { thread_id: 'chat', checkpoint_id: next.id } }
+  await saver.putWrites(config, [['messages', message('a', 'edited')]], 'task')
+  await saver.put(first, next, { source: 'loop', step: 1, parents: {} }, {})
+  expect((await texts(journal.session('chat'))).slice(1)).toEqual(['removed', 'b'])
+})
+
 test('values come back exactly, in their own key order', async () => {
   const journal = await open(':memory:')
   const values = {

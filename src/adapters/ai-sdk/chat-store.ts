@@ -1,11 +1,12 @@
 import type { UIMessage, UIMessageChunk } from 'ai'
-import { type Journal, JournalError, type Session } from '../../index.js'
+import { type Journal, JournalError, type Session, type SessionInfo } from '../../index.js'
 import { changeSession } from '../change-session.js'
+import { checkJournal } from '../check-journal.js'
 import { KeyedSession, routeKey } from '../keyed-session.js'
 import { toUIMessages, unfinishedRun } from './load-messages.js'
 import { recordAnswer } from './record-answer.js'
 import { replayRun } from './replay-run.js'
-import { checkMessages, saveMessages } from './save-messages.js'
+import { checkMessages, FORMAT, saveMessages } from './save-messages.js'
 import { stopAnswer } from './stop-answer.js'
 
 /** Starts the model on a chat's messages. `abortSignal` fires when any process cancels the answer. */
@@ -16,6 +17,7 @@ export type Generate<M extends UIMessage = UIMessage> = (turn: {
 
 /** Keeps the AI SDK's chats, and the streams of their answers. */
 export function chatStore<M extends UIMessage = UIMessage>(journal: Journal): ChatStore<M> {
+  checkJournal(journal, 'chatStore')
   return new ChatStore(journal)
 }
 
@@ -56,25 +58,29 @@ export class ChatStore<M extends UIMessage = UIMessage> {
    */
   async answer(chatId: string, generate: Generate<M>): Promise<ReadableStream<UIMessageChunk>> {
     const session = await this.#chat(chatId).open()
-    const messages = await this.#change(session, (known) => known)
+    await this.#change(session, (known) => known)
     const run = await session.startRun()
-    let source: ReadableStream<UIMessageChunk>
     try {
-      source = await generate({ messages: structuredClone([...messages]), abortSignal: run.signal })
+      // Another answer may have started at the same moment.
+      await stopAnswer(this.#journal, session.id, run.id)
+      const messages = await this.#load(session)
+      const source = await generate({ messages: structuredClone(messages), abortSignal: run.signal })
+      if (typeof source?.pipeTo !== 'function')
+        throw new JournalError('invalid_input', 'generate must return a stream. Use toUIMessageStream().')
+      // It fails only with the journal, and the run then counts as interrupted.
+      recordAnswer(run, source, messages.at(-1)).catch(() => undefined)
     } catch (error) {
       await run.fail(error)
       throw error
     }
-    // It fails only with the journal, and the run then counts as interrupted.
-    recordAnswer(run, source, messages.at(-1)).catch(() => undefined)
-    return replayRun(this.#journal.run(run.id))
+    return replayRun(this.#journal.run(run.id), { resumes: false })
   }
 
   /** The answer that is under way or was interrupted, from its start, in any process. With none, reply 204. */
   async resume(chatId: string): Promise<ReadableStream<UIMessageChunk> | undefined> {
     const session = await this.#chat(chatId).find()
     const run = session && (await unfinishedRun(this.#journal, session.id))
-    return run && replayRun(this.#journal.run(run.id))
+    return run && replayRun(this.#journal.run(run.id), { resumes: true })
   }
 
   /** Stops the answer that is under way, in whichever process. What it has said so far is kept. */
@@ -96,20 +102,21 @@ export class ChatStore<M extends UIMessage = UIMessage> {
   }
 
   /** An answer that is under way would be saved after the change, and out of order, so it is stopped first. */
-  async #change(session: Session, change: (known: M[]) => readonly M[]): Promise<readonly M[]> {
+  async #change(session: Session, change: (known: M[]) => readonly M[]): Promise<void> {
     await stopAnswer(this.#journal, session.id)
-    return changeSession(session, async (guard) => {
+    await changeSession(session, async (guard) => {
       const run = await unfinishedRun(this.#journal, session.id)
       const { items: stored } = await session.transcript()
       const messages = change((await toUIMessages(this.#journal, stored, run)) as M[])
       await saveMessages(session, stored, messages, guard)
-      return messages
     })
   }
 
   #chat(id: string): KeyedSession {
     if (typeof id !== 'string' || id === '')
       throw new JournalError('invalid_input', "A chat's id must be text that is not empty.")
-    return new KeyedSession(this.#journal, { route: routeKey('ai-sdk', id), id })
+    const adopts = ({ messageCount, format, parent }: SessionInfo): boolean =>
+      messageCount === 0 || (format === FORMAT && parent?.relation === 'fork')
+    return new KeyedSession(this.#journal, { route: routeKey(FORMAT, id), id, adopts })
   }
 }

@@ -1,13 +1,15 @@
 import { createUIMessageStream, isToolUIPart, type UIMessage, type UIMessageChunk } from 'ai'
+import { continuedBy } from './continuation.js'
 
 type Part = UIMessage['parts'][number]
 
-/** The message that chunks make, which goes on from `last` if that is the assistant's. Nothing if they say nothing. */
-export async function foldChunks(chunks: UIMessageChunk[], last?: UIMessage): Promise<UIMessage | undefined> {
+/** The message that a run's chunks make. Nothing if they say nothing. */
+export async function foldChunks(chunks: UIMessageChunk[]): Promise<UIMessage | undefined> {
+  const continued = continuedBy(chunks[0])
   let answer: UIMessage | undefined
   // Unlike readUIMessageStream, this does not copy the message for each chunk.
   const folding = createUIMessageStream({
-    originalMessages: last ? [last] : [],
+    originalMessages: continued ? [continued] : [],
     execute({ writer }): void {
       for (const chunk of chunks) writer.write(chunk)
     },

@@ -27,7 +27,7 @@ export async function toUIMessages(
   const chunks: UIMessageChunk[] = []
   for await (const { chunk } of journal.run(run.id).stream()) chunks.push(chunk as UIMessageChunk)
   // Chunks that cannot be folded must not make the chat unreadable.
-  const answer = await foldChunks(chunks, messages.at(-1)).catch(() => undefined)
+  const answer = await foldChunks(chunks).catch(() => undefined)
   return answer ? [...messages.filter(({ id }) => id !== answer.id), settled(answer)] : stored.map(toUIMessage)
 }
 

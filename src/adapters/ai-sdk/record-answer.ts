@@ -1,5 +1,6 @@
 import { generateId, type UIMessage, type UIMessageChunk } from 'ai'
 import { JournalError, type Run } from '../../index.js'
+import { continuing } from './continuation.js'
 import { foldChunks, settled } from './fold-chunks.js'
 import { FORMAT } from './save-messages.js'
 
@@ -11,7 +12,7 @@ export async function recordAnswer(run: Run, source: ReadableStream<UIMessageChu
   const chunks: UIMessageChunk[] = []
   let failure: unknown
   try {
-    await storeChunks(run, source, chunks, last?.role === 'assistant' ? last.id : generateId())
+    await storeChunks(run, source, chunks, last?.role === 'assistant' ? last : undefined)
     const ending = chunks.findLast(({ type }) => type === 'finish' || type === 'error' || type === 'abort')
     if (ending?.type === 'error') failure = ending.errorText
     if (ending?.type === 'abort') failure = 'The answer was aborted.'
@@ -20,7 +21,7 @@ export async function recordAnswer(run: Run, source: ReadableStream<UIMessageChu
   }
 
   try {
-    const answer = await foldChunks(chunks, last)
+    const answer = await foldChunks(chunks)
     if (failure === undefined) return await run.finish(answer ?? [], { format: FORMAT })
     if (answer) await run.append(settled(answer), { format: FORMAT })
   } catch (error) {
@@ -33,17 +34,22 @@ async function storeChunks(
   run: Run,
   source: ReadableStream<UIMessageChunk>,
   chunks: UIMessageChunk[],
-  messageId: string,
+  continued: UIMessage | undefined,
 ): Promise<void> {
   const unstored: Promise<void>[] = []
   const stop = new AbortController()
+  // A continuation under another id would leave the earlier parts in the chat twice.
+  let messageId = continued?.id
   async function store(given: UIMessageChunk): Promise<void> {
     if (typeof given?.type !== 'string')
       throw new JournalError('invalid_input', 'The stream must be of UIMessageChunks. Use toUIMessageStream().')
     // Without an id from the server, the client would make up its own for the same answer.
     if (chunks.length === 0 && given.type !== 'start') await store({ type: 'start' })
-    const chunk = given.type === 'start' ? { ...given, messageId: given.messageId || messageId } : given
-    if (chunk.type === 'start') messageId = chunk.messageId as string
+    if (chunks.length === 0 && continued) await write(continuing(continued))
+    if (given.type === 'start') messageId ||= given.messageId || generateId()
+    await write(given.type === 'start' ? { ...given, messageId } : given)
+  }
+  async function write(chunk: UIMessageChunk): Promise<void> {
     chunks.push(chunk)
     const text = chunk.type === 'text-delta' ? chunk.delta : undefined
     unstored.push(run.write(chunk, { text }).catch((error) => stop.abort(error)))

@@ -1,10 +1,11 @@
 import type { UIMessageChunk } from 'ai'
 import type { RunHandle } from '../../index.js'
+import { continuedBy, unfold } from './continuation.js'
 
 /** A run's chunks from its first, since a client cannot use a later part alone. Cancelling it leaves the run alone. */
-export function replayRun(run: RunHandle): ReadableStream<UIMessageChunk> {
+export function replayRun(run: RunHandle, { resumes }: { resumes: boolean }): ReadableStream<UIMessageChunk> {
   const gone = new AbortController()
-  const chunks = chunksOf(run, gone.signal)
+  const chunks = chunksOf(run, resumes, gone.signal)
   return new ReadableStream({
     async pull(controller): Promise<void> {
       const { done, value } = await chunks.next()
@@ -16,11 +17,13 @@ export function replayRun(run: RunHandle): ReadableStream<UIMessageChunk> {
   })
 }
 
-async function* chunksOf(run: RunHandle, signal: AbortSignal): AsyncGenerator<UIMessageChunk> {
+async function* chunksOf(run: RunHandle, resumes: boolean, signal: AbortSignal): AsyncGenerator<UIMessageChunk> {
   let last: UIMessageChunk | undefined
   for await (const { chunk } of run.stream({ signal })) {
     last = chunk as UIMessageChunk
-    yield last
+    const continued = continuedBy(last)
+    if (!continued) yield last
+    else if (resumes) yield* unfold(continued)
   }
   if (signal.aborted || last?.type === 'error' || last?.type === 'abort') return
   const status = (await run.info())?.status

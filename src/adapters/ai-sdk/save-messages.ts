@@ -41,6 +41,7 @@ export async function saveMessages(
   else if (changed.length > 0) await session.append(changed, options)
 }
 
+/** The journal leaves out properties that are `undefined`, and the SDK's messages have many. */
 function isSame(raw: unknown, message: UIMessage | undefined): boolean {
-  return isDeepStrictEqual(raw, message)
+  return message !== undefined && isDeepStrictEqual(raw, JSON.parse(JSON.stringify(message)))
 }

@@ -5,9 +5,10 @@ const POLL_MS = 20
 /** The owner hears of a cancel within a tenth of a second. One that is paused must not hold the chat up. */
 const PATIENCE_MS = 5000
 
-/** Cancels the answer that is under way, and waits until its process has saved what it had. */
-export async function stopAnswer(journal: Journal, sessionId: string): Promise<void> {
-  const [latest] = (await journal.runs({ sessionId, limit: 1 })).items
+/** Cancels the latest answer, or the one before a run, and waits until its process has saved what it had. */
+export async function stopAnswer(journal: Journal, sessionId: string, beforeRun?: string): Promise<void> {
+  const { items } = await journal.runs({ sessionId })
+  const latest = items[items.findIndex(({ id }) => id === beforeRun) + 1]
   if (!latest || latest.endedAt) return
   const run = journal.run(latest.id)
   await run.cancel()

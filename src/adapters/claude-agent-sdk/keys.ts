@@ -32,7 +32,7 @@ export function sessionAt(journal: Journal, key: SessionKey): KeyedSession {
 /** The SDK's ids of the sessions that a project has, whether they were mirrored or only synced. */
 export async function sessionIdsIn(journal: Journal, projectKey: string): Promise<string[]> {
   const ids = new Set(await lastParts(journal, routeKey(MAIN, projectKey, '')))
-  for await (const info of eachItem((page) => journal.sessions({ format: FORMAT, ...page })))
+  for await (const info of readable(journal, { format: FORMAT }))
     if (isSyncedFrom(info, { projectKey, sessionId: info.id })) ids.add(info.id)
   return [...ids]
 }
@@ -42,10 +42,15 @@ export async function subpathsOf(journal: Journal, { projectKey, sessionId }: Se
   const main = await sessionAt(journal, { projectKey, sessionId }).find()
   if (!main) return [...subpaths]
   const folder = `/${projectKey}/${sessionId}/`
-  for await (const child of eachItem((page) => journal.sessions({ parent: main.id, ...page })))
+  for await (const child of readable(journal, { parent: main.id }))
     for (const path of pathsOf(child))
       if (path.includes(folder)) subpaths.add(path.slice(path.indexOf(folder) + folder.length).replace(/\.jsonl$/, ''))
   return [...subpaths]
+}
+
+async function* readable(journal: Journal, filters: { format?: string; parent?: string }): AsyncGenerator<SessionInfo> {
+  for (const status of ['active', 'archived'] as const)
+    yield* eachItem((page) => journal.sessions({ ...filters, status, ...page }))
 }
 
 async function lastParts(journal: Journal, prefix: string): Promise<string[]> {

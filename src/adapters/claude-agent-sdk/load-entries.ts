@@ -13,6 +13,8 @@ interface Slice {
 class Account {
   readonly identities = new Set<string>()
   readonly #repeats = new Map<string, number>()
+  /** What was counted since another account last caught up with this one. */
+  readonly #news = new Map<string, number>()
 
   /** An entry with no uuid is the same as the one in another account that has its content for the same nth time. */
   add(entry: SessionStoreEntry, generation: number | undefined): string {
@@ -21,10 +23,20 @@ class Account {
     return identity
   }
 
+  /** Counts on from where the file is. */
+  catchUpWith(file: Account): void {
+    for (const [content, nth] of file.#news) {
+      const counted = `0 ${content}`
+      this.#repeats.set(counted, Math.max(nth, this.#repeats.get(counted) ?? 0))
+    }
+    file.#news.clear()
+  }
+
   #nth(content: string, generation = 0): string {
     const counted = `${generation} ${content}`
     const nth = (this.#repeats.get(counted) ?? 0) + 1
     this.#repeats.set(counted, nth)
+    this.#news.set(content, nth)
     return `${nth} ${content}`
   }
 }
@@ -36,12 +48,18 @@ export function uuidOf({ uuid }: SessionStoreEntry): string | undefined {
 /** Each entry once, as it was last written. Where a synced file has what the SDK dropped, the file's order wins. */
 export async function loadEntries(journal: Journal, sessionId: string): Promise<SessionStoreEntry[]> {
   const latest = new Map<string, SessionStoreEntry>()
-  const accounts = new Map<number | undefined, Account>([[undefined, new Account()]])
+  const mirrored = new Account()
+  const accounts = new Map<number | undefined, Account>([[undefined, mirrored]])
   for await (const { data } of eachItem((page) => journal.events({ sessionId, type: 'messages.appended', ...page }))) {
     const { source, generation, records = [] } = (data ?? {}) as Partial<Slice>
     const account = accounts.get(source) ?? new Account()
     accounts.set(source, account)
-    for (const entry of records) latest.set(account.add(entry, generation), entry)
+    for (const entry of records) {
+      // What follows an entry that no file has yet is new too, however like an earlier line it is.
+      if (account === mirrored && uuidOf(entry) && !latest.has(`uuid ${entry.uuid}`))
+        for (const file of accounts.values()) mirrored.catchUpWith(file)
+      latest.set(account.add(entry, generation), entry)
+    }
   }
   const order = [...accounts.values()].map(({ identities }) => identities).reduce(merge)
   return Array.from(order, (identity) => latest.get(identity) as SessionStoreEntry)

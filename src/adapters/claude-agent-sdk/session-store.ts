@@ -6,6 +6,7 @@ import {
   type SessionSummaryEntry,
 } from '@anthropic-ai/claude-agent-sdk'
 import { type Journal, JournalError, type SessionInfo } from '../../index.js'
+import { checkJournal } from '../check-journal.js'
 import { checkKey, FORMAT, sessionAt, sessionIdsIn, subpathsOf } from './keys.js'
 import { loadEntries } from './load-entries.js'
 import { mirror, type ReplayPoint } from './mirror.js'
@@ -15,6 +16,7 @@ const MOST_REMEMBERED = 10_000
 
 /** A `SessionStore` for the Claude Agent SDK's `query()` and session functions. */
 export function sessionStore(journal: Journal): Required<SessionStore> {
+  checkJournal(journal, 'sessionStore')
   return new JournalSessionStore(journal)
 }
 

@@ -11,6 +11,7 @@ import {
   type PendingWrite,
 } from '@langchain/langgraph-checkpoint'
 import { type Journal, JournalError } from '../../index.js'
+import { checkJournal } from '../check-journal.js'
 import { type Address, addressOf, configOf, required, threadIdOf } from './address.js'
 import { readTuple, type TupleSource } from './read-tuple.js'
 import { type CheckpointRecord, isObject, type JsonObject } from './records.js'
@@ -21,8 +22,7 @@ const NAME_THE_THREAD = "Pass { configurable: { thread_id: 'chat-42' } }."
 
 /** A LangGraph checkpointer that keeps each thread as a session, and each of its messages once. */
 export function checkpointer(journal: Journal): BaseCheckpointSaver {
-  if (typeof journal?.route !== 'function')
-    throw new JournalError('invalid_input', 'checkpointer needs a journal. Pass the result of await openJournal(…).')
+  checkJournal(journal, 'checkpointer')
   return new JournalSaver(journal)
 }
 

@@ -1,6 +1,13 @@
 import { hasCode } from '../keyed-session.js'
 import { type Pieces, pack } from './pack.js'
-import { type CheckpointRecord, FORMAT, type Piece, type ThreadRecord, type WritesRecord } from './records.js'
+import {
+  type CheckpointRecord,
+  FORMAT,
+  type Piece,
+  rootStepOf,
+  type ThreadRecord,
+  type WritesRecord,
+} from './records.js'
 import { StateMessage } from './state-message.js'
 import type { Thread } from './thread.js'
 
@@ -10,6 +17,7 @@ export class Draft implements Pieces {
   readonly #records: ThreadRecord[] = []
   readonly #refs = new Set<string>()
   #rewindFrom: string | undefined
+  #after: string | undefined
 
   constructor(thread: Thread) {
     this.#thread = thread
@@ -21,6 +29,7 @@ export class Draft implements Pieces {
   }
 
   addWrites(record: WritesRecord): void {
+    this.#after = rootStepOf(record)
     this.#records.push({ ...record, writes: record.writes.map(([name, value]) => [name, pack(value, this)]) })
   }
 
@@ -35,7 +44,7 @@ export class Draft implements Pieces {
 
   addMessage(message: StateMessage, id: string = this.#thread.transcript.idOf(message)): void {
     const record = this.#thread.transcript.recordFor(id, message)
-    this.#thread.transcript.add(record)
+    this.#thread.transcript.add(record, this.#after)
     this.addPiece(record)
   }
 
@@ -60,7 +69,9 @@ export class Draft implements Pieces {
 
     const messages = list.flatMap((item) => StateMessage.from(item) ?? [])
     const forks = latestId !== '' && parentId !== latestId
-    this.#rewindFrom = forks ? transcript.firstAfter(messages) : transcript.firstTooEarly(messages)
+    this.#rewindFrom = forks
+      ? transcript.firstAfter(messages)
+      : (transcript.firstTooEarly(messages) ?? transcript.firstAhead(checkpointId, messages))
     if (this.#rewindFrom !== undefined) transcript.rewind(this.#rewindFrom)
 
     // A reducer that only concatenates can hold the same message twice.

@@ -69,6 +69,11 @@ export type Piece = MessageRecord | VariantRecord | ListRecord | ValueRecord
 
 export type ThreadRecord = Piece | CheckpointRecord | WritesRecord
 
+/** The root checkpoint that a record is the writes of, if it is. */
+export function rootStepOf(record: ThreadRecord | undefined): string | undefined {
+  return record?.type === 'writes' && record.namespace === '' ? record.checkpointId : undefined
+}
+
 export function refOf(...content: unknown[]): string {
   return hash('sha256', JSON.stringify(content), 'base64url').slice(0, 22)
 }

@@ -1,6 +1,6 @@
 import { JournalError, type Session } from '../../index.js'
 import type { Place, RecordReader } from './record-reader.js'
-import type { CheckpointRecord, Piece, ThreadRecord, WritesRecord } from './records.js'
+import { type CheckpointRecord, type Piece, rootStepOf, type ThreadRecord, type WritesRecord } from './records.js'
 import { Transcript } from './transcript.js'
 
 interface Namespace {
@@ -34,7 +34,9 @@ export class Thread {
       const { type, data, position } = event
       if (type === 'session.rewound' || type === 'session.cleared')
         this.transcript.rewind((data as { from?: string } | null)?.from)
-      for (const [index, record] of this.#reader.recordsOf(event).entries()) this.#note(record, [position, index])
+      const records = this.#reader.recordsOf(event)
+      const after = rootStepOf(records.at(-1))
+      for (const [index, record] of records.entries()) this.#note(record, [position, index], after)
       this.#position = position
     }
   }
@@ -74,12 +76,12 @@ export class Thread {
     return Promise.all(places.map((place) => this.#reader.at(place) as Promise<WritesRecord>))
   }
 
-  #note(record: ThreadRecord, place: Place): void {
+  #note(record: ThreadRecord, place: Place, after: string | undefined): void {
     this.#recordCount++
     if (record.type === 'checkpoint' || record.type === 'writes') this.#noteStep(record, place)
     // The first stays, so that a variant can only lead to an earlier record, and never back to itself.
     else if (!this.has(record.ref)) this.#pieces.set(record.ref, place)
-    if (record.type === 'message' || record.type === 'variant') this.transcript.add(record)
+    if (record.type === 'message' || record.type === 'variant') this.transcript.add(record, after)
   }
 
   #noteStep({ type, namespace: name, checkpointId: id }: CheckpointRecord | WritesRecord, place: Place): void {

@@ -8,6 +8,8 @@ interface Shown {
   forms: Set<string>
   /** It came without an id, and no form of it has one yet. */
   nameless: boolean
+  /** The root checkpoint whose task wrote it first, if one did. */
+  writtenAfter?: string
 }
 
 /**
@@ -19,10 +21,12 @@ export class Transcript {
   readonly #idsByOwnId = new Map<string, string>()
 
   /** Taking the same records a second time changes nothing. */
-  add(record: MessageRecord | VariantRecord): void {
+  add(record: MessageRecord | VariantRecord, after?: string): void {
     if (record.type === 'message') {
       const { id, gist, ref } = record
-      this.#shown.set(id, { gist, ref, forms: new Set([ref]), nameless: id === gist })
+      const known = this.#shown.get(id)
+      const writtenAfter = known ? known.writtenAfter : after
+      this.#shown.set(id, { gist, ref, forms: new Set([ref]), nameless: id === gist, writtenAfter })
       return
     }
     const shown = this.#shown.get(record.shownAs)
@@ -72,6 +76,12 @@ export class Transcript {
       last = Math.max(last, index)
     }
     return ids[last + 1]
+  }
+
+  /** The first message that overtook a checkpoint which has news. LangGraph saves later writes without waiting for it. */
+  firstAhead(checkpointId: string, list: StateMessage[]): string | undefined {
+    const ahead = [...this.#shown].find(([, { writtenAfter = '' }]) => writtenAfter >= checkpointId)
+    return ahead && list.some((message) => !this.#shown.has(this.idOf(message))) ? ahead[0] : undefined
   }
 
   /** The first nameless message that is shown ahead of its turn, since one before it in the list is not shown yet. */

@@ -6,6 +6,7 @@ import type {
   SessionHistoryTransactionArgs,
 } from '@openai/agents'
 import type { Journal } from '../../index.js'
+import { checkJournal } from '../check-journal.js'
 import { AgentRun } from './agent-run.js'
 import { mutating, readTransaction, replacingSuffix } from './edits.js'
 import { History } from './history.js'
@@ -13,8 +14,7 @@ import { type ItemRecord, invalidInput, toItem, toRecords } from './item-record.
 
 /** A `Session` for the OpenAI Agents SDK. The first write creates it in the journal. */
 export function agentSession(journal: Journal, id: string): AgentSession {
-  if (typeof journal?.route !== 'function')
-    throw invalidInput('agentSession takes a journal first. Pass the result of await openJournal().')
+  checkJournal(journal, 'agentSession')
   if (typeof id !== 'string' || id === '')
     throw invalidInput("The session's id must be text that is not empty. Pass one such as 'chat-42'.")
   return new AgentSession(id, new History(journal, id))
