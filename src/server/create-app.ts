@@ -1,6 +1,6 @@
 import { setMaxListeners } from 'node:events'
 import { type Context, Hono } from 'hono'
-import type { Journal, Lease, Run } from '../index.js'
+import type { Journal } from '../index.js'
 import { checkOptions, is } from '../model/check.js'
 import { MIB } from '../model/limits.js'
 import { Guard } from './guard.js'
@@ -38,9 +38,12 @@ export const tokenOf = ({ token }: AppOptions): string | undefined =>
 /** The HTTP API and the viewer, as a Hono app: mount it with `route`, or call its `fetch`. It does not close the journal. */
 export function createApp(journal: Journal, options: AppOptions = {}): Hono {
   checkOptions(options, APP_RULES)
-  const { allowedHosts = [], maxBodyBytes = 65 * MIB, signal } = options
+  return appOf(servicesOf(journal, options.signal), options)
+}
+
+export function appOf(services: Services, options: AppOptions): Hono {
+  const { allowedHosts = [], maxBodyBytes = 65 * MIB } = options
   const guard = new Guard(tokenOf(options), allowedHosts)
-  const services = servicesOf(journal, signal)
 
   async function perform(operation: Operation, context: Context): Promise<Response> {
     guard.checkCaller(context)
@@ -73,13 +76,13 @@ export function createApp(journal: Journal, options: AppOptions = {}): Hono {
   return app.onError(errorResponse)
 }
 
-function servicesOf(journal: Journal, signal: AbortSignal | undefined): Services {
+export function servicesOf(journal: Journal, signal: AbortSignal | undefined): Services {
   const stopping = AbortSignal.any(signal ? [signal] : [])
   setMaxListeners(0, stopping)
   return {
     journal,
-    runs: new Holdings<Run>((run) => run.abandon()),
-    leases: new Holdings<Lease>((lease) => lease.release()),
+    runs: new Holdings(({ run }) => run.abandon()),
+    leases: new Holdings((lease) => lease.release()),
     metrics: new Metrics(journal),
     stopping,
   }

@@ -29,4 +29,8 @@ export class Holdings<Held> {
     this.#held.delete(id)
     await this.#letGo(entry.held)
   }
+
+  async releaseAll(): Promise<void> {
+    await Promise.allSettled([...this.#held.keys()].map((id) => this.release(id)))
+  }
 }

@@ -16,7 +16,8 @@ export function openApiDocument(operations: readonly Operation[]): object {
 }
 
 function describe({ method, path, summary, query, body, result, headers = [], ...more }: Operation): RouteConfig {
-  const { types = ['application/json'], also = {} } = more
+  const { types = ['application/json'], also = {}, headersRequired } = more
+  const header = headersRequired ? z.string() : z.string().optional()
   const json = (schema: z.ZodType): Record<string, { schema: z.ZodType }> => ({ 'application/json': { schema } })
   const others = Object.entries(also).map(([status, description]) => [
     status,
@@ -33,7 +34,7 @@ function describe({ method, path, summary, query, body, result, headers = [], ..
     request: {
       params: path.includes('{id}') ? z.object({ id: z.string() }) : undefined,
       query,
-      headers: z.object(Object.fromEntries(headers.map((name) => [name, z.string().optional()]))),
+      headers: z.object(Object.fromEntries(headers.map((name) => [name, header]))),
       body: body && { content: json(body), required: !body.safeParse({}).success },
     },
     responses: {

@@ -6,7 +6,8 @@ import type { Metrics } from './metrics.js'
 /** What all the requests to one app share. */
 export interface Services {
   journal: Journal
-  runs: Holdings<Run>
+  /** Each with the key of the lease that it was started under. */
+  runs: Holdings<{ run: Run; lease?: string }>
   leases: Holdings<Lease>
   metrics: Metrics
   /** Ends the streams. */
@@ -38,6 +39,7 @@ export interface Operation<
   /** The media types of a result that is not JSON. */
   types?: string[]
   headers?: ('Idempotency-Key' | 'Lease-Id' | 'Last-Event-ID')[]
+  headersRequired?: true
   /** Statuses besides 200 that come with the result, and not with an error. */
   also?: Record<number, string>
   handle(call: Call<z.output<Query>, z.output<Body>>): Promise<z.output<Result> | Response>

@@ -7,7 +7,9 @@ const JSON_TYPE = /^application\/json\s*(;\s*charset="?utf-?8"?\s*)?$/i
 
 /** No body is an empty object. */
 export async function readBody(request: HonoRequest, mostBytes: number): Promise<unknown> {
-  const bytes = await readBytes(request, mostBytes)
+  const bytes = await readBytes(request, mostBytes).catch((error) => {
+    throw error instanceof JournalError ? error : invalidInput(`The body did not arrive whole: ${messageOf(error)}`)
+  })
   if (bytes.length === 0) return {}
   if (!JSON_TYPE.test(request.header('content-type') ?? ''))
     throw new Refusal(415, 'invalid_input', 'The body must be sent with: Content-Type: application/json')

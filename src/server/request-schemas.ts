@@ -5,6 +5,7 @@ import { RELATIONS, STATUSES } from '../model/session-info.js'
 /** Passed on as it is: a copy could lose a key such as `__proto__`. */
 export const jsonObject = z.custom<JsonObject>(isObject, 'expected an object').openapi({ type: 'object' })
 
+export const jsonValue = z.unknown().refine((value) => value !== undefined, 'expected a JSON value')
 export const text = z.string().min(1)
 export const count = z.int().min(0)
 export const order = z.enum(['asc', 'desc'])

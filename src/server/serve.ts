@@ -1,17 +1,14 @@
 import { once } from 'node:events'
-import { createServer, type Server as HttpServer } from 'node:http'
 import { type AddressInfo, isIPv6 } from 'node:net'
 import { getRequestListener } from '@hono/node-server'
 import type { Journal } from '../index.js'
 import { checkOptions, is } from '../model/check.js'
 import { invalidInput, JournalError, messageOf } from '../model/journal-error.js'
-import { APP_RULES, type AppOptions, createApp, tokenOf } from './create-app.js'
+import { APP_RULES, type AppOptions, appOf, servicesOf, tokenOf } from './create-app.js'
+import { DrainingServer } from './draining-server.js'
 import { isLoopback } from './guard.js'
 
 const DEFAULT_PORT = 4747
-/** How long a shutdown waits for clients that have stopped sending or reading. */
-const GRACE_MS = 10_000
-const SWEEP_MS = 20
 
 export interface ServeOptions extends Omit<AppOptions, 'signal'> {
   /** `127.0.0.1` by default. Any address but loopback needs a token. */
@@ -22,7 +19,7 @@ export interface ServeOptions extends Omit<AppOptions, 'signal'> {
 
 export interface Server {
   url: string
-  /** Takes no new connections, answers the requests under way, and ends the streams. It does not close the journal. */
+  /** Answers the requests under way, and ends the streams and its clients' runs and leases. The journal stays open. */
   close(): Promise<void>
 }
 
@@ -38,34 +35,27 @@ export async function serve(journal: Journal, options: ServeOptions = {}): Promi
   checkServeOptions(options)
   const { host = '127.0.0.1', port = DEFAULT_PORT, allowedHosts = [], ...rest } = options
   const stopping = new AbortController()
-  const app = createApp(journal, { ...rest, allowedHosts: [host, ...allowedHosts], signal: stopping.signal })
-  const listener = getRequestListener(app.fetch)
-  const server = createServer((request, response) => {
-    // Or a busy client would keep its connection, and the shutdown, going.
-    if (stopping.signal.aborted) response.shouldKeepAlive = false
-    return listener(request, response)
-  })
+  const services = servicesOf(journal, stopping.signal)
+  const app = appOf(services, { ...rest, allowedHosts: [host, ...allowedHosts] })
+  const server = new DrainingServer(getRequestListener(app.fetch))
   try {
     await once(server.listen(port, host), 'listening')
   } catch (error) {
     throw new JournalError('io_error', `${messageOf(error)}. Choose another host or port.`, error)
   }
 
+  async function close(): Promise<void> {
+    stopping.abort()
+    await server.drain()
+    await Promise.all([services.runs.releaseAll(), services.leases.releaseAll()])
+  }
+
   let closed: Promise<void> | undefined
   return {
     url: `http://${isIPv6(host) ? `[${host}]` : host}:${(server.address() as AddressInfo).port}`,
     close(): Promise<void> {
-      stopping.abort()
-      closed ??= drain(server)
+      closed ??= close()
       return closed
     },
   }
-}
-
-async function drain(server: HttpServer): Promise<void> {
-  const sweep = setInterval(() => server.closeIdleConnections(), SWEEP_MS)
-  const deadline = setTimeout(() => server.closeAllConnections(), GRACE_MS)
-  await once(server.close(), 'close')
-  clearInterval(sweep)
-  clearTimeout(deadline)
 }

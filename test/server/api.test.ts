@@ -1,8 +1,9 @@
+import { setTimeout as sleep } from 'node:timers/promises'
 import { describe, expect, test, vi } from 'vitest'
 import { defineProjection } from '../../src/index.js'
 import { engines, open } from '../support/engines.js'
 import { say, texts } from '../support/messages.js'
-import { served } from './client.js'
+import { ask, served } from './client.js'
 
 const CHAT = '/v1/sessions/chat'
 const answer = (id, more) => ({ id, role: 'assistant', content: id, ...more })
@@ -163,6 +164,25 @@ describe.each(engines)('the HTTP API on $name', (engine) => {
     })
   })
 
+  test('a client that only writes to its run keeps the lease that the run is under', async () => {
+    const { api } = await served(engine.target())
+    const ttlMs = 1500
+    const { leaseId } = await api.ok('POST', `${CHAT}/lease`, { ttlMs })
+    await api.ok('POST', `${CHAT}/runs`, { id: 'r1' }, { 'Lease-Id': leaseId })
+    for (const end = performance.now() + ttlMs * 1.2; performance.now() < end; await sleep(50))
+      await api.ok('POST', '/v1/runs/r1/chunks', { chunk: 'x' })
+    expect(await api.ok('POST', '/v1/runs/r1/finish')).toMatchObject({ status: 'finished' })
+  })
+
+  test('a server that closes lets go of its leases and runs, though the journal stays open', async () => {
+    const { api, server, journal } = await served(engine.target())
+    const { leaseId } = await api.ok('POST', `${CHAT}/lease`)
+    await api.ok('POST', `${CHAT}/runs`, { id: 'r1' }, { 'Lease-Id': leaseId })
+    await server.close()
+    expect(await journal.session('chat').append(say('m1'))).toMatchObject({ appended: 1 })
+    expect(await journal.run('r1').info()).toMatchObject({ status: 'interrupted' })
+  })
+
   test('health answers 503 while a projection is stalled', async () => {
     const evolve = () => JSON.parse('{')
     const broken = defineProjection({ name: 'broken', version: 1, columns: { n: 'integer' }, keys: () => [], evolve })
@@ -173,4 +193,12 @@ describe.each(engines)('the HTTP API on $name', (engine) => {
       10_000,
     )
   })
+})
+
+test('the OpenAPI document marks what a request cannot do without', async () => {
+  const { paths } = (await ask(`${(await served(':memory:')).server.url}/openapi.json`)).body
+  expect(paths['/v1/runs/{id}/chunks'].post.requestBody.content['application/json'].schema.required).toEqual(['chunk'])
+  const { put, delete: release } = paths['/v1/sessions/{id}/lease']
+  for (const { parameters } of [put, release])
+    expect(parameters).toContainEqual(expect.objectContaining({ name: 'Lease-Id', required: true }))
 })

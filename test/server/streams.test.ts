@@ -1,5 +1,6 @@
 import { once } from 'node:events'
 import { createServer, request } from 'node:http'
+import { connect } from 'node:net'
 import { text } from 'node:stream/consumers'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { describe, expect, onTestFinished, test, vi } from 'vitest'
@@ -89,6 +90,37 @@ test('a shutdown answers the write that is under way, ends the streams and exits
   const [response] = await once(append.end(JSON.stringify({ messages: say('last') })), 'response')
   expect([response.statusCode, (await outcomeOf(child)).status]).toEqual([200, 0])
   expect(await texts((await open(target)).session('chat'))).toEqual(['last'])
+})
+
+test('a shutdown lets a slow client read the rest of a large answer', async () => {
+  const { journal, server } = await served(':memory:')
+  await journal.session('chat').record('blob', 'x'.repeat(20_000_000))
+  const response = await send(`${server.url}/v1/log`)
+  const closed = server.close()
+  expect((await text(response)).length).toBeGreaterThan(20_000_000)
+  await closed
+})
+
+test('a shutdown does not wait for a connection that has asked nothing, as browsers keep', async () => {
+  const { server } = await served(':memory:')
+  const spare = connect(Number(new URL(server.url).port), '127.0.0.1')
+  await once(spare, 'connect')
+  await ask(`${server.url}/health`)
+  expect(await Promise.race([server.close(), sleep(5000, 'waiting')])).toBe(undefined)
+})
+
+test.each([{ 'content-length': 30 }, {}])('a body that breaks off is no fault of the server: %o', async (length) => {
+  const { journal, server, api } = await served(':memory:')
+  await journal.session('chat').append(say('m1'))
+  const headers = { ...length, expect: '100-continue' }
+  const clear = request(`${server.url}/v1/sessions/chat/clear`, { method: 'POST', headers }).on('error', () => {})
+  await once(clear, 'continue')
+  clear.destroy()
+  const status = await vi.waitUntil(
+    async () => /clear",status="(\d+)/.exec(await api.ok('GET', '/metrics'))?.[1],
+    10_000,
+  )
+  expect([status, await texts(journal.session('chat'))]).toEqual(['400', ['m1']])
 })
 
 test('an event id of another history is refused, since going on would skip events', async () => {

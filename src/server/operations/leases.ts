@@ -33,6 +33,7 @@ export const LEASES: Operation[] = [
     path: '/v1/sessions/{id}/lease',
     summary: 'Renew a lease, as each write under it does',
     headers: ['Lease-Id'],
+    headersRequired: true,
     result: nothing,
     async handle(call) {
       sessionOf({ ...call, leaseId: leaseIdOf(call) })
@@ -44,6 +45,7 @@ export const LEASES: Operation[] = [
     path: '/v1/sessions/{id}/lease',
     summary: 'Release a lease',
     headers: ['Lease-Id'],
+    headersRequired: true,
     result: nothing,
     async handle(call) {
       await call.leases.release(leaseKey(call.id, leaseIdOf(call)))

@@ -9,6 +9,7 @@ import {
   count,
   DEFAULT_TTL_MS,
   GUARD,
+  jsonValue,
   options,
   PAGE,
   RECORD_OPTIONS,
@@ -17,7 +18,7 @@ import {
   ttlMs,
 } from '../request-schemas.js'
 import { appended, page, runInfo } from '../result-schemas.js'
-import { sessionOf, WRITE_HEADERS } from '../session-of.js'
+import { leaseKey, sessionOf, WRITE_HEADERS } from '../session-of.js'
 
 const progress = z.object({ aborted: z.boolean().describe('The run was cancelled. End it.') })
 
@@ -27,15 +28,14 @@ async function infoOf(journal: Journal, id: string): Promise<RunInfo> {
   return info
 }
 
-/** Only the server that started a run can write to it. */
-function runOf({ runs, journal, id }: Call<unknown, unknown>): Run | Promise<never> {
-  return (
-    runs.use(id) ??
-    infoOf(journal, id).then(({ endedAt, status }) => {
-      const state = endedAt ? `is ${status}. Start a new one` : 'belongs to another process. Write to it there'
-      throw new JournalError('run_ended', `The run "${id}" ${state}.`)
-    })
-  )
+/** Only the server that started a run can write to it. The run cannot outlive its lease, so this renews both. */
+async function runOf({ runs, leases, journal, id }: Call<unknown, unknown>): Promise<Run> {
+  const held = runs.use(id)
+  if (held?.lease) leases.use(held.lease)
+  if (held) return held.run
+  const { endedAt, status } = await infoOf(journal, id)
+  const state = endedAt ? `is ${status}. Start a new one` : 'belongs to another process. Write to it there'
+  throw new JournalError('run_ended', `The run "${id}" ${state}.`)
 }
 
 export const RUNS: Operation[] = [
@@ -49,7 +49,7 @@ export const RUNS: Operation[] = [
     async handle(call) {
       const { ttlMs = DEFAULT_TTL_MS, ...given } = optionsOf(call)
       const run = await sessionOf(call).startRun(given)
-      call.runs.add(run.id, run, ttlMs)
+      call.runs.add(run.id, { run, lease: call.leaseId && leaseKey(call.id, call.leaseId) }, ttlMs)
       return infoOf(call.journal, run.id)
     },
   }),
@@ -90,7 +90,7 @@ export const RUNS: Operation[] = [
     method: 'post',
     path: '/v1/runs/{id}/chunks',
     summary: 'Store a piece of output',
-    body: options({ ...GUARD, text: z.string() }).extend({ chunk: z.unknown() }),
+    body: options({ ...GUARD, text: z.string() }).extend({ chunk: jsonValue }),
     headers: ['Idempotency-Key'],
     result: progress,
     async handle(call) {
