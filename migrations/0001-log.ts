@@ -35,7 +35,7 @@ function eventColumns({ db, types }: Target): CreateTableBuilder<'events', strin
   const envelope = { stream: text, sequence: integer, owner: text, type: text, slice: text, digest: text }
   const facts = { recordedAt: integer, header: text, meta: text, size: integer }
   // The payload comes last, so that reading an envelope never walks its overflow pages.
-  const content = { payloadHash: bytes, previousHash: bytes, hash: bytes, codec: text, payload: bytes }
+  const content = { payloadHash: text, previousHash: text, hash: text, codec: text, payload: bytes }
   const optional = ['owner', 'slice', 'header', 'meta', 'previousHash']
 
   let table: CreateTableBuilder<'events', string> = db.schema

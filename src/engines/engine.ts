@@ -22,9 +22,9 @@ export interface EventRow {
   header: string | null
   meta: string | null
   size: number
-  payloadHash: Buffer
-  previousHash: Buffer | null
-  hash: Buffer
+  payloadHash: string
+  previousHash: string | null
+  hash: string
   codec: Codec
   payload: Buffer
 }
@@ -38,7 +38,7 @@ export const EVENT_COLUMNS: readonly (keyof EventRow)[] = [
 export interface StreamHead {
   stream: string
   sequence: number
-  hash: Buffer | null
+  hash: string | null
 }
 
 /**

@@ -8,10 +8,10 @@ import { damagedEvent, sha256, unpack } from './payload.js'
 export type Envelope = Omit<EventRow, 'payload'>
 
 /** Covers the stream's previous hash, the envelope and the exact payload, but not the codec, which a purge changes. */
-export function rowHash(row: Omit<Envelope, 'hash' | 'codec'>): Buffer {
+export function rowHash(row: Omit<Envelope, 'hash' | 'codec'>): string {
   return sha256(
     JSON.stringify([
-      row.previousHash?.toString('hex') ?? null,
+      row.previousHash,
       [row.version, row.journalId, row.commitId, row.commitStart, row.commitEnd, row.position],
       [
         row.stream,
@@ -25,14 +25,14 @@ export function rowHash(row: Omit<Envelope, 'hash' | 'codec'>): Buffer {
         row.meta,
         row.size,
       ],
-      row.payloadHash.toString('hex'),
+      row.payloadHash,
     ]),
   )
 }
 
 /** The event without its payload, checked against its hash. */
 export function openEnvelope(row: Envelope): LogEvent {
-  if (!rowHash(row).equals(row.hash)) throw damagedEvent(row.position, 'does not match its hash')
+  if (rowHash(row) !== row.hash) throw damagedEvent(row.position, 'does not match its hash')
   const { position, stream, sequence, type, digest, recordedAt, size } = row
   return {
     position,
@@ -79,7 +79,7 @@ export function toJournalEvent(event: LogEvent): JournalEvent {
     type,
     data,
     recordedAt,
-    hash: event.hash?.toString('hex') ?? '',
+    hash: event.hash ?? '',
   })
 }
 

@@ -18,13 +18,14 @@ function quickly(bytes: Buffer): BrotliOptions {
   return { params, chunkSize: Math.max(bytes.length >> 1, constants.Z_MIN_CHUNK) }
 }
 
-export function sha256(content: Buffer | string): Buffer {
-  return hash('sha256', content, 'buffer')
+/** In hex, as everywhere: a Buffer for each hash would take a third of the time of a load. */
+export function sha256(content: Buffer | string): string {
+  return hash('sha256', content)
 }
 
 function pack(bytes: Buffer, compressed: Buffer | undefined, canonical?: string): Payload {
   const exact = sha256(bytes)
-  const canonicalHash = canonical === undefined ? exact.toString('hex') : hash('sha256', canonical)
+  const canonicalHash = canonical === undefined ? exact : sha256(canonical)
   const stored = compressed && compressed.length < bytes.length ? compressed : bytes
   return { codec: stored === bytes ? 'plain' : 'brotli', stored, size: bytes.length, hash: exact, canonicalHash }
 }
@@ -57,7 +58,7 @@ export function unpack({ position, codec, size, payloadHash, payload }: StoredPa
     const room = Math.max(size + 1, constants.Z_MIN_CHUNK)
     const bytes =
       codec === 'brotli' ? brotliDecompressSync(payload, { chunkSize: room, maxOutputLength: room }) : payload
-    if (hash('sha256', bytes) === payloadHash.toString('hex')) return bytes
+    if (sha256(bytes) === payloadHash) return bytes
   } catch (error) {
     cause = error
   }

@@ -62,7 +62,7 @@ export interface Payload {
   stored: Buffer
   /** The length and SHA-256 of the exact, uncompressed bytes. */
   size: number
-  hash: Buffer
+  hash: string
   /** The SHA-256 that goes into the event's id: of canonical JSON, or of a file's bytes as they are. */
   canonicalHash: string
 }
@@ -76,7 +76,7 @@ export interface LogEvent extends Omit<Draft, 'payload'> {
   size: number
   erased?: boolean
   /** Known once it is stored. */
-  hash?: Buffer
+  hash?: string
 }
 
 /** Names a file, in the header of each event about it. */

@@ -25,7 +25,7 @@ export interface EventSource {
 /** Whether a row is exactly as it was written, or as a purge left it. Its columns may hold anything. */
 export function verifies(row: EventRow): boolean {
   try {
-    if (EVENT_COLUMNS.some((column) => row[column] === undefined) || !rowHash(row).equals(row.hash)) return false
+    if (EVENT_COLUMNS.some((column) => row[column] === undefined) || rowHash(row) !== row.hash) return false
     if (row.codec === 'erased') return row.payload.length === 0
     return (row.codec === 'plain' || row.codec === 'brotli') && unpack(row).length === row.size
   } catch {

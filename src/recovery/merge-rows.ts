@@ -22,7 +22,7 @@ export async function* mergeRows(sources: readonly EventSource[]): AsyncGenerato
       const holders = readers.filter(({ row }) => row?.position === position)
       const [{ name, row } = { name: '', row: undefined }] = holders
       if (!row) return
-      const dissenter = holders.find((other) => !other.row?.hash.equals(row.hash))
+      const dissenter = holders.find((other) => other.row?.hash !== row.hash)
       if (dissenter) throw disagreement(name, dissenter.name, position)
       // Only a recovery hands a log over from one journal to the next.
       const isStranger =

@@ -46,7 +46,7 @@ export async function hasLastSlice(
   const last = await eventAt(db, position)
   if (!holdsFileBytes(openEnvelope(last).type) || file.size < detail.size) return false
   const { place, size, payloadHash } = extentOf(last)
-  return sha256(file.read(place.offset, size)).equals(payloadHash)
+  return sha256(file.read(place.offset, size)) === payloadHash
 }
 
 /** Where a file first differs from what is stored, as a point to read on from. `undefined` if it starts with all of it. */
@@ -59,7 +59,7 @@ export async function findDivergence(
   for (const [index, extent] of extents.entries()) {
     if (index % EXTENTS_BETWEEN_YIELDS === EXTENTS_BETWEEN_YIELDS - 1) await yieldToEventLoop()
     const { place, size, length, payloadHash } = extent
-    if (sha256(file.read(place.offset, size)).equals(payloadHash)) continue
+    if (sha256(file.read(place.offset, size)) === payloadHash) continue
     const stored = await bytesOf(db, extent)
     const found = file.read(place.offset, length)
     if (found.equals(stored)) continue

@@ -123,7 +123,7 @@ async function repair({ limits }: Log, { source, content, warn }: FileRestore): 
 
 /** Equal for copies that were cut alike, which needs no file to compare with. */
 function contentDigest(extents: readonly Extent[]): string {
-  return digestOf(extents.map(({ payloadHash, length }) => `${payloadHash.toString('hex')} ${length}`).join())
+  return digestOf(extents.map(({ payloadHash, length }) => `${payloadHash} ${length}`).join())
 }
 
 function describeCollision(loser: SourceWatermark, winner: SourceWatermark): string {

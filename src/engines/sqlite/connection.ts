@@ -5,6 +5,7 @@ import { codeOf, JournalError } from '../../model/journal-error.js'
 import type { Database } from '../../model/projection.js'
 import { queryBuilder } from '../query-builder.js'
 import { damagedDerivedTables } from './find-damage.js'
+import { rowMaker } from './row-maker.js'
 import { DamagedProjection, isCorruption, sqliteError } from './sqlite-error.js'
 
 const SQLITE = { createAdapter: () => new SqliteAdapter(), createQueryCompiler: () => new SqliteQueryCompiler() }
@@ -128,7 +129,9 @@ export class Connection {
   #execute<R>({ sql, parameters }: CompiledQuery): QueryResult<R> {
     if (!this.#handle.open) throw new JournalError('journal_closed', 'The journal is closed. Open it again.')
     const statement = this.prepare(sql)
-    if (statement.reader) return { rows: statement.all(parameters) as R[] }
-    return { rows: [], numAffectedRows: BigInt(statement.run(parameters).changes) }
+    if (!statement.reader) return { rows: [], numAffectedRows: BigInt(statement.run(parameters).changes) }
+    const rows = statement.raw().all(parameters) as unknown[][]
+    // Asked each time, since after a rebuild `*` can stand for other columns.
+    return { rows: rows.length > 0 ? (rows.map(rowMaker(statement.columns().map(({ name }) => name))) as R[]) : [] }
   }
 }

@@ -11,9 +11,11 @@ import {
 } from '../../model/table.js'
 import { EVENT_COLUMNS, type EventRow, type StreamHead, type Transaction } from '../engine.js'
 import type { Connection } from './connection.js'
+import { rowMaker } from './row-maker.js'
 
 interface TableSql {
   columns: [string, ColumnType][]
+  toRow(values: unknown[]): StoredRow
   get: string
   put: string
   delete: string
@@ -54,8 +56,12 @@ export class SqliteTransaction implements Transaction {
   }
 
   async getRows(table: Table, keys: readonly Row[]): Promise<StoredRow[]> {
-    const statement = this.#connection.prepare(this.#sqlOf(table).get)
-    return keys.map(({ sessionId, key }) => statement.get(sessionId, key) as StoredRow).filter(Boolean)
+    const { get, toRow } = this.#sqlOf(table)
+    const statement = this.#connection.prepare(get).raw()
+    return keys
+      .map(({ sessionId, key }) => statement.get(sessionId, key) as unknown[])
+      .filter(Boolean)
+      .map(toRow)
   }
 
   putRows(table: Table, rows: readonly Row[]): void {
@@ -88,11 +94,13 @@ export class SqliteTransaction implements Transaction {
     const known = this.#tables.get(table)
     if (known) return known
     const columns = columnsOf(table)
+    const names = columns.map(([name]) => name)
     const changes = Object.fromEntries(Object.keys(table.columns).map((name) => [name, sql.id('excluded', name)]))
-    const insert = this.db.insertInto(table.name).values(slots(columns.map(([name]) => name)))
+    const insert = this.db.insertInto(table.name).values(slots(names))
     const compiled = {
       columns,
-      get: text(this.db.selectFrom(table.name).selectAll().where('sessionId', '=', SLOT).where('key', '=', SLOT)),
+      toRow: rowMaker(names),
+      get: text(this.db.selectFrom(table.name).select(names).where('sessionId', '=', SLOT).where('key', '=', SLOT)),
       put: text(insert.onConflict((conflict) => conflict.columns(['sessionId', 'key']).doUpdateSet(changes))),
       delete: text(this.db.deleteFrom(table.name).where('sessionId', '=', SLOT).where('key', '=', SLOT)),
     }

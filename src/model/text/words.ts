@@ -69,10 +69,10 @@ function plainWordAt(text: string, start: number): Word | undefined {
   }
   const written = text.slice(start, end)
   const mayHaveHump = (laterKinds & UPPER) !== 0
-  const term = mayHaveHump || ASCII_KINDS[text.charCodeAt(start)] === UPPER ? lower(written) : written
+  const term = mayHaveHump || ASCII_KINDS[text.charCodeAt(start)] === UPPER ? written.toLowerCase() : written
   return {
     term,
-    parts: mayHaveHump ? partsOf(written, lower) : undefined,
+    parts: mayHaveHump ? plainPartsOf(written, term) : undefined,
     pair: undefined,
     isCharacter: false,
     start,
@@ -86,13 +86,28 @@ function otherWordAt(text: string, start: number, before: Word | undefined): Wor
   if (written === undefined) return undefined
   const term = fold(written)
   const pair = character && before ? before.term + term : undefined
-  return { term, parts: partsOf(written, fold), pair, isCharacter: Boolean(character), start, end: WORD.lastIndex }
+  return {
+    term,
+    parts: HAS_HUMP.test(written) ? written.split(HUMP).map(fold) : undefined,
+    pair,
+    isCharacter: Boolean(character),
+    start,
+    end: WORD.lastIndex,
+  }
 }
 
-function partsOf(written: string, toTerm: (part: string) => string): string[] | undefined {
-  return HAS_HUMP.test(written) ? written.split(HUMP).map(toTerm) : undefined
-}
-
-function lower(word: string): string {
-  return word.toLowerCase()
+/** Cuts where `HUMP` would. */
+function plainPartsOf(written: string, term: string): string[] | undefined {
+  const kindAt = (index: number): number | undefined => ASCII_KINDS[written.charCodeAt(index)]
+  const parts: string[] = []
+  let start = 0
+  for (let index = 1; index < written.length; index++) {
+    const isHump =
+      kindAt(index) === UPPER &&
+      (kindAt(index - 1) !== UPPER || (index + 1 < written.length && kindAt(index + 1) === LOWER))
+    if (!isHump) continue
+    parts.push(term.slice(start, index))
+    start = index
+  }
+  return start > 0 ? [...parts, term.slice(start)] : undefined
 }

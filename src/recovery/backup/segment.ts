@@ -25,27 +25,20 @@ export function segmentRange(file: string): { first: number; last: number } | un
 
 /** A line of JSON for each envelope, then the payload as it is stored. docs/backup.md has the format. */
 export function encodeSegment(rows: readonly EventRow[]): { segment: Segment; content: Buffer } {
-  const pieces = rows.flatMap(({ position, payload, payloadHash, previousHash, hash, ...envelope }) => {
-    const hashes = {
-      payloadHash: payloadHash.toString('hex'),
-      previousHash: previousHash?.toString('hex') ?? null,
-      hash: hash.toString('hex'),
-    }
-    return [
-      Buffer.from(`${JSON.stringify({ position, ...envelope, ...hashes, stored: payload.length })}\n`),
-      payload,
-      LINE_BREAK,
-    ]
-  })
+  const pieces = rows.flatMap(({ position, payload, ...envelope }) => [
+    Buffer.from(`${JSON.stringify({ position, ...envelope, stored: payload.length })}\n`),
+    payload,
+    LINE_BREAK,
+  ])
   const content = Buffer.concat([Buffer.from(MAGIC), ...pieces])
   const [first, last] = [rows[0]?.position ?? 0, rows.at(-1)?.position ?? 0]
-  const checksum = sha256(content).toString('hex')
+  const checksum = sha256(content)
   const file = `${String(first).padStart(12, '0')}-${String(last).padStart(12, '0')}-${checksum.slice(0, 16)}.segment`
   return { segment: { file, first, last, bytes: content.length, sha256: checksum }, content }
 }
 
 export function matchesName(file: string, content: Buffer): boolean {
-  return NAME.exec(file)?.[3] === sha256(content).toString('hex', 0, 8)
+  return NAME.exec(file)?.[3] === sha256(content).slice(0, 16)
 }
 
 /** The rows that verify, and that `wanted` takes. After damage it looks for the next row, so damage costs only the rows that it touches. */
@@ -66,17 +59,6 @@ export function* decodeSegment(content: Buffer, wanted: (row: EventRow) => boole
 function rowAt(content: Buffer, start: number, lineEnd: number): EventRow | undefined {
   const line = tryParse(content.toString('utf8', start, lineEnd))
   if (!isObject(line) || !Number.isSafeInteger(line.stored)) return undefined
-  const { stored, payloadHash, previousHash, hash } = line
   const envelope = Object.fromEntries(EVENT_COLUMNS.map((column) => [column, line[column]]))
-  const bytesOf = (hex: unknown): Buffer => Buffer.from(String(hex), 'hex')
-  const hashes = {
-    payloadHash: bytesOf(payloadHash),
-    previousHash: previousHash === null ? null : bytesOf(previousHash),
-    hash: bytesOf(hash),
-  }
-  return {
-    ...envelope,
-    ...hashes,
-    payload: content.subarray(lineEnd + 1, lineEnd + 1 + (stored as number)),
-  } as EventRow
+  return { ...envelope, payload: content.subarray(lineEnd + 1, lineEnd + 1 + (line.stored as number)) } as EventRow
 }

@@ -41,7 +41,7 @@ export async function openBackup({ db, journalId }: Log, folder: string): Promis
   if (manifest.journalId !== journalId)
     throw invalidInput(`${folder} is the backup of another journal, and was left as it is. Use a new folder.`)
   const last = await db.selectFrom('events').select('hash').where('position', '=', manifest.position).executeTakeFirst()
-  if ((last?.hash.toString('hex') ?? null) !== manifest.hash) {
+  if ((last?.hash ?? null) !== manifest.hash) {
     throw invalidInput(
       `${folder} holds events that this journal lacks, and was left as it is. Replay from it, or use a new folder.`,
     )
@@ -80,8 +80,8 @@ export async function updateBackup(
   const onRow = ({ position, stream, sequence, hash }: EventRow): void => {
     if (position <= before.position) return
     events++
-    Object.assign(manifest, { position, hash: hash.toString('hex') })
-    heads.set(stream, { sequence, position, hash: hash.toString('hex') })
+    Object.assign(manifest, { position, hash })
+    heads.set(stream, { sequence, position, hash })
     options.onProgress?.({ done: position - before.position, total: head - before.position, unit: 'events' })
   }
   const ranges = Array.from(stale, ({ first, last }) => ({ first, last: last === before.position ? head : last }))

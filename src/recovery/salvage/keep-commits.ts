@@ -51,7 +51,7 @@ async function didComplete(stage: Database, { id, start, end, standing }: Staged
       .where('stream', '=', stream)
       .where('sequence', '=', sequence + 1)
     const successor = await next.executeTakeFirst()
-    if (successor) return hash.equals(successor.previousHash)
+    if (successor) return hash === successor.previousHash
   }
   // Such a write may not have been acknowledged, but it is whole, and a retry of it is safe.
   return standing === STANDING.marked && rows.length === end - start + 1

@@ -19,7 +19,8 @@ export const KINDS: readonly DocumentKind[] = [
 ]
 
 export function kindsFor(path: string): DocumentKind[] {
-  const kinds = KINDS.filter((kind) => kind.considers(withoutGzip(withSlashes(path))))
+  const plain = withoutGzip(withSlashes(path))
+  const kinds = KINDS.filter((kind) => kind.considers(plain))
   // Another agent's side file is no document, whatever its name.
   return kinds.length > 0 && sessionOfPath(path) !== undefined ? [] : kinds
 }

@@ -28,7 +28,7 @@ async function* verify({ log, pause }: Inspection, path: string): AsyncGenerator
 
   const declared = await lostRanges(log.db)
   let [reached, missing] = [0, 0]
-  let lastHash: Buffer | undefined
+  let lastHash: string | undefined
   const pass = (to: number): void => {
     for (const gap of undeclared({ from: reached + 1, to }, declared)) missing += gap.to - gap.from + 1
   }
@@ -54,7 +54,7 @@ async function* verify({ log, pause }: Inspection, path: string): AsyncGenerator
     .orderBy('position')
     .limit(2)
     .execute()
-  if (lastHash && !same?.hash.equals(lastHash)) {
+  if (lastHash && same?.hash !== lastHash) {
     yield unsafe(
       'backup_foreign',
       { path },

@@ -54,7 +54,7 @@ export async function* damagedEvents({ log: { db }, deep, pause }: Inspection): 
 
 function verify(row: EventRow, head: Head, declared: readonly LostRange[]): void {
   if (!openEnvelope(row).erased) unpack(row)
-  const follows = row.sequence === head.sequence + 1 && row.previousHash?.toString('hex') === head.hash?.toString('hex')
+  const follows = row.sequence === head.sequence + 1 && row.previousHash === head.hash
   const mayFollowLost =
     row.sequence > head.sequence + 1 && declared.some(({ from, to }) => from < row.position && to > head.position)
   if (!follows && !mayFollowLost) throw damagedEvent(row.position, 'does not follow the one before it in its stream')
