@@ -3,6 +3,7 @@ import { type Context, Hono } from 'hono'
 import type { Journal } from '../index.js'
 import { checkOptions, is } from '../model/check.js'
 import { MIB } from '../model/limits.js'
+import { type Admit, BodyBudget } from './body-budget.js'
 import { Guard } from './guard.js'
 import { Holdings } from './holdings.js'
 import { Metrics } from './metrics.js'
@@ -44,10 +45,11 @@ export function createApp(journal: Journal, options: AppOptions = {}): Hono {
 export function appOf(services: Services, options: AppOptions): Hono {
   const { allowedHosts = [], maxBodyBytes = 65 * MIB } = options
   const guard = new Guard(tokenOf(options), allowedHosts)
+  const budget = new BodyBudget(maxBodyBytes)
 
-  async function perform(operation: Operation, context: Context): Promise<Response> {
+  async function perform(operation: Operation, context: Context, admit: Admit): Promise<Response> {
     guard.checkCaller(context)
-    const result = await operation.handle({ ...services, ...(await readRequest(context.req, operation, maxBodyBytes)) })
+    const result = await operation.handle({ ...services, ...(await readRequest(context.req, operation, admit)) })
     return result instanceof Response ? result : jsonResponse(result)
   }
 
@@ -57,7 +59,7 @@ export function appOf(services: Services, options: AppOptions): Hono {
     const { method, path: route } = operation
     app.on(method, route.replace('{id}', ':id'), async (context) => {
       const start = performance.now()
-      const response = await perform(operation, context).catch(errorResponse)
+      const response = await budget.during((admit) => perform(operation, context, admit)).catch(errorResponse)
       services.metrics.observe({ method, route, status: response.status }, performance.now() - start)
       return response
     })

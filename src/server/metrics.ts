@@ -1,6 +1,8 @@
 import { Gauge, Histogram, Registry } from 'prom-client'
 import type { Health, Journal } from '../index.js'
 
+import { promptHealth } from './prompt-health.js'
+
 type Sample = [value: number, name?: string]
 
 /** Those with a `label` have one sample for each projection, sink or backup. */
@@ -52,7 +54,7 @@ export class Metrics {
   }
 
   async render(): Promise<string> {
-    const health = await this.#journal.health()
+    const health = await promptHealth(this.#journal)
     const registry = new Registry()
     registry.registerMetric(this.#requests)
     for (const { name, help, label, of } of GAUGES) {

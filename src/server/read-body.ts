@@ -1,13 +1,14 @@
 import { isUtf8 } from 'node:buffer'
 import type { HonoRequest } from 'hono'
 import { invalidInput, JournalError, messageOf } from '../model/journal-error.js'
+import type { Admit } from './body-budget.js'
 import { Refusal } from './refusal.js'
 
 const JSON_TYPE = /^application\/json\s*(;\s*charset="?utf-?8"?\s*)?$/i
 
 /** No body is an empty object. */
-export async function readBody(request: HonoRequest, mostBytes: number): Promise<unknown> {
-  const bytes = await readBytes(request, mostBytes).catch((error) => {
+export async function readBody(request: HonoRequest, admit: Admit): Promise<unknown> {
+  const bytes = await readBytes(request, admit).catch((error) => {
     throw error instanceof JournalError ? error : invalidInput(`The body did not arrive whole: ${messageOf(error)}`)
   })
   if (bytes.length === 0) return {}
@@ -16,27 +17,21 @@ export async function readBody(request: HonoRequest, mostBytes: number): Promise
   // Decoding would replace the bad bytes, and store what the client never said.
   if (!isUtf8(bytes)) throw invalidInput('The body is not UTF-8.')
   try {
-    return JSON.parse(new TextDecoder().decode(bytes))
+    return JSON.parse(bytes.toString().replace(/^\uFEFF/, ''))
   } catch (error) {
     throw invalidInput(`The body is not JSON: ${messageOf(error)}`)
   }
 }
 
-async function readBytes(request: HonoRequest, mostBytes: number): Promise<Buffer> {
-  const checkSize = (bytes: number): void => {
-    if (bytes > mostBytes)
-      throw new JournalError('limit_exceeded', `The body is over ${mostBytes} bytes. Send it in several requests.`)
-  }
+async function readBytes(request: HonoRequest, admit: Admit): Promise<Buffer> {
   const declared = request.header('content-length')
   if (declared !== undefined) {
-    checkSize(Number(declared))
+    admit(Number(declared))
     return Buffer.from(await request.arrayBuffer())
   }
   const pieces: Uint8Array[] = []
-  let bytes = 0
   for await (const piece of request.raw.body?.values({ preventCancel: true }) ?? []) {
-    bytes += piece.length
-    checkSize(bytes)
+    admit(piece.length)
     pieces.push(piece)
   }
   return Buffer.concat(pieces)

@@ -1,6 +1,7 @@
 import { z } from '@hono/zod-openapi'
 import type { HonoRequest } from 'hono'
 import { invalidInput } from '../model/journal-error.js'
+import type { Admit } from './body-budget.js'
 import type { Call, Operation, Services } from './operation.js'
 import { readBody } from './read-body.js'
 
@@ -8,13 +9,13 @@ const NOTHING = z.strictObject({})
 
 type Request = Omit<Call<Record<string, unknown>, Record<string, unknown>>, keyof Services>
 
-export async function readRequest(request: HonoRequest, operation: Operation, mostBytes: number): Promise<Request> {
+export async function readRequest(request: HonoRequest, operation: Operation, admit: Admit): Promise<Request> {
   const { query = NOTHING, body = NOTHING, method } = operation
   const hasBody = method !== 'get'
   return {
     id: readId(request),
     query: parse('query', query, readQuery(request, query)),
-    body: hasBody ? parse('body', body, await readBody(request, mostBytes)) : {},
+    body: hasBody ? parse('body', body, await readBody(request, admit)) : {},
     idempotencyKey: request.header('idempotency-key'),
     leaseId: request.header('lease-id'),
     lastEventId: request.header('last-event-id') || undefined,

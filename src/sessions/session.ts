@@ -25,7 +25,7 @@ import {
   selectionOf,
   type TranscriptOptions,
 } from './read-transcript.js'
-import type { Run } from './runs/run.js'
+import { Run } from './runs/run.js'
 import type { RunKeeper, StartRunOptions } from './runs/run-keeper.js'
 import { type SessionTarget, submit, type WriteResult } from './session-command.js'
 import { describeSessions } from './session-info.js'
@@ -173,6 +173,16 @@ export class Session {
   /** The session as a stream of text. */
   export(options: ExportOptions): Readable {
     return exportSession(this.#log, this.id, options)
+  }
+
+  /** @internal A handle under a lease that is gone. It answers the repeat of a stored call, and refuses any other write. */
+  underLostLease(): Session {
+    return new Session(this.#log, this.#runs, this.id, 'lost')
+  }
+
+  /** @internal The same, for a run that has ended. */
+  endedRun(id: string): Run {
+    return new Run(this.#target, id, AbortSignal.abort(), () => undefined)
   }
 
   async #changeStatus(name: StatusChange, options: WriteOptions): Promise<WriteResult> {

@@ -183,6 +183,26 @@ describe.each(engines)('the HTTP API on $name', (engine) => {
     expect(await journal.run('r1').info()).toMatchObject({ status: 'interrupted' })
   })
 
+  test('a retry under its key is answered by a server that never had the run or the lease', async () => {
+    const target = engine.target()
+    const [first, second] = [await served(target), await served(target)]
+    const lease = { 'Lease-Id': (await first.api.ok('POST', `${CHAT}/lease`)).leaseId }
+    await first.api.ok('POST', `${CHAT}/runs`, { id: 'r1' }, lease)
+    const body = { messages: { role: 'assistant', content: 'Once' } }
+    const calls = (key) => [
+      ['POST', '/v1/runs/r1/finish', body, { 'Idempotency-Key': `${key} finish` }],
+      ['POST', `${CHAT}/messages`, body, { 'Idempotency-Key': key, ...lease }],
+    ]
+    for (const call of calls('a')) await first.api.ok(...call)
+    await first.server.close()
+    for (const call of calls('a')) await second.api.ok(...call)
+    expect(await Promise.all(calls('b').map((call) => second.api.refusal(...call)))).toEqual([
+      '409 run_ended',
+      '409 lease_lost',
+    ])
+    expect(await texts(second.journal.session('chat'))).toEqual(['Once', 'Once'])
+  })
+
   test('health answers 503 while a projection is stalled', async () => {
     const evolve = () => JSON.parse('{')
     const broken = defineProjection({ name: 'broken', version: 1, columns: { n: 'integer' }, keys: () => [], evolve })

@@ -126,3 +126,20 @@ test("mounted in another app, it guards its own routes and leaves that app's alo
   ].map(({ status }) => status)
   expect(statuses).toEqual([200, 401, 401, 200])
 })
+
+test('bodies under way are bounded together, and give their room back', async () => {
+  const app = createApp(await open(':memory:'), { maxBodyBytes: good.length })
+  const statuses = await Promise.all(
+    Array.from({ length: 17 }, async () => (await app.request(MESSAGES, post(good))).status),
+  )
+  expect([statuses.sort(), (await app.request(MESSAGES, post(good))).status]).toEqual([
+    [...Array(16).fill(200), 503],
+    200,
+  ])
+})
+
+test('health answers 503 while its database does not answer', async () => {
+  const journal = await open(':memory:')
+  journal.health = () => new Promise(() => {})
+  expect((await createApp(journal).request('/health')).status).toBe(503)
+})

@@ -1,5 +1,6 @@
 import { z } from '@hono/zod-openapi'
 import { type Operation, operation } from '../operation.js'
+import { promptHealth } from '../prompt-health.js'
 import { count, FILTERS, options, PAGE, text } from '../request-schemas.js'
 import { jsonResponse, respond } from '../responses.js'
 import { auditReport, health, page, purged, searchHit, usage } from '../result-schemas.js'
@@ -13,7 +14,7 @@ export const JOURNAL: Operation[] = [
     result: health,
     also: { 503: 'The journal is degraded' },
     async handle({ journal }) {
-      const report = await journal.health()
+      const report = await promptHealth(journal)
       return report.status === 'ok' ? report : jsonResponse(report, 503)
     },
   }),

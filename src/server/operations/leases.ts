@@ -36,7 +36,7 @@ export const LEASES: Operation[] = [
     headersRequired: true,
     result: nothing,
     async handle(call) {
-      sessionOf({ ...call, leaseId: leaseIdOf(call) })
+      sessionOf({ ...call, leaseId: leaseIdOf(call), idempotencyKey: undefined })
       return {}
     },
   }),

@@ -29,11 +29,12 @@ async function infoOf(journal: Journal, id: string): Promise<RunInfo> {
 }
 
 /** Only the server that started a run can write to it. The run cannot outlive its lease, so this renews both. */
-async function runOf({ runs, leases, journal, id }: Call<unknown, unknown>): Promise<Run> {
+async function runOf({ runs, leases, journal, id, idempotencyKey }: Call<unknown, unknown>): Promise<Run> {
   const held = runs.use(id)
   if (held?.lease) leases.use(held.lease)
   if (held) return held.run
-  const { endedAt, status } = await infoOf(journal, id)
+  const { endedAt, status, sessionId } = await infoOf(journal, id)
+  if (endedAt && idempotencyKey !== undefined) return journal.session(sessionId).endedRun(id)
   const state = endedAt ? `is ${status}. Start a new one` : 'belongs to another process. Write to it there'
   throw new JournalError('run_ended', `The run "${id}" ${state}.`)
 }
