@@ -1,0 +1,49 @@
+import type { JournalEvent } from '../../index.js'
+import { journal } from './journal.js'
+import { request } from './request.js'
+import { serverSentEvents } from './server-sent-events.js'
+
+const FIRST_RETRY_MS = 250
+const LONGEST_RETRY_MS = 5000
+
+export type Connection = 'connecting' | 'live' | 'reconnecting'
+
+interface Follower {
+  signal: AbortSignal
+  onConnection(connection: Connection): void
+  onEvent(event: JournalEvent): void
+}
+
+/** Reports each new event of a session once, over as many connections as it takes. */
+export async function followSession(sessionId: string, { signal, onConnection, onEvent }: Follower): Promise<void> {
+  let after: number | undefined
+  const headers: Record<string, string> = {}
+  for (let retryMs = FIRST_RETRY_MS; !signal.aborted; retryMs = Math.min(retryMs * 2, LONGEST_RETRY_MS)) {
+    try {
+      after ??= await startingPosition(sessionId)
+      const response = await request('v1/events', { query: { sessionId, after }, headers, signal })
+      onConnection('live')
+      for await (const { id, data } of serverSentEvents(response)) {
+        retryMs = FIRST_RETRY_MS
+        onEvent(JSON.parse(data))
+        if (id) headers['Last-Event-ID'] = id
+      }
+    } catch {
+      // Whatever broke the stream, the remedy is to connect again.
+    }
+    if (signal.aborted) return
+    onConnection('reconnecting')
+    await new Promise((resolve) => setTimeout(resolve, retryMs))
+  }
+}
+
+/** The newest event, or the start of a run under way, whose text so far is only in its events. */
+async function startingPosition(sessionId: string): Promise<number> {
+  const [newest] = (await journal.events({ sessionId, order: 'desc', limit: 1 })).items
+  const { items: running } = await journal.runs({ sessionId, status: 'running' })
+  const head = newest?.position ?? 0
+  if (running.length === 0) return head
+  const { items: starts } = await journal.events({ sessionId, type: 'run.started', order: 'desc' })
+  const underWay = starts.filter(({ stream }) => running.some(({ id }) => stream.endsWith(id)))
+  return Math.min(head, ...underWay.map(({ position }) => position - 1))
+}

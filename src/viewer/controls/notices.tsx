@@ -1,0 +1,30 @@
+import type { ComponentChildren, VNode } from 'preact'
+import type { Loaded } from '../api/use-loaded.js'
+
+export function Empty({ title, children }: { title: string; children?: ComponentChildren }): VNode {
+  return (
+    <div class="empty">
+      <h2>{title}</h2>
+      {children}
+    </div>
+  )
+}
+
+export function Failure({ error, onRetry }: { error: Error; onRetry?: () => void }): VNode {
+  return (
+    <div class="failure" role="alert">
+      <span>{error.message}</span>
+      {onRetry && (
+        <button type="button" onClick={onRetry}>
+          Try again
+        </button>
+      )}
+    </div>
+  )
+}
+
+/** Says that something is on its way, or why it is not. */
+export function Progress({ of: { value, error, reload } }: { of: Loaded<unknown> }): VNode | null {
+  if (error) return <Failure error={error} onRetry={reload} />
+  return value === undefined ? <p class="loading">Loading…</p> : null
+}

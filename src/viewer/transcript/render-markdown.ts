@@ -1,0 +1,45 @@
+import DOMPurify, { type Config } from 'dompurify'
+import MarkdownIt from 'markdown-it'
+
+export const WEB_ADDRESS = /^https?:\/\//i
+
+const markdown = new MarkdownIt({ html: false, linkify: true, breaks: true })
+const { escapeHtml } = markdown.utils
+const { rules } = markdown.renderer
+const NEW_TAB = 'target="_blank" rel="noreferrer"'
+
+// File names such as main.rs and setup.py would pass for hosts.
+markdown.linkify.set({ fuzzyLink: false, fuzzyEmail: false })
+
+/** Anything but a web address, such as a path in the agent's project, only shows as a tooltip. */
+function openLink(address: string): string {
+  const escaped = escapeHtml(address)
+  return WEB_ADDRESS.test(address) ? `<a href="${escaped}" title="${escaped}" ${NEW_TAB}>` : `<a title="${escaped}">`
+}
+
+rules.link_open = (tokens, index) => openLink(String(tokens[index]?.attrGet('href')))
+
+rules.image = (tokens, index) => {
+  const image = tokens[index]
+  return `${openLink(String(image?.attrGet('src')))}[Image: ${escapeHtml(image?.content || 'not loaded')}]</a>`
+}
+
+// The page's content security policy forbids the style attribute that aligns a cell.
+rules.th_open = rules.td_open = (tokens, index) => {
+  const cell = tokens[index]
+  return `<${cell?.tag} align="${String(cell?.attrGet('style') ?? 'left').replace('text-align:', '')}">`
+}
+
+/** The parser lets no markup through. This holds if a flaw in it ever does. */
+const ALLOWED: Config = {
+  ALLOWED_TAGS: 'p br hr h1 h2 h3 h4 h5 h6 a em strong s code pre blockquote ul ol li table thead tbody tr th td'.split(
+    ' ',
+  ),
+  ALLOWED_ATTR: ['href', 'title', 'target', 'rel', 'start', 'align'],
+  ADD_URI_SAFE_ATTR: ['target', 'rel', 'start', 'align'],
+  ALLOWED_URI_REGEXP: WEB_ADDRESS,
+}
+
+export function renderMarkdown(text: string): string {
+  return DOMPurify.sanitize(markdown.render(text), ALLOWED)
+}

@@ -1,0 +1,98 @@
+import { Component, type ComponentChildren, type RefObject, type VNode } from 'preact'
+import type { Jump } from './frame.js'
+
+const BOTTOM_PX = 40
+const EDGE_PX = 400
+
+interface ScrollerProps {
+  element: RefObject<HTMLElement | null>
+  jump: Jump
+  /** The newest message is among the children. */
+  reachesEnd: boolean
+  onEdge: (direction: -1 | 1) => void
+  children: ComponentChildren
+}
+
+interface Snapshot {
+  atBottom: boolean
+  inView: { row: Element; bottom: number }[]
+}
+
+export const isAtBottom = (element: HTMLElement | null): boolean => pixelsBelow(element) < BOTTOM_PX
+
+const pixelsBelow = (element: HTMLElement | null): number =>
+  element ? element.scrollHeight - element.scrollTop - element.clientHeight : 0
+
+/** Keeps what the reader looks at in place while messages come and go. Only a class can measure before an update. */
+export class Scroller extends Component<ScrollerProps> {
+  readonly #resizes = new ResizeObserver(() => this.#onResize())
+  #lastTop = 0
+  #lastHeight = 0
+
+  override componentDidMount(): void {
+    const element = this.props.element.current as HTMLElement
+    this.#lastHeight = element.clientHeight
+    this.#resizes.observe(element)
+    this.#jump()
+    // So that the arrow keys scroll it, unless the reader is busy elsewhere.
+    if (document.activeElement === document.body) element.focus({ preventScroll: true })
+  }
+
+  override componentWillUnmount(): void {
+    this.#resizes.disconnect()
+  }
+
+  override getSnapshotBeforeUpdate(): Snapshot {
+    const rows = [...(this.props.element.current?.querySelectorAll('article') ?? [])]
+    const places = rows.map((row) => ({ row, bottom: row.getBoundingClientRect().bottom }))
+    return { atBottom: isAtBottom(this.props.element.current), inView: places.filter(({ bottom }) => bottom > 0) }
+  }
+
+  override componentDidUpdate(before: ScrollerProps, _state: unknown, { atBottom, inView }: Snapshot): void {
+    const anchor = inView.find(({ row }) => row.isConnected)
+    if (before.jump !== this.props.jump) this.#jump()
+    else if (atBottom && before.reachesEnd && this.props.reachesEnd) this.#scrollBy(Number.POSITIVE_INFINITY)
+    else if (anchor) this.#scrollBy(anchor.row.getBoundingClientRect().bottom - anchor.bottom)
+  }
+
+  #jump(): void {
+    const { to } = this.props.jump
+    if (to === 'message') this.props.element.current?.querySelector('.linked')?.scrollIntoView()
+    this.#scrollBy({ start: Number.NEGATIVE_INFINITY, end: Number.POSITIVE_INFINITY, message: 0 }[to])
+  }
+
+  #scrollBy(pixels: number): void {
+    const element = this.props.element.current
+    if (!element) return
+    if (pixels !== 0) element.scrollTop = Math.max(0, Math.min(element.scrollTop + pixels, element.scrollHeight))
+    this.#lastTop = element.scrollTop
+  }
+
+  /** A header that grows, as when a subagent starts, must not end the following. */
+  #onResize(): void {
+    const height = this.props.element.current?.clientHeight ?? 0
+    const lost = this.#lastHeight - height
+    if (lost > 0 && pixelsBelow(this.props.element.current) - lost < BOTTOM_PX) this.#scrollBy(lost)
+    this.#lastHeight = height
+  }
+
+  #onScroll({ scrollTop }: HTMLElement): void {
+    if (scrollTop < this.#lastTop && scrollTop < EDGE_PX) this.props.onEdge(-1)
+    if (scrollTop > this.#lastTop && pixelsBelow(this.props.element.current) < EDGE_PX) this.props.onEdge(1)
+    this.#lastTop = scrollTop
+  }
+
+  override render(): VNode {
+    return (
+      <section
+        class="scroller"
+        aria-label="Transcript"
+        tabIndex={-1}
+        ref={this.props.element}
+        onScroll={(event) => this.#onScroll(event.currentTarget)}
+      >
+        <div class="messages">{this.props.children}</div>
+      </section>
+    )
+  }
+}
