@@ -1,9 +1,10 @@
-import { execSync } from 'node:child_process'
-import { existsSync } from 'node:fs'
+import { writeFileSync } from 'node:fs'
 import { cpus, totalmem, type } from 'node:os'
 import { parseArgs } from 'node:util'
+import { chart } from './chart.js'
 import { generatedTranscripts } from './input/generated-transcripts.js'
 import { recordedTranscripts } from './input/recorded-transcripts.js'
+import { installPeers } from './install-peers.js'
 import { enterScratchHome } from './scratch.js'
 
 /** Each names a file in `rows/`, whose `measure(transcripts)` yields its figures. */
@@ -13,37 +14,42 @@ const ROWS = [
   'sync',
   'bytes-on-disk',
   'load',
+  'list',
   'hook',
+  'boot',
   'http',
   'postgres',
+  'flat',
+  'responsiveness',
+  'growth',
   'recovery',
   'peak-memory',
   'langgraph',
 ]
+const CHARTED = ['single-appends', 'many-sessions']
+const WITH_PEERS = [...CHARTED, 'load', 'list', 'langgraph']
 
 function line({ name, value, unit = '×', atLeast, atMost, detail }) {
   const show = (number) => `${unit === '×' ? number.toFixed(2) : Math.round(number)}${unit}`
-  const met = atLeast ? value >= atLeast : value <= atMost
-  const target = atLeast ? `≥ ${show(atLeast)}` : `≤ ${show(atMost)}`
-  return `| ${name} | ${show(value)} | ${target}${met ? '' : ', missed'} | ${detail} |`
+  const missed = value < atLeast || value > atMost || Number.isNaN(value)
+  const target = (atLeast && `≥ ${show(atLeast)}`) ?? (atMost && `≤ ${show(atMost)}`) ?? 'none'
+  return `| ${name} | ${show(value)} | ${target}${missed ? ', missed' : ''} | ${detail} |`
 }
 
-/** Their own peers are left out, so that both sides of a comparison load the same LangChain. */
-function installRivals() {
-  if (existsSync(new URL('node_modules', import.meta.url))) return
-  const cwd = new URL('.', import.meta.url)
-  execSync('npm ci --legacy-peer-deps --ignore-scripts --no-audit --no-fund', { cwd, stdio: ['ignore', 2, 2] })
-}
-
-const { values } = parseArgs({ options: { only: { type: 'string' }, transcripts: { type: 'string' } } })
-const chosen = values.only?.split(',') ?? ROWS
-const unknown = chosen.find((row) => !ROWS.includes(row))
-if (unknown !== undefined) {
-  console.error(`There is no row "${unknown}". Use ${ROWS.join(', ')}.`)
+function refuse(message) {
+  console.error(message)
   process.exit(2)
 }
 
-if (chosen.includes('langgraph')) installRivals()
+const { values } = parseArgs({
+  options: { only: { type: 'string' }, transcripts: { type: 'string' }, chart: { type: 'string' } },
+})
+const chosen = values.only?.split(',') ?? ROWS
+const unknown = chosen.find((row) => !ROWS.includes(row))
+if (unknown !== undefined) refuse(`There is no row "${unknown}". Use ${ROWS.join(', ')}.`)
+if (values.chart && !chosen.some((row) => CHARTED.includes(row))) refuse(`A chart needs ${CHARTED.join(' or ')}.`)
+
+if (chosen.some((row) => WITH_PEERS.includes(row))) installPeers()
 enterScratchHome()
 const transcripts = values.transcripts ? recordedTranscripts(values.transcripts) : generatedTranscripts()
 
@@ -52,7 +58,13 @@ console.log(
 )
 console.log(`${transcripts.summary}\n`)
 console.log('| measure | result | target | detail |\n|---|--:|---|---|')
+const panels = []
 for (const row of chosen) {
   const { measure } = await import(`./rows/${row}.js`)
-  for await (const figure of measure(transcripts)) console.log(line(figure))
+  for await (const figure of measure(transcripts)) {
+    console.log(line(figure))
+    if (!values.chart || !figure.panel) continue
+    panels.push(figure.panel)
+    writeFileSync(values.chart, chart(panels))
+  }
 }

@@ -12,6 +12,8 @@ function messageRecord(line) {
   }
 }
 
+const toMessage = ({ message, ...envelope }, index) => ({ ...envelope, ...message, uuid: `${index}-${envelope.uuid}` })
+
 /** The input of every row: a folder of Claude Code transcripts, and the messages in it. */
 export function transcriptsIn(root, paths, origin) {
   const files = paths.toSorted().map((path) => join(root, path))
@@ -20,22 +22,34 @@ export function transcriptsIn(root, paths, origin) {
   ok(records.length > 0, 'The folder holds no Claude Code messages.')
   const sizes = records.map((record) => Buffer.byteLength(JSON.stringify(record))).sort((a, b) => a - b)
   const kilobytesAt = (share) => (sizes[Math.floor(sizes.length * share)] / 1000).toFixed(1)
+  const shortRecords = records.filter((record) => Buffer.byteLength(JSON.stringify(record)) <= sizes[sizes.length >> 2])
+  const sample = (count) =>
+    Array.from(
+      { length: count },
+      (_, index) => records[Math.floor(index * Math.max(1, records.length / count)) % records.length],
+    )
 
   return {
     root,
     paths,
     bytes,
     records,
+    /** The shortest quarter, for filling a large journal quickly. */
+    shortRecords,
+    /** Records taken evenly from all files. */
+    sample,
     summary:
       `${paths.length} ${origin} transcripts, ${(bytes / 1e6).toFixed(1)} MB; ` +
       `${records.length} messages, median ${kilobytesAt(0.5)} KB, p99 ${kilobytesAt(0.99)} KB`,
 
     /** Messages as an application appends them, taken evenly from all files, each with an id of its own. */
-    messages: (count) =>
+    messages: (count) => sample(count).map(toMessage),
+
+    /** A stretch of an endless series of short ones. They have no time of their own, so the last appended is newest. */
+    shortMessages: (from, count) =>
       Array.from({ length: count }, (_, index) => {
-        const { message, ...envelope } =
-          records[Math.floor(index * Math.max(1, records.length / count)) % records.length]
-        return { ...envelope, ...message, uuid: `${index}-${envelope.uuid}` }
+        const { timestamp: _time, ...record } = shortRecords[(from + index) % shortRecords.length]
+        return toMessage(record, from + index)
       }),
   }
 }

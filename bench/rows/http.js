@@ -14,6 +14,7 @@ const CLIENTS = 64
 /** A server is a long-lived process, so both are timed once their code is compiled. */
 const WARM_UP = CLIENTS * 64
 const MESSAGES = CLIENTS * 64
+const ROUNDS = 3
 
 const program = (path) => fileURLToPath(new URL(path, import.meta.url))
 const SERVERS = {
@@ -67,6 +68,6 @@ export async function* measure(transcripts) {
     return ms
   }
 
-  const speed = await againstBare(workload, MESSAGES, 'messages', SERVERS)
+  const speed = await againstBare(workload, MESSAGES, 'messages', SERVERS, ROUNDS)
   yield { name: `${CLIENTS} HTTP clients, speed against a bare Hono route`, atLeast: 0.5, ...speed }
 }

@@ -4,6 +4,7 @@ import { barePostgres } from '../stores/bare-postgres.js'
 import { journalOnPostgres } from '../stores/journal.js'
 import { appending } from '../workloads.js'
 
+const ROUNDS = 5
 const ROWS = [
   { name: 'PostgreSQL: awaited single appends, speed against bare', sessions: 1, messages: 1000, atLeast: 0.3 },
   {
@@ -22,7 +23,13 @@ export async function* measure(transcripts) {
     for (const { sessions, messages, ...row } of ROWS) {
       yield {
         ...row,
-        ...(await againstBare(appending(transcripts.messages(messages), sessions), messages, 'messages', stores)),
+        ...(await againstBare(
+          appending(transcripts.messages(messages), sessions),
+          messages,
+          'messages',
+          stores,
+          ROUNDS,
+        )),
       }
     }
   } finally {

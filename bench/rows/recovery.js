@@ -4,8 +4,9 @@ import { join } from 'node:path'
 import { openJournal } from '../../dist/index.js'
 import { runCommand } from '../run-command.js'
 import { inScratch } from '../scratch.js'
+import { timeAtTenfold } from '../tenfold.js'
 
-const USUAL_MESSAGES = 5000
+const USUAL_MESSAGES = 2000
 const SESSIONS = 50
 
 async function measureAt(transcripts, times) {
@@ -40,8 +41,7 @@ export async function* measure(transcripts) {
   const [usual, large] = [await measureAt(transcripts, 1), await measureAt(transcripts, 10)]
   for (const command of ['backup', 'replay', 'salvage']) {
     const [one, ten] = [usual[command], large[command]]
-    const detail = `${(ten.ms / 1000).toFixed(1)} s for ${large.megabytes.toFixed(0)} MB, ${(one.ms / 1000).toFixed(1)} s for ${usual.megabytes.toFixed(0)} MB`
-    yield { name: `time of \`${command}\` at ten times the size`, value: ten.ms / one.ms, atMost: 10, detail }
+    yield timeAtTenfold(command, usual, large)
     yield {
       name: `peak memory of \`${command}\` there`,
       value: ten.peakBytes / 1e6,

@@ -1,9 +1,13 @@
-import { againstBare } from '../against-bare.js'
-import { appending } from '../workloads.js'
+import { appendRates } from '../against-peers.js'
 
-const MESSAGES = 2000
-
-export async function* measure(transcripts) {
-  const speed = await againstBare(appending(transcripts.messages(MESSAGES), 1), MESSAGES, 'messages')
-  yield { name: 'awaited single appends, speed against bare', atLeast: 0.5, ...speed }
-}
+export const measure = (transcripts) =>
+  appendRates(transcripts, {
+    title: 'awaited single appends',
+    baseline: 'bare',
+    sessions: 1,
+    messages: 2000,
+    // LangGraph slows as a thread grows, so a short one favours it.
+    fewer: { Emmett: 500, Mastra: 500, LangGraph: 100 },
+    ofBare: 0.5,
+    ofPeer: 1.5,
+  })

@@ -13,6 +13,8 @@ async function open(target, options) {
 
     messages: async (sessionId) => (await journal.session(sessionId).transcript()).items.map(({ raw }) => raw),
 
+    newest: async (limit) => (await journal.sessions({ limit })).items.map(({ id }) => id),
+
     sync: ({ root }) => journal.sync([root]),
 
     files: (paths) =>
