@@ -22,6 +22,14 @@ export const allTokens = (usage: Usage): number =>
 export const printed = (value: unknown): string =>
   typeof value === 'string' ? value : JSON.stringify(value ?? null, null, 2)
 
+// biome-ignore lint/suspicious/noControlCharactersInRegex: a terminal's codes start with one
+const TERMINAL_COLOURS = /\u001b\[[\d;]*m/g
+const DIRECTION_OVERRIDES = /[\u202d\u202e]/g
+
+/** Drops a terminal's colours, and spells out the characters that make a command read as another. */
+export const legible = (text: string): string =>
+  text.replace(TERMINAL_COLOURS, '').replace(DIRECTION_OVERRIDES, (mark) => `\\u${mark.charCodeAt(0).toString(16)}`)
+
 export function ago(time: string): string {
   const minutes = Math.floor((Date.now() - Date.parse(time)) / 60_000)
   if (minutes < -1 || minutes >= 7 * 24 * 60) return days.format(new Date(time))

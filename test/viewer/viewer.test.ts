@@ -316,6 +316,27 @@ describe.skipIf(!hasChromium)('the viewer', () => {
     expect(requested).toEqual([])
   })
 
+  it('keeps terminal output, reversed text and a table of empty cells readable', async () => {
+    const { journal, path } = await syncedJournal()
+    const table = `${'|a'.repeat(900)}\n${'|-'.repeat(900)}\n${'x\n'.repeat(2000)}`
+    await journal.session('chat').append([user('m1', '\u001b[31mred\u001b[0m \u202etxt.exe'), assistant('m2', table)])
+    const { page } = await openViewer(path, 'sessions/chat')
+
+    await eventually(() => texts(page)).toEqual(['red \\u202etxt.exe'])
+    expect(await page.locator('.prose pre').textContent()).toBe(table)
+  })
+
+  it('scrolls a session that was chosen by keyboard, also after a tick in the filters', async () => {
+    const { path } = await syncedJournal({ [SESSION]: turns(1, 40) })
+    const { page } = await openViewer(path, 'sessions?status=all')
+    await page.locator('.row').waitFor()
+    await page.getByLabel('With subagents').focus()
+    await page.keyboard.press('j')
+    await eventually(() => isInView(message(page, 40))).toBe(true)
+    await page.keyboard.press('PageUp')
+    await eventually(() => isInView(message(page, 40))).toBe(false)
+  })
+
   it('asks for the token, and sends it with every kind of request', async () => {
     const token = 'a-token-that-is-long-enough'
     const { path } = await syncedJournal({ [SESSION]: turns(1, 2) })

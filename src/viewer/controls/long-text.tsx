@@ -1,6 +1,6 @@
 import type { VNode } from 'preact'
 import { useState } from 'preact/hooks'
-import { counted, printed } from '../wording.js'
+import { counted, legible, printed } from '../wording.js'
 
 const FIRST_CHARACTERS = 8000
 
@@ -9,7 +9,7 @@ export function LongText({ text, show }: { text: string; show: (portion: string)
   const [length, setLength] = useState(FIRST_CHARACTERS)
   return (
     <>
-      {show(text.slice(0, length))}
+      {show(legible(text.slice(0, length)))}
       {text.length > length && (
         <button type="button" class="more" onClick={() => setLength(length * 4)}>
           Show more ({counted(text.length - length, 'character')} left)

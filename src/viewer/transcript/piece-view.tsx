@@ -1,6 +1,7 @@
 import type { ComponentChildren, VNode } from 'preact'
 import { Fold } from '../controls/fold.js'
 import { Code, LongText } from '../controls/long-text.js'
+import { legible } from '../wording.js'
 import type { Piece } from './arrange.js'
 import { Markdown } from './markdown.js'
 import { MediaView } from './media-view.js'
@@ -15,7 +16,7 @@ export function PieceView({ piece: { part, result }, startsOpen }: { piece: Piec
       summary={
         <>
           <b class={part.type}>{label}</b>
-          <span class="clipped">{hintOf(about)}</span>
+          <span class="clipped">{legible(hintOf(about) ?? '')}</span>
           {failed && <span class="badge bad">failed</span>}
         </>
       }

@@ -40,6 +40,10 @@ const ALLOWED: Config = {
   ALLOWED_URI_REGEXP: WEB_ADDRESS,
 }
 
+/** A table's short rows are filled up, so a few kilobytes can ask for enough cells to freeze the page. */
+const MOST_GROWTH = 40
+
 export function renderMarkdown(text: string): string {
-  return DOMPurify.sanitize(markdown.render(text), ALLOWED)
+  const html = markdown.render(text)
+  return DOMPurify.sanitize(html.length > text.length * MOST_GROWTH ? `<pre>${escapeHtml(text)}</pre>` : html, ALLOWED)
 }

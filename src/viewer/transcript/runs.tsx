@@ -3,6 +3,7 @@ import { journal } from '../api/journal.js'
 import { useLoaded } from '../api/use-loaded.js'
 import { Ago } from '../controls/ago.js'
 import type { LiveSession } from '../sessions/use-live-session.js'
+import { legible } from '../wording.js'
 import { Markdown } from './markdown.js'
 
 const MISHAPS: Record<string, string> = { failed: 'failed', cancelled: 'was cancelled', interrupted: 'was interrupted' }
@@ -27,7 +28,7 @@ export function Runs({ sessionId, live }: { sessionId: string; live: LiveSession
             <b>Assistant</b>
             <span class="badge good">{phase ?? 'running'}</span>
           </header>
-          <Markdown text={text} />
+          <Markdown text={legible(text)} />
         </article>
       ))}
     </>

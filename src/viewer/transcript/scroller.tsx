@@ -1,4 +1,5 @@
 import { Component, type ComponentChildren, type RefObject, type VNode } from 'preact'
+import { isTyping } from '../navigation/use-keys.js'
 import type { Jump } from './frame.js'
 
 const BOTTOM_PX = 40
@@ -34,8 +35,6 @@ export class Scroller extends Component<ScrollerProps> {
     this.#lastHeight = element.clientHeight
     this.#resizes.observe(element)
     this.#jump()
-    // So that the arrow keys scroll it, unless the reader is busy elsewhere.
-    if (document.activeElement === document.body) element.focus({ preventScroll: true })
   }
 
   override componentWillUnmount(): void {
@@ -59,6 +58,8 @@ export class Scroller extends Component<ScrollerProps> {
     const { to } = this.props.jump
     if (to === 'message') this.props.element.current?.querySelector('.linked')?.scrollIntoView()
     this.#scrollBy({ start: Number.NEGATIVE_INFINITY, end: Number.POSITIVE_INFINITY, message: 0 }[to])
+    // So that the arrow keys scroll it.
+    if (!isTyping()) this.props.element.current?.focus({ preventScroll: true })
   }
 
   #scrollBy(pixels: number): void {
