@@ -5,7 +5,7 @@ import { text } from 'node:stream/consumers'
 import { fileURLToPath } from 'node:url'
 import { timed } from './interleave.js'
 
-const cli = fileURLToPath(new URL('../dist/cli.js', import.meta.url))
+const cli = fileURLToPath(new URL('../dist/cli.cjs', import.meta.url))
 const probe = new URL('report-peak-memory.js', import.meta.url).href
 
 /** Runs the built command as a user would, with no heap limit. `read` consumes its standard output. */

@@ -21,7 +21,7 @@ const say = (text) => console.log(text.trimEnd().replace(/^(?=.)/gm, '   '))
 
 function command(...args) {
   const env = { ...process.env, SESSION_JOURNAL: journal }
-  const run = spawnSync(process.execPath, [join(dist, 'cli.js'), ...args], { cwd: scratch, env, encoding: 'utf8' })
+  const run = spawnSync(process.execPath, [join(dist, 'cli.cjs'), ...args], { cwd: scratch, env, encoding: 'utf8' })
   assert.equal(run.status, 0, `session-journal ${args.join(' ')} failed: ${run.stderr}${run.stdout}`)
   return run.stdout
 }
@@ -73,7 +73,7 @@ try {
   assert.deepEqual(checksums(), originals)
   say(colors.green(`All ${Object.keys(originals).length} files are identical, byte for byte.`))
 
-  console.log(`\nNow for your own sessions: ${colors.cyan('node dist/cli.js sync ~/.claude/projects')}`)
+  console.log(`\nNow for your own sessions: ${colors.cyan('node dist/cli.cjs sync ~/.claude/projects')}`)
 } finally {
   rmSync(scratch, { recursive: true, force: true })
 }

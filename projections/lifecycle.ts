@@ -17,7 +17,10 @@ export async function labelsOf(rows: Rows, session: SessionRow): Promise<Labels>
   return { tags: session.tags, metadata: stored?.value ?? {} }
 }
 
-export async function metadataOf(db: Database, sessions: readonly SessionRow[]): Promise<Map<string, JsonObject>> {
+export async function metadataOf(
+  db: Database,
+  sessions: readonly Pick<SessionRow, 'sessionId' | 'hasMetadata'>[],
+): Promise<Map<string, JsonObject>> {
   const ids = sessions.filter((session) => session.hasMetadata).map((session) => session.sessionId)
   const rows = ids.length > 0 ? await db.selectFrom('metadata').selectAll().where('sessionId', 'in', ids).execute() : []
   return new Map(rows.map(({ sessionId, value }) => [sessionId, JSON.parse(value)]))

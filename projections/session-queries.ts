@@ -2,7 +2,7 @@ import { type Expression, type SqlBool, sql } from 'kysely'
 import { keyFor, storable } from '../src/model/ids.js'
 import type { Conditions, Database } from '../src/model/projection.js'
 import type { Parent, SessionFilters } from '../src/model/session-info.js'
-import { decodeRow } from '../src/model/table.js'
+import { columnsOf, decodeRow } from '../src/model/table.js'
 import { type SessionRow, sessions } from './sessions.js'
 
 export type SessionPlace = [updatedAt: number, updatedBy: number]
@@ -53,16 +53,17 @@ export async function isPurged(
   return (await Promise.all(family.map((id) => findSession(db, id)))).some((session) => session?.status === 'purged')
 }
 
-/** Newest first. */
-export async function listSessions(
+/** Newest first. The time of a list goes by its columns, so a caller that needs few names them. */
+export async function listSessions<Column extends keyof SessionRow = keyof SessionRow>(
   db: Database,
   filters: SessionFilters,
   after: SessionPlace | undefined,
   limit: number,
-): Promise<SessionRow[]> {
+  columns?: readonly Column[],
+): Promise<Pick<SessionRow, Column>[]> {
   let query = db
     .selectFrom('sessions')
-    .selectAll()
+    .select(columns ?? columnsOf(sessions).map(([name]) => name))
     .where((eb) => matching(eb, filters))
   if (after) query = query.where(sql`("updatedAt", "updatedBy")`, '<', sql`(${after[0]}, ${after[1]})`)
   const rows = await query.orderBy('updatedAt', 'desc').orderBy('updatedBy', 'desc').limit(limit).execute()

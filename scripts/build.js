@@ -35,7 +35,14 @@ export async function buildInto(outdir) {
     },
   })
   const oneFile = { ...shared, splitting: false }
-  await build({ ...oneFile, entryPoints: { cli: 'src/cli/main.ts' }, external: ['./run-program.js'] })
+  // As CommonJS, since starting Node's loader of modules would take a tenth of a hook's time.
+  await build({
+    ...oneFile,
+    entryPoints: { cli: 'src/cli/main.ts' },
+    external: ['./run-program.js'],
+    format: 'cjs',
+    outExtension: { '.js': '.cjs' },
+  })
   // Built apart, the hook holds only the part of the library that it calls. See load-hook.ts for its form.
   await build({
     ...oneFile,
@@ -49,7 +56,7 @@ export async function buildInto(outdir) {
     footer: { js: '})' },
   })
   await buildViewer(outdir)
-  chmodSync(join(outdir, 'cli.js'), 0o755)
+  chmodSync(join(outdir, 'cli.cjs'), 0o755)
 }
 
 if (process.argv[1] === fileURLToPath(import.meta.url)) await buildInto(join(root, 'dist'))

@@ -8,7 +8,7 @@ import { interleave, timed } from '../interleave.js'
 import { runCommand } from '../run-command.js'
 import { scratch } from '../scratch.js'
 
-const cli = fileURLToPath(new URL('../../dist/cli.js', import.meta.url))
+const cli = fileURLToPath(new URL('../../dist/cli.cjs', import.meta.url))
 const SESSION = '00000000-0000-4000-8000-000000000001'
 const EARLIER_MESSAGES = 200
 /** A hook's follower starts up behind it, and would slow down whichever process came next. */

@@ -20,7 +20,7 @@ const program = (path) => fileURLToPath(new URL(path, import.meta.url))
 const SERVERS = {
   journal: {
     open: journal,
-    args: (folder) => [program('../../dist/cli.js'), 'serve', '--port', '0', '--journal', join(folder, 'journal.db')],
+    args: (folder) => [program('../../dist/cli.cjs'), 'serve', '--port', '0', '--journal', join(folder, 'journal.db')],
   },
   bare: { open: bare, args: (folder) => [program('../bare-server.js'), folder] },
 }

@@ -6,5 +6,9 @@ const args = process.argv.slice(2)
 const hookLine = readHookLine(args)
 
 // An agent waits for its hook, which therefore loads neither the other commands nor their parser.
-if (hookLine) await loadHook().runHook(hookLine)
-else process.exitCode = await (await import('./run-program.js')).runProgram(args)
+if (hookLine) void loadHook().runHook(hookLine)
+else void run()
+
+async function run(): Promise<void> {
+  process.exitCode = await (await import('./run-program.js')).runProgram(args)
+}

@@ -6,6 +6,7 @@ import { invalidInput, type JournalError, toJournalError } from '../model/journa
 import { LONGEST_TIMER_MS } from '../model/limits.js'
 import type { Projection } from '../model/projection.js'
 import { lastPosition } from './event-queries.js'
+import { prepare } from './fold-page.js'
 import { behind, findMark } from './projection-mark.js'
 import type { Projector } from './projector.js'
 
@@ -47,12 +48,9 @@ export class Followers {
     this.#poke()
   }
 
-  #prepare(events: readonly LogEvent[]): void {
-    try {
-      for (const { prepare } of this.all) if (prepare) for (const event of events) prepare(event)
-    } catch {
-      // The fold meets the same fault, and reports it.
-    }
+  /** The fold meets any fault again, and reports it. */
+  async #prepare(events: readonly LogEvent[]): Promise<void> {
+    for (const projection of this.all) await prepare(projection, events).catch(() => undefined)
   }
 
   #poke(): void {

@@ -33,8 +33,9 @@ function pack(bytes: Buffer, compressed: Buffer | undefined, canonical?: string)
 /** JSON in its writer's key order, and the canonical form of the same. */
 export function jsonPayload(json: string, canonical: string): Payload {
   const bytes = Buffer.from(json)
-  const isLarge = bytes.length >= COMPRESS_APPENDS_FROM_BYTES
-  return pack(bytes, isLarge ? brotliCompressSync(bytes, quickly(bytes)) : undefined, canonical)
+  const compressed = bytes.length >= COMPRESS_APPENDS_FROM_BYTES ? brotliCompressSync(bytes, quickly(bytes)) : bytes
+  // An image in base64 shrinks by a quarter, which is not worth inflating it at each load.
+  return pack(bytes, compressed.length < bytes.length / 2 ? compressed : undefined, canonical)
 }
 
 /** The `body` and `payload` of a draft. */

@@ -5,10 +5,9 @@ import type { LogEvent } from '../model/event.js'
 import { throwIfAborted } from '../model/journal-error.js'
 import type { WorkOptions } from '../model/progress.js'
 import type { Database, Projection } from '../model/projection.js'
-import { lastPosition, readPage } from './event-queries.js'
-import { decodeEvent } from './event-row.js'
-import { lostRanges, undeclared } from './lost-ranges.js'
-import { damagedEvent } from './payload.js'
+import { breathe } from './breathe.js'
+import { lastPosition } from './event-queries.js'
+import { eventsAfter, foldInto, prepare } from './fold-page.js'
 import {
   checkNotBeyond,
   checkNotNewer,
@@ -84,7 +83,10 @@ export class Projector {
       if (mark.position >= total) return
       // Decoding is most of the work, and needs no lock.
       const isFollower = kind === 'projection' && projection !== core
-      const events = (isFollower && this.recent.after(mark.position, total)) || (await eventsAfter(reader, mark))
+      const events =
+        (isFollower && this.recent.after(mark.position, total)) || (await eventsAfter(reader, mark.position))
+      await prepare(projection, events)
+      await breathe()
       await this.#engine.write(
         async (transaction) => {
           const current = await findMark(transaction.db, kind, projection)
@@ -103,7 +105,7 @@ export class Projector {
     const mark = await findMark(db, 'rebuild', projection)
     if (!mark) return true
     checkNotNewer(mark, projection)
-    const events = await eventsAfter(db, mark)
+    const events = await eventsAfter(db, mark.position)
     await fold(transaction, 'rebuild', projection, events)
     const reached = events.at(-1)?.position ?? mark.position
     if (projection === core && reached < (await transaction.head()).position) return false
@@ -122,18 +124,6 @@ async function checkedMark(db: Database, projection: Projection): Promise<Mark |
   return mark
 }
 
-/** The next page. Folding across a gap that no recovery declared would give answers that look whole. */
-async function eventsAfter(db: Database, { position }: Mark): Promise<LogEvent[]> {
-  const rows = await readPage(db, { after: position })
-  const gaps = rows
-    .map((row, index) => ({ from: (rows[index - 1]?.position ?? position) + 1, to: row.position - 1 }))
-    .filter(({ from, to }) => from <= to)
-  const declared = gaps.length > 0 ? await lostRanges(db) : []
-  const [missing] = gaps.flatMap((gap) => undeclared(gap, declared))
-  if (missing) throw damagedEvent(missing.from, 'is missing')
-  return rows.map(decodeEvent)
-}
-
 async function fold(
   transaction: Transaction,
   kind: MarkKind,
@@ -142,10 +132,7 @@ async function fold(
 ): Promise<void> {
   const last = events.at(-1)
   if (!last) return
-  const rows = new RowCache(transaction, kind === 'rebuild' ? shadowOf : undefined)
-  for (const event of events) projection.want(rows, event)
-  for (const event of events) await projection.fold(rows, event)
-  rows.save()
+  await foldInto(new RowCache(transaction, kind === 'rebuild' ? shadowOf : undefined), projection, events)
   saveMark(transaction, kind, projection, last.position)
 }
 

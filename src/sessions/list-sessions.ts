@@ -6,12 +6,12 @@ import type { Log } from '../log/log.js'
 import { checkOptions } from '../model/check.js'
 import { Cursor, DEFAULT_PAGE_SIZE, PAGE_RULES, type Page, type PageOptions, take } from '../model/page.js'
 import { FILTER_RULES, type SessionFilters, type SessionInfo } from '../model/session-info.js'
-import { describeSessions, isMissing } from './session-info.js'
+import { DESCRIBED, describeSessions, isMissing } from './session-info.js'
 
 const SCAN_PAGE_SIZE = 500
 
 const cursors = new Cursor<SessionPlace>('sessions', 'number', 'number')
-const placeOf = (row: SessionRow): SessionPlace => [row.updatedAt, row.updatedBy]
+const placeOf = (row: Pick<SessionRow, 'updatedAt' | 'updatedBy'>): SessionPlace => [row.updatedAt, row.updatedBy]
 
 export async function sessionsPage(log: Log, options: SessionFilters & PageOptions): Promise<Page<SessionInfo>> {
   checkOptions(options, { ...FILTER_RULES, ...PAGE_RULES })
@@ -20,7 +20,7 @@ export async function sessionsPage(log: Log, options: SessionFilters & PageOptio
   const after = cursors.read(cursor)
   const rows =
     filters.missing === undefined
-      ? await listSessions(log.db, filters, after, limit + 1)
+      ? await listSessions(log.db, filters, after, limit + 1, [...DESCRIBED, 'updatedBy'])
       : await take(scanSessions(log, filters, after), limit + 1)
   const page = cursors.page(rows, limit, placeOf)
   return { ...page, items: await describeSessions(log, page.items) }

@@ -7,6 +7,14 @@ import type { Log } from '../log/log.js'
 import { ensure } from '../model/ensure.js'
 import type { SessionInfo } from '../model/session-info.js'
 
+export const DESCRIBED = [
+  ...(['sessionId', 'status', 'format', 'title', 'cwd', 'tags', 'pinned', 'hasMetadata', 'route', 'parentId'] as const),
+  ...(['relation', 'messageCount', 'sourceCount', 'createdAt', 'updatedAt', 'lastRecordedAt', 'sequence'] as const),
+  ...(['inputTokens', 'outputTokens', 'cacheReadTokens', 'cacheWriteTokens'] as const),
+]
+
+type DescribedRow = Pick<SessionRow, (typeof DESCRIBED)[number]>
+
 /** Whether a file is gone is asked of the disk, so the answer is never stale. Another host's files are not judged. */
 export function isMissing(log: Log, { host, path, detail }: SourceWatermark): boolean {
   return (
@@ -15,7 +23,7 @@ export function isMissing(log: Log, { host, path, detail }: SourceWatermark): bo
   )
 }
 
-export async function describeSessions(log: Log, rows: SessionRow[]): Promise<SessionInfo[]> {
+export async function describeSessions(log: Log, rows: DescribedRow[]): Promise<SessionInfo[]> {
   const sessionIds = rows.filter((row) => row.sourceCount > 0).map((row) => row.sessionId)
   const sources = new Map<string, SessionInfo['sources']>()
   const watermarks = await listWatermarks<SourceState>(log.db, ['source', 'document'], { sessionIds })
@@ -29,7 +37,7 @@ export async function describeSessions(log: Log, rows: SessionRow[]): Promise<Se
   return rows.map((row) => toInfo(row, metadata.get(row.sessionId) ?? {}, sources.get(row.sessionId) ?? []))
 }
 
-function toInfo(row: SessionRow, metadata: SessionInfo['metadata'], sources: SessionInfo['sources']): SessionInfo {
+function toInfo(row: DescribedRow, metadata: SessionInfo['metadata'], sources: SessionInfo['sources']): SessionInfo {
   const { inputTokens, outputTokens, cacheReadTokens, cacheWriteTokens } = row
   const info: SessionInfo = {
     id: row.sessionId,

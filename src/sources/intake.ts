@@ -2,7 +2,7 @@ import type { Command } from '../log/commit.js'
 import type { Log } from '../log/log.js'
 import { MIB } from '../model/limits.js'
 
-const GROUP_BYTES = MIB
+const GROUP_BYTES = MIB / 2
 const GROUP_COMMANDS = 200
 
 /** Gathers a sync's commands in order, and commits them in groups: many small files share an fsync, and a large one never fills the memory. */

@@ -1,4 +1,5 @@
 import { asRead, type SourceState } from '../../projections/sources.js'
+import { breathe } from '../log/breathe.js'
 import { throwIfAborted } from '../model/journal-error.js'
 import { fullPath } from '../model/source.js'
 import { bindFile, formOf } from './bind-file.js'
@@ -59,5 +60,6 @@ async function storeTail(sync: FileSync, writer: SourceWriter, file: SourceFile,
     writer.add(piece, end === file.size ? stamp : undefined)
     if (!file.isDecoded) sync.onOffset(end)
     await sync.intake.flushIfFull()
+    await breathe()
   }
 }

@@ -199,7 +199,7 @@ describe('errors hold no password', () => {
     mkdirSync(join(app, 'node_modules'))
     symlinkSync(resolve('node_modules/better-sqlite3'), join(app, 'node_modules/better-sqlite3'))
     const url = `postgres://me:hunter2@127.0.0.1:${await freePort()}/db`
-    const child = spawn(process.execPath, [join(app, 'cli.js'), 'list', '--json', '--journal', url])
+    const child = spawn(process.execPath, [join(app, 'cli.cjs'), 'list', '--json', '--journal', url])
     const { error } = JSON.parse(Buffer.concat(await child.stdout.toArray()))
     expect(error).toEqual({ code: 'journal_unavailable', message: expect.stringMatching(/^[^2]*npm install pg$/) })
   })

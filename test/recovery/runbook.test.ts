@@ -13,7 +13,7 @@ test("the runbook's commands bring everything back from each disaster", () => {
   chmodSync(
     write(
       at('bin/session-journal'),
-      `#!/bin/sh\nexec '${process.execPath}' '${join(inject('dist'), 'cli.js')}' "$@"\n`,
+      `#!/bin/sh\nexec '${process.execPath}' '${join(inject('dist'), 'cli.cjs')}' "$@"\n`,
     ),
     0o755,
   )

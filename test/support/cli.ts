@@ -19,7 +19,7 @@ export async function outcomeOf(child) {
   return { status, stdout, stderr }
 }
 
-export const startCli = (args, options) => startNode([join(inject('dist'), 'cli.js'), ...args], options)
+export const startCli = (args, options) => startNode([join(inject('dist'), 'cli.cjs'), ...args], options)
 
 /** Runs the built command to its end: `{ status, stdout, stderr }`. */
 export const runCli = (args, options) => outcomeOf(startCli(args, options))

@@ -1,25 +1,21 @@
-import { createRequire } from 'node:module'
-import { fileURLToPath } from 'node:url'
+import { readFileSync, renameSync, writeFileSync } from 'node:fs'
+import { join } from 'node:path'
 import { Script } from 'node:vm'
 import type * as Hook from './run-hook.js'
-
-const require = createRequire(import.meta.url)
-// Importing it would load its streams and promises too.
-const { readFileSync, renameSync, writeFileSync } = require('node:fs') as typeof import('node:fs')
 
 /**
  * Loads `run-hook.ts`, which the build makes into one file that evaluates to a function. Compiling it takes longer than
  * running it, so V8's compiled code is kept beside it, where that folder can be written.
  */
 export function loadHook(): typeof Hook {
-  const filename = fileURLToPath(new URL('hook.js', import.meta.url))
+  const filename = join(__dirname, 'hook.js')
   const cache = `${filename}.${process.arch}-${process.versions.v8}.cache`
   const cachedData = attempt(() => readFileSync(cache))
-  const script = new Script(readFileSync(filename, 'utf8'), { filename, cachedData })
+  const script = new Script(readFileSync(filename).toString(), { filename, cachedData })
   // At the exit, it holds the functions that a real run needs.
   if (!cachedData || script.cachedDataRejected) process.once('exit', () => attempt(() => save(script, cache)))
   const module = { exports: {} }
-  script.runInThisContext()(module, require, import.meta.url)
+  script.runInThisContext()(module, require, __filename)
   return module.exports as typeof Hook
 }
 

@@ -33,18 +33,31 @@ function fold(word: string): string {
   return bare.replace(ORNATE, (letter) => PLAINER[letter] as string).normalize('NFC')
 }
 
-const [NONE, DIGIT, LOWER, UPPER] = [0, 1, 2, 4]
-const ASCII_KINDS = Uint8Array.from({ length: 128 }, (_, code) => {
-  const character = String.fromCharCode(code)
-  return /\d/.test(character) ? DIGIT : /[a-z]/.test(character) ? LOWER : /[A-Z]/.test(character) ? UPPER : NONE
-})
+const [UNKNOWN, NONE, DIGIT, LOWER, UPPER, OTHER] = [0, 1, 2, 4, 8, 16]
+const KIND_PATTERNS: [RegExp, number][] = [
+  [/[0-9]/, DIGIT],
+  [/[a-z]/, LOWER],
+  [/[A-Z]/, UPPER],
+  [new RegExp(`[\\p{L}\\p{N}\\p{M}\\p{Cs}\\p{Extended_Pictographic}${UNSPACED}]`, 'v'), OTHER],
+]
+/** By UTF-16 code unit, filled as they are met. */
+const kinds = new Uint8Array(0x10000)
+
+function kindAt(text: string, index: number): number {
+  const code = text.charCodeAt(index)
+  if (kinds[code] === UNKNOWN) kinds[code] = kindOf(text[index] as string)
+  return kinds[code] as number
+}
+
+function kindOf(unit: string): number {
+  return KIND_PATTERNS.find(([pattern]) => pattern.test(unit))?.[1] ?? NONE
+}
 
 /** Gives each word to `visit`, until that returns true. A term holds no space, and no ASCII but letters and digits. */
 export function eachWord(text: string, visit: (word: Word) => unknown): void {
   let character: Word | undefined
   for (let start = 0; start < text.length; ) {
-    const code = text.charCodeAt(start)
-    if (code < 128 && ASCII_KINDS[code] === NONE) {
+    if (kindAt(text, start) === NONE) {
       start++
       continue
     }
@@ -61,15 +74,14 @@ function plainWordAt(text: string, start: number): Word | undefined {
   let end = start
   let laterKinds = NONE
   for (; end < text.length; end++) {
-    const code = text.charCodeAt(end)
-    if (code >= 128) return undefined
-    const kind = ASCII_KINDS[code] as number
+    const kind = kindAt(text, end)
+    if (kind === OTHER) return undefined
     if (kind === NONE || end - start === LONGEST_WORD) break
     if (end > start) laterKinds |= kind
   }
   const written = text.slice(start, end)
   const mayHaveHump = (laterKinds & UPPER) !== 0
-  const term = mayHaveHump || ASCII_KINDS[text.charCodeAt(start)] === UPPER ? written.toLowerCase() : written
+  const term = mayHaveHump || kindAt(text, start) === UPPER ? written.toLowerCase() : written
   return {
     term,
     parts: mayHaveHump ? plainPartsOf(written, term) : undefined,
@@ -98,13 +110,12 @@ function otherWordAt(text: string, start: number, before: Word | undefined): Wor
 
 /** Cuts where `HUMP` would. */
 function plainPartsOf(written: string, term: string): string[] | undefined {
-  const kindAt = (index: number): number | undefined => ASCII_KINDS[written.charCodeAt(index)]
   const parts: string[] = []
   let start = 0
   for (let index = 1; index < written.length; index++) {
     const isHump =
-      kindAt(index) === UPPER &&
-      (kindAt(index - 1) !== UPPER || (index + 1 < written.length && kindAt(index + 1) === LOWER))
+      kindAt(written, index) === UPPER &&
+      (kindAt(written, index - 1) !== UPPER || (index + 1 < written.length && kindAt(written, index + 1) === LOWER))
     if (!isHump) continue
     parts.push(term.slice(start, index))
     start = index

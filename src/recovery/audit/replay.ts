@@ -4,10 +4,7 @@ import { join } from 'node:path'
 import { createTable } from '../../engines/create-table.js'
 import type { Engine } from '../../engines/engine.js'
 import { openEngine } from '../../engines/open-engine.js'
-import { readPage } from '../../log/event-queries.js'
-import { decodeEvent } from '../../log/event-row.js'
-import { lostRanges, undeclared } from '../../log/lost-ranges.js'
-import { damagedEvent } from '../../log/payload.js'
+import { eventsAfter, foldInto, prepare } from '../../log/fold-page.js'
 import { RowCache } from '../../log/row-cache.js'
 import type { Database, Projection } from '../../model/projection.js'
 import type { Inspection } from './finding.js'
@@ -50,21 +47,11 @@ export class Replay {
 
   async advanceTo(position: number): Promise<void> {
     const { log, pause } = this.#inspection
-    const declared = await lostRanges(log.db)
     while (this.#position < position) {
-      const page = await readPage(log.db, { after: this.#position, before: position + 1 })
-      for (const next of page.length > 0 ? page.map((row) => row.position) : [position + 1]) {
-        const [missing] = undeclared({ from: this.#position + 1, to: next - 1 }, declared)
-        if (missing) throw damagedEvent(missing.from, 'is missing')
-        this.#position = Math.min(next, position)
-      }
-      const events = page.map(decodeEvent)
-      await this.#engine.write(async (transaction) => {
-        const rows = new RowCache(transaction)
-        for (const event of events) this.#projection.want(rows, event)
-        for (const event of events) await this.#projection.fold(rows, event)
-        rows.save()
-      })
+      const events = await eventsAfter(log.db, this.#position, position + 1)
+      await prepare(this.#projection, events)
+      await this.#engine.write((transaction) => foldInto(new RowCache(transaction), this.#projection, events))
+      this.#position = events.at(-1)?.position ?? position
       await pause(this.#position / position)
     }
   }
