@@ -7,22 +7,22 @@ import { type TranscriptRow, transcript } from './transcript.js'
 import { callKey, usage } from './usage.js'
 
 /** How the source of a slice compares with its session's other sources, which may be copies of the same file. */
-export interface Standing {
+export interface Precedence {
   /** The sources whose content is at least as late. Their revisions of a message stay. */
   behind: readonly number[]
   /** The sources that it has passed with this slice. */
   overtaken: readonly number[]
 }
 
-const ALONE: Standing = { behind: [], overtaken: [] }
+const ALONE: Precedence = { behind: [], overtaken: [] }
 
 /** For a slice that its source's watermark already holds. `before` is that watermark's state without it. */
-export async function standingOf(
+export async function precedenceOf(
   rows: Rows,
   { sessionId, placed }: SessionRow,
   { decoded }: LogEvent,
   before: SourceState | undefined,
-): Promise<Standing> {
+): Promise<Precedence> {
   if (!decoded || !before || Object.keys(placed ?? {}).every((other) => Number(other) === before.source)) return ALONE
   const watermarks = await rows.find(sources, (eb) => eb('sessionId', '=', sessionId))
   const states = watermarks.map(({ detail }) => detail).filter((state) => state && asRead(state).mode === 'lines')
@@ -34,7 +34,7 @@ export async function standingOf(
   }
 }
 
-export function isHeldByLater({ source, state }: TranscriptRow, { behind }: Standing): boolean {
+export function isHeldByLater({ source, state }: TranscriptRow, { behind }: Precedence): boolean {
   return source !== null && state !== 'dropped' && behind.includes(source)
 }
 
@@ -43,13 +43,13 @@ export async function withoutOutdated(
   rows: Rows,
   sessionId: string,
   event: LogEvent,
-  standing: Standing,
+  precedence: Precedence,
 ): Promise<LogEvent> {
-  if (!event.decoded || standing.behind.length === 0) return event
+  if (!event.decoded || precedence.behind.length === 0) return event
   const entries: Entry[] = []
   for (const entry of event.decoded.entries) {
     const row = entry.key && entry.message ? await rows.get(transcript, sessionId, entry.key) : undefined
-    const isOutdated = row && isHeldByLater(row, standing) && !(await reportsMore(rows, row, entry))
+    const isOutdated = row && isHeldByLater(row, precedence) && !(await reportsMore(rows, row, entry))
     if (!isOutdated) entries.push({ ...entry, title: undefined })
   }
   return entries.length === event.decoded.entries.length ? event : { ...event, decoded: { ...event.decoded, entries } }

@@ -1,7 +1,7 @@
 import type { LogEvent } from '../src/model/event.js'
 import { ownStream, sessionOfStream } from '../src/model/ids.js'
 import type { Projection, Rows } from '../src/model/projection.js'
-import { standingOf, withoutOutdated } from './copies.js'
+import { precedenceOf, withoutOutdated } from './copies.js'
 import { foldDocument, items } from './documents.js'
 import { foldLifecycle, metadata, tags } from './lifecycle.js'
 import { foldOffload, isOffload } from './offloads.js'
@@ -57,11 +57,11 @@ async function foldIntoSession(rows: Rows, sessionId: string, event: LogEvent): 
   const session = (await getSession(rows, sessionId)) ?? newSession(sessionId, event)
   if (event.type === 'document.changed') await foldDocument(rows, session, event)
   const source = event.type === 'document.changed' ? undefined : await foldSource(rows, sessionId, event)
-  const standing = await standingOf(rows, session, event, source)
-  const news = await withoutOutdated(rows, sessionId, event, standing)
+  const precedence = await precedenceOf(rows, session, event, source)
+  const news = await withoutOutdated(rows, sessionId, event, precedence)
   foldSession(session, news)
   if (event.type.startsWith('session.')) await foldLifecycle(rows, session, event)
-  await foldTranscript(rows, session, event, standing)
+  await foldTranscript(rows, session, event, precedence)
   if (event.type === 'source.retired' && source?.displaced) await dropLines(rows, session, source.source, 1)
   await foldUsage(rows, session, news)
   // A session that only ever stood in for one file, whose first line has now named another.

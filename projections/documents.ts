@@ -34,9 +34,9 @@ export interface DocumentState extends Location, Pick<DocumentChange, 'digest' |
 
 export type DocumentWatermark = Watermark<DocumentState>
 
-export const documents = watermarks<DocumentState>()
+const documents = watermarks<DocumentState>()
 
-export const documentKey = (document: string): string => `document:${keyFor(document)}`
+const documentKey = (document: string): string => `document:${keyFor(document)}`
 
 export async function itemsOf(db: Database, sessionId: string): Promise<ItemRow[]> {
   const rows = await db.selectFrom('items').selectAll().where('sessionId', '=', sessionId).orderBy('key').execute()

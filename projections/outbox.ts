@@ -50,7 +50,7 @@ export const places = watermarks<Place>()
 export const registrations = watermarks<Registration>()
 
 export const sinkStream = (name: string): string => ownStream('sink', name)
-export const placeKey = (name: string): string => `sink:${name}`
+export const sinkKey = (name: string): string => `sink:${name}`
 export const registrationKey = (name: string): string => `outbox:${name}`
 
 export async function foldSink(rows: Rows, event: LogEvent): Promise<void> {
@@ -69,7 +69,7 @@ export async function foldSink(rows: Rows, event: LogEvent): Promise<void> {
       detail: event.body as Registration,
     })
   }
-  const key = placeKey(name)
+  const key = sinkKey(name)
   const place = advance(
     (await rows.get(places, sessionId, key))?.detail ?? { cutThrough: 0, open: [], delivered: 0 },
     event,
@@ -111,7 +111,7 @@ export async function backlogOf(db: Database, name: string, from: number): Promi
   const rows = await db
     .selectFrom('sessions')
     .leftJoin('watermarks', (join) =>
-      join.onRef('watermarks.sessionId', '=', 'sessions.sessionId').on('watermarks.key', '=', placeKey(name)),
+      join.onRef('watermarks.sessionId', '=', 'sessions.sessionId').on('watermarks.key', '=', sinkKey(name)),
     )
     .select(['sessions.sessionId', 'lastBorn', 'updatedAt', 'ended', 'archived', 'detail'])
     .where('lastBorn', '>', from)

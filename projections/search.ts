@@ -2,7 +2,7 @@ import { ensure } from '../src/model/ensure.js'
 import type { LogEvent } from '../src/model/event.js'
 import type { Projection } from '../src/model/projection.js'
 import type { Table, TextRow } from '../src/model/table.js'
-import { type Document, documentsOf, type Place } from './search-documents.js'
+import { type Passage, type Place, passagesOf } from './search-passages.js'
 
 const ENTRIES = 1024
 const GRADES = 8
@@ -42,17 +42,17 @@ export const search: Projection = {
 
 function rowsOf(event: LogEvent): TextRow[] {
   return ensure(prepared, event, () =>
-    fitted(documentsOf(event)).map((document) => ({
+    fitted(passagesOf(event)).map((passage) => ({
       sessionId: event.sessionId ?? '',
-      key: String(rowidOf(document)),
-      terms: document.terms.join(' '),
+      key: String(rowidOf(passage)),
+      terms: passage.terms.join(' '),
     })),
   )
 }
 
-function fitted(documents: Document[]): Document[] {
-  const last = documents.at(-1)
-  if (!last || last.entry < ENTRIES) return documents
-  const terms = [...new Set(documents.flatMap((document) => document.terms))]
+function fitted(passages: Passage[]): Passage[] {
+  const last = passages.at(-1)
+  if (!last || last.entry < ENTRIES) return passages
+  const terms = [...new Set(passages.flatMap((passage) => passage.terms))]
   return [{ position: last.position, entry: 0, grade: CROWDED_GRADE, terms }]
 }

@@ -10,9 +10,9 @@ import { callKey, usage } from './usage.js'
 const LABEL_LENGTH = 500
 
 /** What the lines of one file say about their session. */
-export type Labels = Pick<Reading, 'title' | 'cwd' | 'parent'>
+export type SourceLabels = Pick<Reading, 'title' | 'cwd' | 'parent'>
 
-export function labelsAfter(known: Labels | undefined, entries: readonly Entry[]): Labels {
+export function labelsAfter(known: SourceLabels | undefined, entries: readonly Entry[]): SourceLabels {
   const labels = { ...known }
   for (const { title, cwd, parent } of entries) {
     if (title && (title.source === 'manual' || labels.title?.source !== 'manual')) {
@@ -31,8 +31,8 @@ export function labelsAfter(known: Labels | undefined, entries: readonly Entry[]
 export async function forgetShadowed(
   rows: Rows,
   sessionId: string,
-  { source, labels = {} }: { source: number; labels?: Labels },
-  winner: Labels | undefined,
+  { source, labels = {} }: { source: number; labels?: SourceLabels },
+  winner: SourceLabels | undefined,
 ): Promise<void> {
   const session = await getSession(rows, sessionId)
   if (!session) return

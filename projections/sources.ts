@@ -3,7 +3,7 @@ import { digestOf } from '../src/model/ids.js'
 import type { Rows } from '../src/model/projection.js'
 import type { Entry, ReadPoint } from '../src/model/reading.js'
 import { fullPath, inodeOf, type Location, locationOf, sourceKey } from '../src/model/source.js'
-import { forgetShadowed, type Labels, labelsAfter } from './shadowed.js'
+import { forgetShadowed, labelsAfter, type SourceLabels } from './shadowed.js'
 import { type Watermark, watermarks } from './watermarks.js'
 
 /** How much of a file, or of its decoded text, is stored. */
@@ -26,7 +26,7 @@ export interface SourceState extends Location, Tail {
   /** It is only kept, because another copy of it wins. */
   shadowed?: boolean
   /** What its lines say about the session, to take back if it comes to be shadowed. */
-  labels?: Labels
+  labels?: SourceLabels
   /** As of the last `stat`, which a quick sync leaves out. */
   inode?: string
   /** The file's `stat` when all of it was last verified. A file that still has it is not read. */

@@ -3,7 +3,7 @@ import { givenKey } from '../src/model/message-key.js'
 import type { Rows } from '../src/model/projection.js'
 import type { Entry } from '../src/model/reading.js'
 import { isPrivate, noteBirth } from './births.js'
-import { isHeldByLater, type Standing } from './copies.js'
+import { isHeldByLater, type Precedence } from './copies.js'
 import type { SessionRow } from './sessions.js'
 import { counts, type Pointer, type Revision, retiredKey, type TranscriptRow, transcript } from './transcript.js'
 import { keepSpare, promoteSpares, revisionOf, takeSpare } from './transcript-revisions.js'
@@ -18,7 +18,7 @@ interface Arrival {
   bytes: number
   item: number | null
   source: number | null
-  standing: Standing
+  precedence: Precedence
   inPrivate: boolean
   /** The place of a summary. Other messages find their own. */
   ordinal?: number
@@ -38,7 +38,7 @@ export async function foldTranscript(
   rows: Rows,
   session: SessionRow,
   event: LogEvent,
-  standing: Standing,
+  precedence: Precedence,
 ): Promise<void> {
   if (event.type === 'source.opened') {
     const { source, generation, line } = event.header as OpenedHeader
@@ -46,7 +46,8 @@ export async function foldTranscript(
   }
   if (!event.decoded) return foldStateChange(rows, session, event)
   const { source = null, summary } = event.header as SliceHeader
-  if (source !== null && standing.overtaken.length > 0) await promoteSpares(rows, session, source, standing.overtaken)
+  if (source !== null && precedence.overtaken.length > 0)
+    await promoteSpares(rows, session, source, precedence.overtaken)
   const kept = typeof summary === 'string' ? await rows.get(transcript, session.sessionId, summary) : undefined
   const inPrivate = await isPrivate(rows, session)
   for (const [index, entry] of event.decoded.entries.entries()) {
@@ -56,7 +57,7 @@ export async function foldTranscript(
     const pointer: Pointer = [event.position, index, entry.line]
     const kind = kindOf(entry)
     const ordinal = summary ? await summaryOrdinal(rows, session, kept) : undefined
-    const arrival = { key: entry.key, entry, pointer, bytes: event.size, source, standing, inPrivate }
+    const arrival = { key: entry.key, entry, pointer, bytes: event.size, source, precedence, inPrivate }
     for (const item of entry.compaction?.keys() ?? []) {
       await place(rows, session, { ...arrival, key: `c${item}:${entry.key}`, kind: 'context', item })
     }
@@ -78,7 +79,7 @@ async function place(rows: Rows, session: SessionRow, arrival: Arrival): Promise
   if (known && retires) rows.put(transcript, { ...known, key: retiredKey(known) })
   const row = known && !retires ? known : newRow(session, arrival, known ? known.predecessors + 1 : 0)
 
-  if (row === known && isHeldByLater(row, arrival.standing)) setAside(row, arrival)
+  if (row === known && isHeldByLater(row, arrival.precedence)) setAside(row, arrival)
   else {
     if (row === known) {
       session.messageCount -= counts(row)

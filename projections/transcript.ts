@@ -100,6 +100,14 @@ export interface Selection {
   upTo?: number
 }
 
+/** A pointer whose line is not needed. */
+export type RecordPlace = [position: number, entry: number, ...unknown[]]
+
+/** Where a message's record is, or each of its fragments. */
+export function placesOf({ fragments, position, entry }: MessagePointer): RecordPlace[] {
+  return fragments ?? [[position, entry]]
+}
+
 /** What a row adds to its session's message count. */
 export function counts({ kind, state }: TranscriptRow): number {
   return kind === 'message' && state !== 'rewound' ? 1 : 0
@@ -108,6 +116,11 @@ export function counts({ kind, state }: TranscriptRow): number {
 /** The key that a rewound or compacted message moves to when another takes its identity. */
 export function retiredKey({ key, predecessors }: Pick<TranscriptRow, 'key' | 'predecessors'>): string {
   return `r${predecessors}:${key}`
+}
+
+/** The keys of the messages that had a row's identity before it. */
+export function predecessorKeys({ key, predecessors }: Pick<TranscriptRow, 'key' | 'predecessors'>): string[] {
+  return Array.from({ length: predecessors }, (_, earlier) => retiredKey({ key, predecessors: earlier }))
 }
 
 /** The key that a row has, or had before it was retired. */
@@ -162,8 +175,6 @@ async function withRetired(db: Database, sessionId: string, keys: readonly strin
     .where('sessionId', '=', sessionId)
     .where('key', 'in', keys)
     .execute()
-  const retired = (rows as TranscriptRow[]).flatMap((row) =>
-    Array.from({ length: row.predecessors }, (_, predecessors) => retiredKey({ ...row, predecessors })),
-  )
+  const retired = (rows as TranscriptRow[]).flatMap(predecessorKeys)
   return [...keys, ...retired]
 }

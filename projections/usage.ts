@@ -1,4 +1,5 @@
 import { sql } from 'kysely'
+import { DAY_MS } from '../src/model/age.js'
 import type { LogEvent } from '../src/model/event.js'
 import { digestOf, keyFor } from '../src/model/ids.js'
 import type { Database, Rows } from '../src/model/projection.js'
@@ -10,7 +11,6 @@ import { matching } from './session-queries.js'
 import { type SessionRow, USAGE_COLUMNS } from './sessions.js'
 import { transcript } from './transcript.js'
 
-const DAY_MS = 86_400_000
 const MODEL_LENGTH = 200
 
 /** One row for each API call of each session. */

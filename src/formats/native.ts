@@ -35,7 +35,7 @@ function readRole({ role }: JsonObject): Role | undefined {
 }
 
 /** The first of `uuid`, `id` and `message_id` that is a non-empty string or a non-zero number. */
-export function readId(record: JsonObject): string | undefined {
+function readId(record: JsonObject): string | undefined {
   const id = [record.uuid, record.id, record.message_id].find(
     (value) => value && /^(string|number)$/.test(typeof value),
   )

@@ -81,7 +81,7 @@ export class CommitQueue {
       const events = await this.#engine.write(async (transaction) => {
         deciding = false
         const commit = new Commit(transaction, this.#journalId)
-        for (const { command } of batch) command.want(commit)
+        for (const { command } of batch) command.want?.(commit)
         await commit.load()
         deciding = true
         for (const job of batch) job.outcome = await decide(job.command, commit)

@@ -16,7 +16,7 @@ export interface Command<Result = unknown> {
   /** `decide` may be tried on guessed rows and a slightly early time: it changes nothing but the commit, and relies on no hold. */
   mayGuess?: boolean
   /** Names the streams and rows that `decide` will read, so that a whole batch loads at once. */
-  want(commit: Commit): void
+  want?(commit: Commit): void
   /** Refuses by throwing, or emits events. */
   decide(commit: Commit): Promise<Result>
 }

@@ -5,8 +5,8 @@ import { MIB } from '../model/limits.js'
 import type { Order } from '../model/page.js'
 import type { Database } from '../model/projection.js'
 import type { Entry } from '../model/reading.js'
+import { damagedEvent } from './damaged-log.js'
 import { decodeEvent, type Envelope } from './event-row.js'
-import { damagedEvent } from './payload.js'
 
 const PAGE_EVENTS = 500
 const PAGE_BYTES = MIB

@@ -3,7 +3,8 @@ import { decodeSlice } from '../formats/slice-reader.js'
 import { eventId, type JournalEvent, type LogEvent, type SliceHeader } from '../model/event.js'
 import { sessionOfStream } from '../model/ids.js'
 import { defined } from '../model/json.js'
-import { damagedEvent, sha256, unpack } from './payload.js'
+import { damagedEvent } from './damaged-log.js'
+import { sha256, unpack } from './payload.js'
 
 export type Envelope = Omit<EventRow, 'payload'>
 

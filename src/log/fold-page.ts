@@ -2,10 +2,10 @@ import type { EventRow } from '../engines/engine.js'
 import type { LogEvent } from '../model/event.js'
 import type { Database, Projection } from '../model/projection.js'
 import { breathe } from './breathe.js'
+import { damagedEvent } from './damaged-log.js'
 import { readPage } from './event-queries.js'
 import { decodeEvent } from './event-row.js'
 import { lostRanges, undeclared } from './lost-ranges.js'
-import { damagedEvent } from './payload.js'
 import type { RowCache } from './row-cache.js'
 
 /** The next page to fold. Folding across a gap that no recovery declared would give answers that look whole. */

@@ -1,9 +1,8 @@
 import { setMaxListeners } from 'node:events'
-import { hostname } from 'node:os'
 import { core } from '../../projections/core.js'
 import type { Engine } from '../engines/engine.js'
 import { readOnly } from '../engines/open-errors.js'
-import { JournalError, toJournalError } from '../model/journal-error.js'
+import { journalClosed, toJournalError } from '../model/journal-error.js'
 import type { Limits } from '../model/limits.js'
 import type { Database } from '../model/projection.js'
 import type { Command } from './commit.js'
@@ -13,6 +12,7 @@ import { Followers } from './followers.js'
 import { migrate } from './migrate.js'
 import { behind } from './projection-mark.js'
 import { Projector } from './projector.js'
+import { thisHost } from './this-host.js'
 
 const POLL_MS = 25
 
@@ -33,7 +33,7 @@ export class Log {
   readonly projector: Projector
   readonly followers: Followers
   /** This machine's name, which its sources are recorded under. */
-  readonly host: string = process.env.SESSION_JOURNAL_HOST || hostname()
+  readonly host: string = thisHost()
   readonly #queue: CommitQueue
   readonly #closing = new AbortController()
   readonly #tasks = new Set<Promise<unknown>>()
@@ -140,7 +140,7 @@ export class Log {
   }
 
   checkOpen(): void {
-    if (this.#closing.signal.aborted) throw new JournalError('journal_closed', 'The journal is closed. Open it again.')
+    if (this.#closing.signal.aborted) throw journalClosed()
   }
 
   checkWritable(): void {

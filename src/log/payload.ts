@@ -2,10 +2,9 @@ import { hash } from 'node:crypto'
 import { promisify } from 'node:util'
 import { type BrotliOptions, brotliCompress, brotliCompressSync, brotliDecompressSync, constants } from 'node:zlib'
 import type { EventRow } from '../engines/engine.js'
-import { salvageCommand } from '../engines/sqlite/sqlite-error.js'
 import type { Payload } from '../model/event.js'
 import { canonicalJson } from '../model/ids.js'
-import { JournalError } from '../model/journal-error.js'
+import { damagedEvent } from './damaged-log.js'
 
 /** Inflating each message on its own halves the speed of a load, so small appends stay as they are. */
 const COMPRESS_APPENDS_FROM_BYTES = 64 * 1024
@@ -64,12 +63,4 @@ export function unpack({ position, codec, size, payloadHash, payload }: StoredPa
     cause = error
   }
   throw damagedEvent(position, 'does not match its hash', cause)
-}
-
-export function damagedEvent(position: number, what: string, cause?: unknown): JournalError {
-  return new JournalError(
-    'journal_corrupt',
-    `The event at position ${position} ${what}. Replay a backup, or for a SQLite journal run: ${salvageCommand()}`,
-    cause,
-  )
 }

@@ -1,7 +1,7 @@
 import { findWatermark, type Watermark, watermarks } from '../../projections/watermarks.js'
-import { salvageCommand } from '../engines/sqlite/sqlite-error.js'
 import { JournalError } from '../model/journal-error.js'
 import type { Database, Projection, Rows } from '../model/projection.js'
+import { damagedLog } from './damaged-log.js'
 
 /** The watermark of a projection's tables, or of the shadow tables that a rebuild fills. */
 export type Mark = Watermark<{ version: number }>
@@ -38,8 +38,7 @@ export function checkAtHead(mark: Mark | undefined, projection: Projection, head
 /** The log has lost its end. `head` must be read after the mark, or a commit in between would look the same. */
 export function checkNotBeyond(mark: Mark | undefined, head: number): void {
   if (!mark || mark.position <= head) return
-  const message = `The log ends at position ${head}, but it once reached ${mark.position}. Run: ${salvageCommand()}`
-  throw new JournalError('journal_corrupt', message)
+  throw damagedLog(`The log ends at position ${head}, but it once reached ${mark.position}.`)
 }
 
 export function behind({ name }: Projection): JournalError {

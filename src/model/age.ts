@@ -1,6 +1,6 @@
 import { invalidInput } from './journal-error.js'
 
-const DAY_MS = 86_400_000
+export const DAY_MS = 86_400_000
 const UNIT_MS: Record<string, number> = {
   ms: 1,
   s: 1000,

@@ -57,6 +57,11 @@ export function isName(value: unknown): value is string {
   return isText(value) && value.isWellFormed() && !/\p{Cc}/u.test(value)
 }
 
+/** Whether `checkName` would pass it. For an id from a file, which is left out instead of refused. */
+export function isUsableName(value: string, limits: Limits): boolean {
+  return isName(value) && Buffer.byteLength(value) <= limits.sessionIdBytes
+}
+
 /** Checks an id or another name that the caller chose. Names are opaque, and never become a path. */
 export function checkName(what: string, value: unknown, limits: Limits): asserts value is string {
   if (!isName(value)) throw invalidInput(`${what} must be well-formed text, not empty, with no control characters.`)

@@ -43,6 +43,10 @@ export function invalidInput(message: string): JournalError {
   return new JournalError('invalid_input', message)
 }
 
+export function journalClosed(): JournalError {
+  return new JournalError('journal_closed', 'The journal is closed. Open it again.')
+}
+
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error)
 }
@@ -53,6 +57,16 @@ export function codeOf(error: unknown): string | undefined {
   return typeof code === 'string' ? code : undefined
 }
 
+/** Whether a call to the operating system failed. */
+export function isSystemError(error: unknown): boolean {
+  return error instanceof Error && 'syscall' in error
+}
+
+/** Whether nothing is at the path. */
+export function isAbsence(error: unknown): boolean {
+  return codeOf(error) === 'ENOENT' || codeOf(error) === 'ENOTDIR'
+}
+
 export function toJournalError(error: unknown): JournalError {
   if (error instanceof JournalError) return error
   const cause = messageOf(error)
@@ -60,15 +74,17 @@ export function toJournalError(error: unknown): JournalError {
   if (code === 'ENOSPC' || code === 'EDQUOT') {
     return new JournalError('disk_full', `The disk is full (${cause}). Free some space and try again.`, error)
   }
-  if (code === 'ABORT_ERR')
-    return new JournalError('aborted', 'The work was aborted. It is safe to run it again.', error)
-  if (error instanceof Error && 'syscall' in error) {
+  if (code === 'ABORT_ERR') return aborted(error)
+  if (isSystemError(error)) {
     return new JournalError('io_error', `${cause}. Check the path and its permissions.`, error)
   }
   return new JournalError('internal_error', `Unexpected failure: ${cause}. Please report it.`, error)
 }
 
 export function throwIfAborted(signal: AbortSignal | undefined): void {
-  if (signal?.aborted)
-    throw new JournalError('aborted', 'The work was aborted. It is safe to run it again.', signal.reason)
+  if (signal?.aborted) throw aborted(signal.reason)
+}
+
+function aborted(cause: unknown): JournalError {
+  return new JournalError('aborted', 'The work was aborted. It is safe to run it again.', cause)
 }

@@ -5,9 +5,9 @@ import {
   isSendable,
   type OpenCut,
   type Place,
-  placeKey,
   places,
   registrationKey,
+  sinkKey,
   sinkStream,
 } from '../../projections/outbox.js'
 import { listRuns } from '../../projections/runs.js'
@@ -136,14 +136,14 @@ export async function deliverBacklog(log: Log, outlet: Outlet, sender: Sender, r
     for (;;) {
       throwIfAborted(sender.signal)
       if (!(await isSendable(db, sessionId))) return false
-      const place = (await findWatermark<Place>(db, sessionId, placeKey(sink.name)))?.detail
+      const place = (await findWatermark<Place>(db, sessionId, sinkKey(sink.name)))?.detail
       const open = place?.open.find(({ refused }) => refused === undefined)
       if (open && !(await attempt(sessionId, open))) return true
       if (open) continue
       const cut = await nextCut(db, session, place, { settings, from, flush })
       if (!cut) return false
       await sender.commit(async (commit) => {
-        const { cutThrough } = (await commit.rows.get(places, sessionId, placeKey(sink.name)))?.detail ?? {}
+        const { cutThrough } = (await commit.rows.get(places, sessionId, sinkKey(sink.name)))?.detail ?? {}
         if (cutThrough === place?.cutThrough) await emit(commit, sessionId, 'sink.cut', cut)
       })
     }

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 import { bornAt } from '../../projections/births.js'
-import { backlogOf, placeKey, places, registrationKey, registrations, sinkStream } from '../../projections/outbox.js'
+import { backlogOf, places, registrationKey, registrations, sinkKey, sinkStream } from '../../projections/outbox.js'
 import type { Commit } from '../log/commit.js'
 import { lastPosition } from '../log/event-queries.js'
 import type { Log } from '../log/log.js'
@@ -99,7 +99,7 @@ export class Outbox {
       await this.#write(async (commit) => {
         forgetPacing(commit, sink.name)
         for (const { sessionId } of backlog.filter(({ place }) => place?.open.length)) {
-          const open = (await commit.rows.get(places, sessionId, placeKey(sink.name)))?.detail.open ?? []
+          const open = (await commit.rows.get(places, sessionId, sinkKey(sink.name)))?.detail.open ?? []
           for (const { eventId: cut, slice } of open.filter(({ refused }) => refused !== undefined)) {
             await commit.emit({
               stream: sinkStream(sink.name),
@@ -162,7 +162,7 @@ export class Outbox {
   }
 
   #write(decide: (commit: Commit) => Promise<void>): Promise<void> {
-    return this.#log.submit({ bytes: 0, want: () => undefined, decide })
+    return this.#log.submit({ bytes: 0, decide })
   }
 }
 

@@ -1,10 +1,11 @@
 import { findWatermark, watermarks } from '../../projections/watermarks.js'
 import type { Commit } from '../log/commit.js'
+import { DAY_MS } from '../model/age.js'
 import type { Database } from '../model/projection.js'
 
 const FIRST_PAUSE_MS = 250
 const LONGEST_PAUSE_MS = 5 * 60_000
-const LONGEST_RETRY_AFTER_MS = 24 * 3_600_000
+const LONGEST_RETRY_AFTER_MS = DAY_MS
 
 /** When a sink may next be called. It is shared by all processes, but is no event: losing it costs one early call. */
 export interface Pacing {

@@ -2,11 +2,10 @@ import type { Commit } from '../log/commit.js'
 import type { Log } from '../log/log.js'
 import { newId } from '../model/ids.js'
 import { JournalError } from '../model/journal-error.js'
-import { type Hold, hold, holders, liveHold, whileHeld } from '../sessions/holders.js'
+import { BEATS_PER_TTL, type Hold, hold, holders, liveHold, whileHeld } from '../sessions/holders.js'
 
 /** No session can have this id. */
 const OWNER = '\u0001outbox'
-const BEATS_PER_TTL = 3
 
 /** The right to call one sink, which one process has at a time. */
 export interface Sender {
@@ -26,7 +25,6 @@ export async function asSender<T>(
   const held: Hold = { sessionId: OWNER, key: name, holderId: newId(), ttlMs: log.limits.heartbeatMs }
   const isOurs = await log.submit({
     bytes: 0,
-    want: () => undefined,
     async decide(commit): Promise<boolean> {
       const { holderId = held.holderId } = (await liveHold(commit, OWNER, name)) ?? {}
       if (holderId === held.holderId) hold(commit, held)

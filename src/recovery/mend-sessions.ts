@@ -10,7 +10,8 @@ import { codeOf } from '../model/journal-error.js'
 import type { SessionChange } from '../model/labels.js'
 import { finishPurges } from '../sessions/lifecycle/erase.js'
 import { bury } from '../sessions/lifecycle/purge.js'
-import { sessionWrite, submit } from '../sessions/session-command.js'
+import { submit } from '../sessions/session-command.js'
+import { sessionWrite } from '../sessions/session-write.js'
 import { FileHistories } from '../sources/file-histories.js'
 import { Intake } from '../sources/intake.js'
 import { SourceWriter } from '../sources/source-writer.js'
@@ -32,8 +33,7 @@ export async function mendSessions(
   lost: readonly LostRange[],
   signal: AbortSignal,
 ): Promise<string[]> {
-  const run = (decide: (commit: Commit) => Promise<unknown>): Promise<unknown> =>
-    log.submit({ bytes: 0, want: () => undefined, decide })
+  const run = (decide: (commit: Commit) => Promise<unknown>): Promise<unknown> => log.submit({ bytes: 0, decide })
 
   for (const sessionId of [...purged].flatMap((stream) => sessionOfStream(stream) ?? [])) {
     await run(async (commit) => {

@@ -8,8 +8,6 @@ import { AUDIT_RULES, type AuditOptions, type AuditReport, audit, identityOf, in
 import { REPAIRING_CHECKS } from './audit/checks.js'
 import type { AuditItem, Fix } from './audit/finding.js'
 
-export type RepairOptions = AuditOptions
-
 export interface RepairReport {
   repaired: AuditItem[]
   failed: (AuditItem & { error: string })[]
@@ -24,7 +22,7 @@ export async function repair(
   log: Log,
   runs: RunKeeper,
   sources: Sources,
-  options: RepairOptions = {},
+  options: AuditOptions = {},
 ): Promise<RepairReport> {
   checkOptions(options, AUDIT_RULES)
   log.checkWritable()
@@ -62,7 +60,7 @@ async function attempt(fix: Fix, signal: AbortSignal): Promise<string | undefine
 }
 
 /** Mending is the first half of the progress, and the audit the second. */
-function half(options: RepairOptions, index: 0 | 1): RepairOptions {
+function half(options: AuditOptions, index: 0 | 1): AuditOptions {
   return {
     ...options,
     onProgress: ({ done, total, unit }) =>

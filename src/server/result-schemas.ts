@@ -120,7 +120,7 @@ export const purged = z
   })
   .openapi('PurgeResult')
 
-export const sinkStatus = z
+const sinkStatus = z
   .object({
     name: string,
     status: z.enum(['ok', 'paused']),

@@ -21,13 +21,13 @@ export const VIEWER_FILES = [
 ] as const
 
 /** The library's files are beside the viewer's folder, and the command's are one level down. */
-function locate(name: string): URL {
+function urlOf(name: string): URL {
   const beside = new URL(`viewer/${name}`, import.meta.url)
   return existsSync(beside) ? beside : new URL(`../viewer/${name}`, import.meta.url)
 }
 
 export async function viewerFile({ name, type }: (typeof VIEWER_FILES)[number], url: string): Promise<Response> {
-  let text = await readFile(locate(name), 'utf8')
+  let text = await readFile(urlOf(name), 'utf8')
   // Mounted at /journal, the page is not inside the folder that its files are in.
   const mount = (new URL(url).pathname.split('/').at(-1) as string).replace(/[^\w%.-]/g, encodeURIComponent)
   if (name === 'index.html' && mount) text = text.replaceAll('="viewer.', () => `="./${mount}/viewer.`)

@@ -1,4 +1,4 @@
-import { transcript } from '../../projections/transcript.js'
+import { placesOf, type RecordPlace, transcript } from '../../projections/transcript.js'
 import { wantMessages } from '../../projections/transcript-fold.js'
 import { wantCalls } from '../../projections/usage.js'
 import { formatNamed } from '../formats/formats.js'
@@ -122,11 +122,10 @@ export class Batch {
 
   /** Leaves out each record that equals its message's current revision, or one of its fragments. */
   async #fresh({ commit, sessionId }: SessionWrite): Promise<Item[]> {
-    const places = new Map<string, [position: number, entry: number, ...unknown[]][]>()
+    const places = new Map<string, RecordPlace[]>()
     for (const { entry } of this.#items) {
       const row = entry.key === undefined ? undefined : await commit.rows.get(transcript, sessionId, entry.key)
-      if (row?.state === 'active' || row?.state === 'compacted')
-        places.set(row.key, row.fragments ?? [[row.position, row.entry]])
+      if (row?.state === 'active' || row?.state === 'compacted') places.set(row.key, placesOf(row))
     }
     if (places.size === 0 && this.length === 1) return this.#items
 

@@ -4,7 +4,7 @@ import { decodeRow, type Row, type Table } from '../model/table.js'
 import { isDead, type ProcessIdentity, thisProcess } from './process-identity.js'
 
 /** Two beats may be late before a hold runs out. */
-const BEATS_PER_TTL = 3
+export const BEATS_PER_TTL = 3
 
 export interface HolderRow extends Row {
   holderId: string
@@ -33,7 +33,7 @@ export function stallStart({ expiresAt }: HolderRow): number {
 }
 
 /** Nobody can beat during a stall, so a hold that was good at its start stays so. */
-export function isLive(holder: HolderRow | undefined, now: number, stalls: readonly HolderRow[]): holder is HolderRow {
+function isLive(holder: HolderRow | undefined, now: number, stalls: readonly HolderRow[]): holder is HolderRow {
   if (holder === undefined || isDead(holder.process)) return false
   return (
     now < holder.expiresAt || stalls.some((stall) => isLive(stall, now, []) && stallStart(stall) < holder.expiresAt)

@@ -1,6 +1,7 @@
 import { readFileSync, readlinkSync } from 'node:fs'
-import { hostname } from 'node:os'
+import { thisHost } from '../log/this-host.js'
 import { codeOf } from '../model/journal-error.js'
+import { orNothing } from '../model/or-nothing.js'
 
 export interface ProcessIdentity {
   /** Equal only where a pid means the same process: one machine, one boot, one container. */
@@ -8,14 +9,6 @@ export interface ProcessIdentity {
   pid: number
   /** Tells it from a later process with its pid, where the system says. */
   started?: string
-}
-
-function orNothing<T>(read: () => T): T | undefined {
-  try {
-    return read()
-  } catch {
-    return undefined
-  }
 }
 
 function statusOf(pid: number): { state?: string; started?: string } | undefined {
@@ -29,11 +22,7 @@ let own: ProcessIdentity | undefined
 export function thisProcess(): ProcessIdentity {
   if (own) return own
   const boot = orNothing(() => readFileSync('/proc/sys/kernel/random/boot_id', 'utf8').trim())
-  const space = [
-    process.env.SESSION_JOURNAL_HOST || hostname(),
-    boot,
-    orNothing(() => readlinkSync('/proc/self/ns/pid')),
-  ].join()
+  const space = [thisHost(), boot, orNothing(() => readlinkSync('/proc/self/ns/pid'))].join()
   own = { space, pid: process.pid, started: statusOf(process.pid)?.started }
   return own
 }

@@ -1,6 +1,6 @@
 import { setImmediate as yieldToEventLoop } from 'node:timers/promises'
 import { findSession } from '../../projections/session-queries.js'
-import { listPointers, type MessagePointer, type Selection } from '../../projections/transcript.js'
+import { listPointers, type MessagePointer, placesOf, type Selection } from '../../projections/transcript.js'
 import { entriesAt } from '../log/event-queries.js'
 import { Moment } from '../log/moment.js'
 import { JournalError } from '../model/journal-error.js'
@@ -93,10 +93,6 @@ function groupsOf(pointers: MessagePointer[]): MessagePointer[][] {
     groups.at(-1)?.push(pointer)
   }
   return groups
-}
-
-function placesOf({ fragments, position, entry }: MessagePointer): [position: number, entry: number, ...unknown[]][] {
-  return fragments ?? [[position, entry]]
 }
 
 export async function resolvePointers(db: Database, pointers: MessagePointer[]): Promise<Resolved[]> {

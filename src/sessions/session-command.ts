@@ -11,7 +11,7 @@ import { interruptAbandoned } from './runs/abandoned-runs.js'
 import { type SessionWrite, sessionWrite, type WriteResult } from './session-write.js'
 import { WriteGuard, type WriteOptions } from './write-guard.js'
 
-export { type SessionWrite, sessionWrite, type WriteResult }
+export type { WriteResult }
 
 /** A session, as one handle may write it. */
 export interface SessionTarget {

@@ -1,11 +1,10 @@
 import type { InText, SourceOpening, SourceWatermark } from '../../projections/sources.js'
-import { salvageCommand } from '../engines/sqlite/sqlite-error.js'
+import { damagedLog } from '../log/damaged-log.js'
 import { scanEnvelopes } from '../log/event-queries.js'
 import { openEnvelope } from '../log/event-row.js'
 import { ensure } from '../model/ensure.js'
 import type { FilePlace } from '../model/event.js'
 import { sessionStream } from '../model/ids.js'
-import { JournalError } from '../model/journal-error.js'
 import type { Database } from '../model/projection.js'
 import { type Extent, extentOf, holdsFileBytes, sizeOfExtents } from './extents.js'
 
@@ -62,7 +61,7 @@ export class FileHistories {
     // Nothing records the size of an earlier generation, so any missing event may be its end.
     const reachesEnd = generation < detail.generation ? !history.hasGap : sizeOfExtents(extents) === size
     if (reachesEnd && isUnbroken(extents)) return extents
-    throw new JournalError('journal_corrupt', `An event of ${path} is missing. Run: ${salvageCommand()}`)
+    throw damagedLog(`An event of ${path} is missing.`)
   }
 
   async #historyUpTo({ sessionId, position }: SourceWatermark): Promise<History> {

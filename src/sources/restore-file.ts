@@ -8,6 +8,7 @@ import { FileHistories } from './file-histories.js'
 import { Intake } from './intake.js'
 import { journalFile } from './journal-file.js'
 import type { Warning } from './report.js'
+import { CHANGED_MEANWHILE, DIFFERS, NOT_A_FILE, type Outcome } from './restore-outcome.js'
 import { findKnown } from './scan.js'
 import { SourceFile } from './source-file.js'
 import { SourceWriter } from './source-writer.js'
@@ -26,25 +27,20 @@ export interface FileRestore {
   warn(warning: Omit<Warning, 'path'>): void
 }
 
-export type Outcome = 'restored' | 'unchanged' | { conflict: string; kind?: Warning['kind'] }
-
 /** Writes one file. Its target is known to stay inside its folder. */
 export async function restoreFile(log: Log, restore: FileRestore): Promise<Outcome> {
   const { content, target, force, dryRun } = restore
   const path = fullPath(target)
   const existing = lstatSync(path, { throwIfNoEntry: false })
-  if (existing && !existing.isFile())
-    return { conflict: 'Something that is not a file is in its place. Move that away.' }
+  if (existing && !existing.isFile()) return NOT_A_FILE
 
   if (existing && (await holdsExactly(path, content()))) return 'unchanged'
-  if (existing && !force)
-    return { conflict: 'It differs from the journal. Sync it, or force the restore, which journals it first.' }
+  if (existing && !force) return DIFFERS
   if (dryRun) return 'restored'
 
   const replaced = existing && (await journalTarget(log, restore))
   if (replaced?.detail.displaced) await letGo(log, replaced, restore)
-  if (!(await writeFileSafely(path, counted(restore), replaced?.detail.stat)))
-    return { conflict: 'It changed during the restore. Try again.' }
+  if (!(await writeFileSafely(path, counted(restore), replaced?.detail.stat))) return CHANGED_MEANWHILE
   const isFollowed = restore.isRepaired && !log.readOnly && (await setOriginalApart(log, restore))
   // Otherwise the bytes that were replaced would now be "the file as last synced".
   if (isFollowed || (replaced && !replaced.detail.displaced)) await journalTarget(log, restore)

@@ -19,7 +19,8 @@ import { isPathMap, ProjectMap } from './project-map.js'
 import type { Change } from './repaired/change.js'
 import { type RepairedCopy, repairedCopy } from './repaired/repaired-copy.js'
 import type { Warning } from './report.js'
-import { type FileRestore, type Outcome, restoreFile } from './restore-file.js'
+import { type FileRestore, restoreFile } from './restore-file.js'
+import { leadsOutOf, noteOutcome, type Outcome } from './restore-outcome.js'
 import { isChosenByMap, type PlannedFile, planRestore, type RestoreChoice } from './restore-plan.js'
 import { targetsOf } from './restore-targets.js'
 import { removeAbandoned } from './unfinished-files.js'
@@ -73,7 +74,7 @@ export async function restore(log: Log, options: RestoreOptions & { signal: Abor
 
   async function attempt({ source, target, rival }: PlannedFile): Promise<Outcome | undefined> {
     const path = fullPath(target)
-    if (!staysInside(path, target.root)) return { conflict: `It leads out of ${target.root}, so it was not written.` }
+    if (!staysInside(path, target.root)) return leadsOutOf(target.root)
     if (!dryRun && !tidied.has(dirname(path))) removeAbandoned(dirname(path))
     tidied.add(dirname(path))
     const extents = await histories.extentsOf(source, generation)
@@ -95,11 +96,7 @@ export async function restore(log: Log, options: RestoreOptions & { signal: Abor
   for (const file of plan) {
     const path = fullPath(file.target)
     const outcome = await attempt(file).catch((error): Outcome => ({ conflict: faultOfFile(error) }))
-    if (typeof outcome === 'string') report[outcome].push(path)
-    else if (outcome) {
-      report.conflicts.push(path)
-      report.warnings.push({ kind: outcome.kind ?? 'skipped', path, message: outcome.conflict })
-    }
+    if (outcome) noteOutcome(report, path, outcome)
     if (outcome === 'restored' && file.session.relation !== 'subagent') sessions.add(file.session)
     if (typeof outcome === 'string' && path === file.source.path) inPlace.push(file.source)
   }

@@ -1,7 +1,7 @@
 import type { SourceWatermark } from '../../projections/sources.js'
 import type { Log } from '../log/log.js'
-import { toJournalError } from '../model/journal-error.js'
 import { fullPath } from '../model/source.js'
+import { faultOfFile } from './file-fault.js'
 import { FileHistories } from './file-histories.js'
 import { continues } from './find-moved.js'
 import { Intake } from './intake.js'
@@ -67,7 +67,6 @@ async function hasMoved(log: Log, histories: FileHistories, source: SourceWaterm
 
 /** The file's own turn meets the same fault, and reports it. */
 function leaveToSync(error: unknown): false {
-  const { code } = toJournalError(error)
-  if (code === 'io_error' || code === 'journal_corrupt') return false
-  throw error
+  faultOfFile(error)
+  return false
 }

@@ -5,6 +5,7 @@ import type { Root, SourceState, SourceWatermark } from '../../projections/sourc
 import { listWatermarks } from '../../projections/watermarks.js'
 import type { Log } from '../log/log.js'
 import { ensure } from '../model/ensure.js'
+import { isAbsence } from '../model/journal-error.js'
 import { fullPath, type Location, stampOf } from '../model/source.js'
 import { kindsFor } from './documents/kinds.js'
 import { stampWithWal } from './documents/open-database.js'
@@ -13,7 +14,7 @@ import type { Claim } from './layouts/layout.js'
 import { isConsidered, sessionOfPath, withSlashes } from './layouts/layouts.js'
 import type { SyncReport } from './report.js'
 import type { KnownRoot } from './roots.js'
-import { isAbsence, unreadable, walk } from './walk.js'
+import { unreadable, walk } from './walk.js'
 
 const FILES_BETWEEN_YIELDS = 2000
 
@@ -83,7 +84,7 @@ export async function scan(
     const stats = statOf(path, undefined, report)
     const last = stamps.get(path)
     if (stats && last?.stamp !== stampWithWal(path, stats))
-      changed.push({ location: locate(log, path, root), stats, said: root, document: true })
+      changed.push({ location: locationUnder(log, path, root), stats, said: root, document: true })
     else if (last?.recognised && isOnlyDocument(path, known.has(path))) {
       paths.delete(path)
       if (stats) report.sources++
@@ -103,7 +104,7 @@ export async function scan(
     if (sameFormat && source?.detail.stat === stampOf(stats)) report.sources++
     else
       changed.push({
-        location: source?.detail ?? locate(log, path, root as KnownRoot),
+        location: source?.detail ?? locationUnder(log, path, root as KnownRoot),
         stats,
         known: source,
         said: root ?? {},
@@ -143,7 +144,7 @@ function statOf(path: string, source: SourceWatermark | undefined, report: SyncR
   }
 }
 
-function locate({ host }: Log, path: string, { path: registered, isFile }: KnownRoot): Location {
+export function locationUnder({ host }: Log, path: string, { path: registered, isFile }: KnownRoot): Location {
   const root = isFile ? dirname(registered) : registered
   return { host, root, path: withSlashes(relative(root, path)) }
 }

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 import type { Log } from '../log/log.js'
-import { JournalError, throwIfAborted } from '../model/journal-error.js'
+import { isAbsence, isSystemError, JournalError, throwIfAborted } from '../model/journal-error.js'
 import type { WorkOptions } from '../model/progress.js'
 import { fullPath } from '../model/source.js'
 import { syncDocuments } from './documents/sync-documents.js'
@@ -13,7 +13,7 @@ import { followRotations } from './rotations.js'
 import { type Found, findKnown, isOnlyDocument } from './scan.js'
 import { SourceFile } from './source-file.js'
 import { type FileSync, syncFile } from './sync-file.js'
-import { isAbsence, unreadable } from './walk.js'
+import { unreadable } from './walk.js'
 
 const LONGEST_PAUSE_MS = 1000
 
@@ -103,7 +103,7 @@ class FileJob {
       )
     } catch (error) {
       // A fault of the whole journal ends the sync; a fault of one file, or of one session's events, does not.
-      if (intake.failed || !(isOfFile(error) || isDamage(error))) throw error
+      if (intake.failed || !(isSystemError(error) || isDamage(error))) throw error
       if (isDamage(error)) warn({ kind: 'unreadable', message: `${this.#subject} cannot be synced. ${error.message}` })
       else if (!isAbsence(error)) warn(unreadable(this.#path, error))
       this.sessionId = undefined
@@ -121,10 +121,6 @@ class FileJob {
     if (!this.#changed) this.#report.changed++
     this.#changed = true
   }
-}
-
-function isOfFile(error: unknown): boolean {
-  return error instanceof Error && 'syscall' in error
 }
 
 function isDamage(error: unknown): error is JournalError {

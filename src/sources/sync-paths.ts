@@ -1,10 +1,9 @@
-import { relative } from 'node:path'
 import type { Log } from '../log/log.js'
 import { kindsFor } from './documents/kinds.js'
-import { isConsidered, withSlashes } from './layouts/layouts.js'
+import { isConsidered } from './layouts/layouts.js'
 import { emptyReport, type SyncReport } from './report.js'
 import type { KnownRoot } from './roots.js'
-import { type Found, isInside, scan } from './scan.js'
+import { type Found, isInside, locationUnder, scan } from './scan.js'
 import { type FilesOptions, syncFiles } from './sync-files.js'
 
 /** The root under which a full sync would take the file, if it would. One that says what the file is goes first. */
@@ -27,8 +26,8 @@ export async function syncPaths(
     const root = rootOf(path, roots)
     if (!root) continue
     for (const found of await scan(log, [{ ...root, path, isFile: true }], false, report)) {
-      const below = found.known || root.isFile ? {} : { root: root.path, path: withSlashes(relative(root.path, path)) }
-      files.push({ ...found, location: { ...found.location, ...below }, said: root, quick: true })
+      const location = found.known ? found.location : locationUnder(log, path, root)
+      files.push({ ...found, location, said: root, quick: true })
     }
   }
   await syncFiles(log, files, report, options)

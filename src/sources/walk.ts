@@ -1,16 +1,13 @@
 import { type Dirent, existsSync, readdirSync, realpathSync, type Stats, statSync } from 'node:fs'
 import { sep } from 'node:path'
-import { codeOf, messageOf } from '../model/journal-error.js'
+import { isAbsence, messageOf } from '../model/journal-error.js'
+import { orNothing } from '../model/or-nothing.js'
 import { isConsidered } from './layouts/layouts.js'
 import type { Warning } from './report.js'
 import { isUnfinished } from './unfinished-files.js'
 
 const NEVER_SESSIONS = new Set(['.git', 'node_modules', 'site-packages', '__pycache__'])
 const NOT_UTF8 = 'Its name is not UTF-8, so it cannot be journaled. Rename it, and sync again.'
-
-export function isAbsence(error: unknown): boolean {
-  return codeOf(error) === 'ENOENT' || codeOf(error) === 'ENOTDIR'
-}
 
 export function unreadable(path: string, error: unknown): Warning {
   return {
@@ -22,11 +19,7 @@ export function unreadable(path: string, error: unknown): Warning {
 
 /** For a guess at a path, which may be wrong in any way. */
 export function statsOf(path: string): Stats | undefined {
-  try {
-    return statSync(path, { throwIfNoEntry: false })
-  } catch {
-    return undefined
-  }
+  return orNothing(() => statSync(path, { throwIfNoEntry: false }))
 }
 
 export function realPathOf(path: string, warnings?: Warning[]): string | undefined {

@@ -1,7 +1,8 @@
 import type { UIMessage, UIMessageChunk } from 'ai'
-import { type Journal, JournalError, type Session, type SessionInfo } from '../../index.js'
+import type { Journal, Session, SessionInfo } from '../../index.js'
 import { changeSession } from '../change-session.js'
 import { checkJournal } from '../check-journal.js'
+import { invalidInput } from '../invalid-input.js'
 import { KeyedSession, routeKey } from '../keyed-session.js'
 import { toUIMessages, unfinishedRun } from './load-messages.js'
 import { recordAnswer } from './record-answer.js'
@@ -66,7 +67,7 @@ export class ChatStore<M extends UIMessage = UIMessage> {
       const messages = await this.#load(session)
       const source = await generate({ messages: structuredClone(messages), abortSignal: run.signal })
       if (typeof source?.pipeTo !== 'function')
-        throw new JournalError('invalid_input', 'generate must return a stream. Use toUIMessageStream().')
+        throw invalidInput('generate must return a stream. Use toUIMessageStream().')
       // It fails only with the journal, and the run then counts as interrupted.
       recordAnswer(run, source, messages.at(-1)).catch(() => undefined)
     } catch (error) {
@@ -113,8 +114,7 @@ export class ChatStore<M extends UIMessage = UIMessage> {
   }
 
   #chat(id: string): KeyedSession {
-    if (typeof id !== 'string' || id === '')
-      throw new JournalError('invalid_input', "A chat's id must be text that is not empty.")
+    if (typeof id !== 'string' || id === '') throw invalidInput("A chat's id must be text that is not empty.")
     const adopts = ({ messageCount, format, parent }: SessionInfo): boolean =>
       messageCount === 0 || (format === FORMAT && parent?.relation === 'fork')
     return new KeyedSession(this.#journal, { route: routeKey(FORMAT, id), id, adopts })

@@ -1,5 +1,6 @@
 import { generateId, type UIMessage, type UIMessageChunk } from 'ai'
-import { JournalError, type Run } from '../../index.js'
+import type { Run } from '../../index.js'
+import { invalidInput } from '../invalid-input.js'
 import { continuing } from './continuation.js'
 import { foldChunks, settled } from './fold-chunks.js'
 import { FORMAT } from './save-messages.js'
@@ -42,7 +43,7 @@ async function storeChunks(
   let messageId = continued?.id
   async function store(given: UIMessageChunk): Promise<void> {
     if (typeof given?.type !== 'string')
-      throw new JournalError('invalid_input', 'The stream must be of UIMessageChunks. Use toUIMessageStream().')
+      throw invalidInput('The stream must be of UIMessageChunks. Use toUIMessageStream().')
     // Without an id from the server, the client would make up its own for the same answer.
     if (chunks.length === 0 && given.type !== 'start') await store({ type: 'start' })
     if (chunks.length === 0 && continued) await write(continuing(continued))

@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from 'node:util'
 import type { UIMessage } from 'ai'
-import { JournalError, type Message, type Session } from '../../index.js'
+import type { Message, Session } from '../../index.js'
+import { invalidInput } from '../invalid-input.js'
 
 export const FORMAT = 'ai-sdk'
 
@@ -14,11 +15,10 @@ export function isUIMessage(value: unknown): value is UIMessage {
 
 export function checkMessages(messages: readonly UIMessage[]): void {
   if (!Array.isArray(messages) || !messages.every(isUIMessage)) {
-    throw new JournalError('invalid_input', 'Pass a list of UIMessages: { id, role, parts }, and not ModelMessages.')
+    throw invalidInput('Pass a list of UIMessages: { id, role, parts }, and not ModelMessages.')
   }
   const ids = messages.flatMap(({ id }) => id || [])
-  if (new Set(ids).size < ids.length)
-    throw new JournalError('invalid_input', 'Two of the messages have the same id. Give each its own.')
+  if (new Set(ids).size < ids.length) throw invalidInput('Two of the messages have the same id. Give each its own.')
 }
 
 /** Makes the transcript equal to `messages` in one commit: it revises what changed, and rewinds from where they part. */

@@ -1,7 +1,8 @@
 import { basename, sep } from 'node:path'
 import type { SessionKey } from '@anthropic-ai/claude-agent-sdk'
-import { type Journal, JournalError, type SessionInfo } from '../../index.js'
+import type { Journal, SessionInfo } from '../../index.js'
 import { eachItem } from '../each-item.js'
+import { invalidInput } from '../invalid-input.js'
 import { KeyedSession, partsOfKey, routeKey } from '../keyed-session.js'
 
 export const FORMAT = 'claude-code'
@@ -13,7 +14,7 @@ export function checkKey(key: SessionKey): void {
   const { projectKey, sessionId, subpath } = key ?? {}
   const parts = [projectKey, sessionId, ...(subpath === undefined ? [] : [subpath])]
   if (parts.every((part) => typeof part === 'string' && part !== '')) return
-  throw new JournalError('invalid_input', 'A key is { projectKey, sessionId, subpath? }, each text that is not empty.')
+  throw invalidInput('A key is { projectKey, sessionId, subpath? }, each text that is not empty.')
 }
 
 /** The session gets the id that `sync` gives the local file, so that the file's lines join what the SDK mirrored. */

@@ -5,8 +5,9 @@ import {
   type SessionStoreEntry,
   type SessionSummaryEntry,
 } from '@anthropic-ai/claude-agent-sdk'
-import { type Journal, JournalError, type SessionInfo } from '../../index.js'
+import type { Journal, SessionInfo } from '../../index.js'
 import { checkJournal } from '../check-journal.js'
+import { invalidInput } from '../invalid-input.js'
 import { checkKey, FORMAT, sessionAt, sessionIdsIn, subpathsOf } from './keys.js'
 import { loadEntries } from './load-entries.js'
 import { mirror, type ReplayPoint } from './mirror.js'
@@ -34,7 +35,7 @@ class JournalSessionStore implements Required<SessionStore> {
   async append(key: SessionKey, entries: SessionStoreEntry[]): Promise<void> {
     checkKey(key)
     if (!Array.isArray(entries) || !entries.every((entry) => typeof entry?.type === 'string'))
-      throw new JournalError('invalid_input', 'The entries must be a list of objects, each with a type.')
+      throw invalidInput('The entries must be a list of objects, each with a type.')
     if (entries.length === 0) return
     const name = JSON.stringify([key.projectKey, key.sessionId, key.subpath])
     const store = (): Promise<void> => this.#store(key, entries)

@@ -1,6 +1,6 @@
 import type { RunnableConfig } from '@langchain/core/runnables'
 import { getCheckpointId } from '@langchain/langgraph-checkpoint'
-import { JournalError } from '../../index.js'
+import { invalidInput } from '../invalid-input.js'
 
 /** What a config names. */
 export interface Address {
@@ -29,11 +29,11 @@ export function configOf(threadId: string, namespace: string, checkpointId: stri
 
 export function required(name: string, value: unknown, remedy: string): string {
   if (typeof value === 'string' && value !== '') return value
-  throw new JournalError('invalid_input', `${name} must be text that is not empty. ${remedy}`)
+  throw invalidInput(`${name} must be text that is not empty. ${remedy}`)
 }
 
 function optionalText(name: string, value: unknown): string | undefined {
   if (value === undefined || value === null) return undefined
   if (typeof value === 'string') return value
-  throw new JournalError('invalid_input', `${name} is of type ${typeof value}. Pass it as a string.`)
+  throw invalidInput(`${name} is of type ${typeof value}. Pass it as a string.`)
 }

@@ -10,8 +10,9 @@ import {
   type CheckpointTuple,
   type PendingWrite,
 } from '@langchain/langgraph-checkpoint'
-import { type Journal, JournalError } from '../../index.js'
+import type { Journal } from '../../index.js'
 import { checkJournal } from '../check-journal.js'
+import { invalidInput } from '../invalid-input.js'
 import { type Address, addressOf, configOf, required, threadIdOf } from './address.js'
 import { readTuple, type TupleSource } from './read-tuple.js'
 import { type CheckpointRecord, isObject, type JsonObject } from './records.js'
@@ -84,7 +85,7 @@ class JournalSaver extends BaseCheckpointSaver {
     const checkpointId = required('checkpoint_id', address.checkpointId, 'Pass the config that put() returned.')
     required('taskId', taskId, 'Pass the id of the task that wrote.')
     if (!Array.isArray(writes) || !writes.every((write) => Array.isArray(write) && typeof write[0] === 'string'))
-      throw new JournalError('invalid_input', 'writes has the wrong shape. Pass a list of [channel, value] pairs.')
+      throw invalidInput('writes has the wrong shape. Pass a list of [channel, value] pairs.')
     await this.#threads.write(threadId, serialiseChannels(this.serde, writes), (draft, writes) =>
       draft.addWrites({ type: 'writes', namespace, checkpointId, taskId, taskPath: String(taskPath ?? ''), writes }),
     )

@@ -1,4 +1,5 @@
 import { type Journal, JournalError, type JournalEvent } from '../../index.js'
+import { eachItem } from '../each-item.js'
 import { Recent } from './recent.js'
 import { FORMAT, type ThreadRecord } from './records.js'
 
@@ -16,13 +17,8 @@ export class RecordReader {
     this.#journal = journal
   }
 
-  async *eventsAfter(sessionId: string, after: number): AsyncGenerator<JournalEvent> {
-    let cursor: string | undefined
-    do {
-      const page = await this.#journal.events({ sessionId, after, cursor, limit: 200 })
-      yield* page.items
-      cursor = page.nextCursor
-    } while (cursor)
+  eventsAfter(sessionId: string, after: number): AsyncGenerator<JournalEvent> {
+    return eachItem(({ cursor }) => this.#journal.events({ sessionId, after, cursor, limit: 200 }))
   }
 
   recordsOf({ type, data, position }: JournalEvent): ThreadRecord[] {

@@ -1,4 +1,5 @@
 import type { Journal, Session } from '../../index.js'
+import { eachItem } from '../each-item.js'
 import { KeyedSession, partsOfKey, routeKey } from '../keyed-session.js'
 import { Draft } from './draft.js'
 import { Recent } from './recent.js'
@@ -21,12 +22,8 @@ export class Threads {
   }
 
   async *ids(): AsyncGenerator<string> {
-    let cursor: string | undefined
-    do {
-      const page = await this.#journal.routes({ prefix: routeKey(FORMAT, ''), cursor })
-      yield* page.items.flatMap(({ key }) => partsOfKey(key))
-      cursor = page.nextCursor
-    } while (cursor)
+    const prefix = routeKey(FORMAT, '')
+    for await (const { key } of eachItem((page) => this.#journal.routes({ prefix, ...page }))) yield* partsOfKey(key)
   }
 
   find(threadId: string): Promise<Thread | undefined> {

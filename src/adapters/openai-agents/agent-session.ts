@@ -7,10 +7,11 @@ import type {
 } from '@openai/agents'
 import type { Journal } from '../../index.js'
 import { checkJournal } from '../check-journal.js'
+import { invalidInput } from '../invalid-input.js'
 import { AgentRun } from './agent-run.js'
 import { mutating, readTransaction, replacingSuffix } from './edits.js'
 import { History } from './history.js'
-import { type ItemRecord, invalidInput, toItem, toRecords } from './item-record.js'
+import { type ItemRecord, toItem, toRecords } from './item-record.js'
 
 /** A `Session` for the OpenAI Agents SDK. The first write creates it in the journal. */
 export function agentSession(journal: Journal, id: string): AgentSession {

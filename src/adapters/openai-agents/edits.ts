@@ -1,6 +1,7 @@
 import type { SessionHistoryRewriteArgs, SessionHistoryTransactionArgs } from '@openai/agents'
+import { invalidInput } from '../invalid-input.js'
 import type { Edit } from './history.js'
-import { fingerprint, type ItemRecord, invalidInput, toRecord, toRecords } from './item-record.js'
+import { fingerprint, type ItemRecord, toRecord, toRecords } from './item-record.js'
 import type { Operation } from './operations.js'
 
 export interface Transaction {

@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto'
 import type { AgentInputItem } from '@openai/agents'
-import { JournalError } from '../../index.js'
+import { invalidInput } from '../invalid-input.js'
 
 const MAX_NESTING = 256
 
@@ -22,10 +22,6 @@ export interface ItemRecord extends Fields {
     /** The run whose hooks wrote the item, ahead of the SDK. */
     draftOf?: string
   }
-}
-
-export function invalidInput(message: string): JournalError {
-  return new JournalError('invalid_input', message)
 }
 
 /** Checks and copies items. `name` is for error messages. */

@@ -1,7 +1,8 @@
 import type { CallModelInputFilter, RunContext, Runner } from '@openai/agents'
+import { invalidInput } from '../invalid-input.js'
 import { AgentRun } from './agent-run.js'
 import { callDraft, resultDraft } from './drafts.js'
-import { type ItemRecord, invalidInput } from './item-record.js'
+import type { ItemRecord } from './item-record.js'
 
 type Run = (
   agent: unknown,

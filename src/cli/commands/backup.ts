@@ -21,8 +21,9 @@ export const backup: Command<{ follow?: boolean }> = {
       journal.backup(folder as string, { follow, signal, onProgress: follow ? undefined : onProgress }),
     )
 
-    if (output.json) await output.document(report)
-    else await output.line(`Backed up ${plural(report.events, 'new event')}, up to position ${count(report.position)}.`)
+    await output.report(report, () => [
+      `Backed up ${plural(report.events, 'new event')}, up to position ${count(report.position)}.`,
+    ])
     return EXIT.done
   },
 }

@@ -18,8 +18,9 @@ export const rebuild: Command = {
     const journal = await invocation.openToChange()
     const report = await invocation.work('Rebuilding', (work) => journal.rebuild({ projections, ...work }))
 
-    if (output.json) await output.document(report)
-    else await output.line(`Rebuilt ${report.projections.join(', ')} from ${plural(report.events, 'event')}.`)
+    await output.report(report, () => [
+      `Rebuilt ${report.projections.join(', ')} from ${plural(report.events, 'event')}.`,
+    ])
     return EXIT.done
   },
 }

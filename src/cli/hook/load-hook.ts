@@ -1,6 +1,7 @@
 import { readFileSync, renameSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { Script } from 'node:vm'
+import { orNothing } from '../../model/or-nothing.js'
 import type * as Hook from './run-hook.js'
 
 /**
@@ -10,10 +11,10 @@ import type * as Hook from './run-hook.js'
 export function loadHook(): typeof Hook {
   const filename = join(__dirname, 'hook.js')
   const cache = `${filename}.${process.arch}-${process.versions.v8}.cache`
-  const cachedData = attempt(() => readFileSync(cache))
+  const cachedData = orNothing(() => readFileSync(cache))
   const script = new Script(readFileSync(filename).toString(), { filename, cachedData })
   // At the exit, it holds the functions that a real run needs.
-  if (!cachedData || script.cachedDataRejected) process.once('exit', () => attempt(() => save(script, cache)))
+  if (!cachedData || script.cachedDataRejected) process.once('exit', () => orNothing(() => save(script, cache)))
   const module = { exports: {} }
   script.runInThisContext()(module, require, __filename)
   return module.exports as typeof Hook
@@ -24,12 +25,4 @@ function save(script: Script, cache: string): void {
   const unfinished = `${cache}.${process.pid}`
   writeFileSync(unfinished, script.createCachedData(), { flush: true })
   renameSync(unfinished, cache)
-}
-
-function attempt<T>(work: () => T): T | undefined {
-  try {
-    return work()
-  } catch {
-    return undefined
-  }
 }

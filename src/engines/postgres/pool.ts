@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises'
-import { JournalError } from '../../model/journal-error.js'
+import { journalClosed } from '../../model/journal-error.js'
 import { Mutex } from '../mutex.js'
 import type { Connection } from './connection.js'
 import { Interruption } from './postgres-error.js'
@@ -49,7 +49,7 @@ export class Pool {
   async #persist<T>(lane: Lane, work: (connection: Connection) => Promise<T>, asked: number): Promise<T> {
     let deadline: number | undefined
     for (let attempt = 0; ; attempt++) {
-      if (this.#closed) throw new JournalError('journal_closed', 'The journal is closed. Open it again.')
+      if (this.#closed) throw journalClosed()
       // Work that queued during an outage has been patient since it asked; work that a loss cut off, since then.
       if (!lane.connection || lane.connection.broken) deadline ??= asked + this.#patienceMs
       try {

@@ -1,4 +1,5 @@
 import { codeOf, JournalError, messageOf, toJournalError } from '../../model/journal-error.js'
+import { diskFull, lockHeld } from '../open-errors.js'
 
 /** Lost connections, shutdowns, a standby, too many clients, a deadlock, a paused transaction, a pooler's lost statement. */
 const PASSING = /^(08...|57P0[1-35]|25006|53300|40001|40P01|25P03|26000|42P05)$/
@@ -45,13 +46,9 @@ export function postgresError(error: unknown, location: string): JournalError {
       )
     case '55P03':
     case '57014':
-      return new JournalError(
-        'journal_busy',
-        `Another process holds the lock on ${location}. Try again, or raise limits.lockWaitMs.`,
-        error,
-      )
+      return lockHeld(location, error)
     case '53100':
-      return new JournalError('disk_full', `The disk of ${location} is full. Free some space and try again.`, error)
+      return diskFull(location, error)
     case 'XX001':
     case 'XX002':
       return new JournalError('journal_corrupt', `${location} is damaged (${cause}). Put a copy of it back.`, error)

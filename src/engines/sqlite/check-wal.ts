@@ -1,7 +1,5 @@
 import { corrupt } from './sqlite-error.js'
-import { FRAME_HEADER_BYTES, WalFile, type WalFrame, type WalLayout } from './wal-file.js'
-
-const SECTOR_BYTES = 512
+import { mayBeTorn, WalFile, type WalFrame, type WalLayout } from './wal-file.js'
 
 interface Loss {
   salt: bigint
@@ -43,16 +41,11 @@ function lossBehindFrame(wal: WalFile, layout: WalLayout): Loss | undefined {
   for (const frame of wal.frames(layout)) {
     if (!isSound(frame, layout)) firstBad ??= frame.index
     else if (followsCommit && firstBad !== undefined) return { salt: layout.salt, part: `frame ${firstBad + 1}` }
-    followsCommit = frame.endsCommit && (frame.verifies || !mayBeTorn(frame))
+    followsCommit = frame.endsCommit && (frame.verifies || !mayBeTorn(frame.offset))
   }
   return undefined
 }
 
 function isSound({ verifies, salt }: WalFrame, layout: WalLayout): boolean {
   return verifies && salt === layout.salt
-}
-
-/** Where a frame's header spans two sectors, its commit mark can be left over from an older frame. */
-function mayBeTorn({ offset }: WalFrame): boolean {
-  return (offset % SECTOR_BYTES) + FRAME_HEADER_BYTES > SECTOR_BYTES
 }

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 import Sqlite from 'better-sqlite3'
 import { type CompiledQuery, type QueryResult, SqliteAdapter, SqliteQueryCompiler } from 'kysely'
-import { codeOf, JournalError } from '../../model/journal-error.js'
+import { codeOf, type JournalError, journalClosed } from '../../model/journal-error.js'
 import type { Database } from '../../model/projection.js'
 import { queryBuilder } from '../query-builder.js'
 import { damagedDerivedTables } from './find-damage.js'
@@ -127,7 +127,7 @@ export class Connection {
   }
 
   #execute<R>({ sql, parameters }: CompiledQuery): QueryResult<R> {
-    if (!this.#handle.open) throw new JournalError('journal_closed', 'The journal is closed. Open it again.')
+    if (!this.#handle.open) throw journalClosed()
     const statement = this.prepare(sql)
     if (!statement.reader) return { rows: [], numAffectedRows: BigInt(statement.run(parameters).changes) }
     const rows = statement.raw().all(parameters) as unknown[][]

@@ -16,7 +16,7 @@ import { syncFolder, syncFoldersAbove } from './sync-folder.js'
 const FIRST_SAFE_VERSIONS = [3_051_003, 3_050_007, 3_044_006]
 
 /** Makes the file if it is wanted and absent, and gives its real path, beside which SQLite keeps the WAL. */
-export function locate(target: string, { create }: EngineOptions): string {
+export function ensureFile(target: string, { create }: EngineOptions): string {
   const path = resolve(target)
   if (!statSync(path, { throwIfNoEntry: false })) {
     if (!create) throw notFound(path)

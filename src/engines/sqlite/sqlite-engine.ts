@@ -8,7 +8,7 @@ import { Mutex } from '../mutex.js'
 import { readOnly } from '../open-errors.js'
 import { Connection } from './connection.js'
 import { partsOfTextIndex } from './find-damage.js'
-import { inspect, locate, openWriter, sizeOf } from './open-file.js'
+import { ensureFile, inspect, openWriter, sizeOf } from './open-file.js'
 import { checkpoint } from './settle-wal.js'
 import { sqliteError } from './sqlite-error.js'
 import { sqliteTextIndex } from './sqlite-text-index.js'
@@ -23,7 +23,7 @@ export async function openSqlite(target: string, options: EngineOptions): Promis
     return new SqliteEngine(MEMORY, connection, connection)
   }
   try {
-    const path = locate(target, options)
+    const path = ensureFile(target, options)
     await inspect(path, options)
     const writer = options.readOnly ? undefined : await openWriter(path, options)
     return new SqliteEngine(path, new Connection(path, true, options.lockWaitMs), writer)

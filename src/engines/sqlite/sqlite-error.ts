@@ -1,5 +1,6 @@
 import { codeOf, JournalError, messageOf, toJournalError } from '../../model/journal-error.js'
 import { shellWord } from '../../model/shell-word.js'
+import { diskFull, lockHeld } from '../open-errors.js'
 
 export function sqliteError(error: unknown, path: string): JournalError {
   if (error instanceof JournalError) return error
@@ -7,13 +8,9 @@ export function sqliteError(error: unknown, path: string): JournalError {
   switch (/^SQLITE_([A-Z]+)/.exec(codeOf(error) ?? '')?.[1]) {
     case 'BUSY':
     case 'PROTOCOL':
-      return new JournalError(
-        'journal_busy',
-        `Another process holds the lock on ${path}. Try again, or raise limits.lockWaitMs.`,
-        error,
-      )
+      return lockHeld(path, error)
     case 'FULL':
-      return new JournalError('disk_full', `The disk of ${path} is full. Free some space and try again.`, error)
+      return diskFull(path, error)
     case 'CORRUPT':
     case 'NOTADB':
       return corrupt(path, cause, error)
@@ -42,7 +39,7 @@ export function isCorruption(error: unknown): boolean {
 }
 
 export function corrupt(path: string, what: string, cause?: unknown): JournalError {
-  const message = `${path} is damaged or is not a journal (${what}). It was left as it is. If the path is right, run: ${salvageCommand(path)}`
+  const message = `${path} is damaged or is not a journal (${what}). It was left as it is. If the path is right, run: session-journal salvage ${shellWord(path)} --to <new journal>`
   return new JournalError('journal_corrupt', message, cause)
 }
 
@@ -52,8 +49,4 @@ export class DamagedProjection extends JournalError {
     const message = `A projection in ${path} is damaged, but the log is not. Run: session-journal rebuild --journal ${shellWord(path)}`
     super('journal_corrupt', message, cause)
   }
-}
-
-export function salvageCommand(path?: string): string {
-  return `session-journal salvage ${path ? shellWord(path) : '<journal>'} --to <new journal>`
 }

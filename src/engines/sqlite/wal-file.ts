@@ -8,7 +8,9 @@ export const FRAME_HEADER_BYTES = 24
 const HEADER_BYTES = 32
 /** Its lowest bit is set when the checksums add big-endian words. */
 const MAGIC = 0x377f0682
-const PAGE_SIZES = [4096, 512, 1024, 2048, 8192, 16_384, 32_768, 65_536]
+const SECTOR_BYTES = 512
+/** All that SQLite allows, its default first. */
+export const PAGE_SIZES = [4096, 512, 1024, 2048, 8192, 16_384, 32_768, 65_536]
 
 type Checksum = readonly [number, number]
 
@@ -92,6 +94,11 @@ export class WalFile {
       yield { index, offset, pageNumber, endsCommit, salt: bytes.readBigUInt64BE(8), verifies, page }
     }
   }
+}
+
+/** Where a frame's header spans two sectors, a power cut can leave it with the commit mark of an older frame. */
+export function mayBeTorn(frameOffset: number): boolean {
+  return (frameOffset % SECTOR_BYTES) + FRAME_HEADER_BYTES > SECTOR_BYTES
 }
 
 function parseHeader(bytes: Buffer): WalLayout | undefined {

@@ -2,7 +2,7 @@ import { isObject } from '../json.js'
 import type { Content, Part } from '../message.js'
 
 /** How many characters of each tool input and output are searched. */
-export const TOOL_TEXT_LENGTH = 8192
+const TOOL_TEXT_LENGTH = 8192
 
 const MEDIA_TYPES: unknown[] = ['image', 'audio', 'base64', 'image_url', 'input_image', 'image-data', 'media']
 

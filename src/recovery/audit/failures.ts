@@ -1,5 +1,4 @@
-import { JournalError, messageOf } from '../../model/journal-error.js'
-import { isAbsence } from '../../sources/walk.js'
+import { isAbsence, JournalError, messageOf } from '../../model/journal-error.js'
 import { type Finding, run, type Subject, unsafe } from './finding.js'
 import { isUnreadable } from './read-json.js'
 

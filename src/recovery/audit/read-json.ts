@@ -2,7 +2,7 @@ import { statSync } from 'node:fs'
 import type { DocumentState } from '../../../projections/documents.js'
 import { listWatermarks } from '../../../projections/watermarks.js'
 import type { Log } from '../../log/log.js'
-import { codeOf } from '../../model/journal-error.js'
+import { codeOf, isSystemError } from '../../model/journal-error.js'
 import type { JsonObject } from '../../model/json.js'
 import type { DocumentFile, DocumentKind } from '../../sources/documents/document-kind.js'
 import { readDocument } from '../../sources/documents/read-document.js'
@@ -11,11 +11,7 @@ import { storedItems } from '../../sources/documents/stored-items.js'
 
 /** Whether a file, rather than the program, is the cause of an error. */
 export function isUnreadable(error: unknown): boolean {
-  return (
-    error instanceof SyntaxError ||
-    codeOf(error)?.startsWith('SQLITE_') === true ||
-    (error instanceof Error && 'syscall' in error)
-  )
+  return error instanceof SyntaxError || codeOf(error)?.startsWith('SQLITE_') === true || isSystemError(error)
 }
 
 /** Reads a file as a sync would, with its encodings and limits. `undefined` if there is none. */

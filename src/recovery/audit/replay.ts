@@ -1,5 +1,3 @@
-import { mkdtemp, rm } from 'node:fs/promises'
-import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { createTable } from '../../engines/create-table.js'
 import type { Engine } from '../../engines/engine.js'
@@ -7,6 +5,7 @@ import { openEngine } from '../../engines/open-engine.js'
 import { eventsAfter, foldInto, prepare } from '../../log/fold-page.js'
 import { RowCache } from '../../log/row-cache.js'
 import type { Database, Projection } from '../../model/projection.js'
+import { inPrivateFolder } from '../../sources/private-folder.js'
 import type { Inspection } from './finding.js'
 
 /** A projection, folded afresh into a private file. The log itself is not copied. */
@@ -21,18 +20,16 @@ export class Replay {
     projection: Projection,
     work: (replay: Replay) => Promise<T>,
   ): Promise<T> {
-    const folder = await mkdtemp(join(tmpdir(), 'session-journal-'))
-    let engine: Engine | undefined
-    try {
-      const { lockWaitMs } = inspection.log.limits
-      const scratch = await openEngine(join(folder, 'replay.db'), { readOnly: false, create: true, lockWaitMs })
-      engine = scratch
-      for (const table of projection.tables) await scratch.write(({ db }) => createTable(scratch, db, table))
-      return await work(new Replay(inspection, projection, scratch))
-    } finally {
-      await engine?.close()
-      await rm(folder, { recursive: true, force: true })
-    }
+    const { lockWaitMs } = inspection.log.limits
+    return inPrivateFolder(async (folder) => {
+      const engine = await openEngine(join(folder, 'replay.db'), { readOnly: false, create: true, lockWaitMs })
+      try {
+        for (const table of projection.tables) await engine.write(({ db }) => createTable(engine, db, table))
+        return await work(new Replay(inspection, projection, engine))
+      } finally {
+        await engine.close()
+      }
+    })
   }
 
   private constructor(inspection: Inspection, projection: Projection, engine: Engine) {

@@ -1,8 +1,8 @@
-import { dirname, relative } from 'node:path'
+import { dirname } from 'node:path'
 import type { Location } from '../../model/source.js'
 import { withSlashes } from '../../sources/layouts/layouts.js'
 import { knownRoots } from '../../sources/roots.js'
-import { isInside } from '../../sources/scan.js'
+import { isInside, locationUnder } from '../../sources/scan.js'
 import { walk } from '../../sources/walk.js'
 import type { Inspection } from './finding.js'
 
@@ -16,7 +16,7 @@ export async function* syncedFiles({ log, pause }: Inspection, pattern: RegExp):
   for (const root of outermost) {
     for (const path of walk(root, [])) {
       if (++seen % FILES_BETWEEN_PAUSES === 0) await pause()
-      if (pattern.test(withSlashes(path))) yield { host: log.host, root, path: withSlashes(relative(root, path)) }
+      if (pattern.test(withSlashes(path))) yield locationUnder(log, path, { path: root })
     }
   }
 }

@@ -22,7 +22,7 @@ const COPY_PROGRAM = `for (const suffix of ['-wal', ''])
 
 /** Either the file or its WAL may be missing. */
 export async function withCopy<T>(path: string, work: (copy: DamagedCopy) => Promise<T>): Promise<T> {
-  const original = locate(path)
+  const original = findOriginal(path)
   const folder = mkdtempSync(join(tmpdir(), 'session-journal-salvage-'))
   let pages: Pages | undefined
   try {
@@ -37,7 +37,7 @@ export async function withCopy<T>(path: string, work: (copy: DamagedCopy) => Pro
 }
 
 /** The real path, beside which SQLite keeps the WAL. */
-function locate(path: string): string {
+function findOriginal(path: string): string {
   const stats = statSync(path, { throwIfNoEntry: false })
   if (stats?.isFile()) return realpathSync(path)
   if (stats) throw invalidInput(`${path} is not a file. Name the damaged SQLite file.`)

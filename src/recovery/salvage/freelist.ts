@@ -1,12 +1,10 @@
 import { POINTER_BYTES } from './cells.js'
-import { readFileHeader } from './file-header.js'
 import type { Pages } from './pages.js'
 
 /** The pages on the freelist, as far as it can be followed. Without a file header that is none. */
 export function freePages(pages: Pages): Set<number> {
   const free = new Set<number>()
-  const first = pages.find(1)
-  let trunk = pages.find(readFileHeader(first && pages.read(first))?.firstFreelistPage ?? 0)
+  let trunk = pages.find(pages.fileHeader?.firstFreelistPage ?? 0)
   while (trunk && !free.has(trunk.number)) {
     const bytes = pages.read(trunk)
     const end = (2 + bytes.readUInt32BE(POINTER_BYTES)) * POINTER_BYTES

@@ -1,10 +1,11 @@
+import { PAGE_SIZES } from '../../engines/sqlite/wal-file.js'
 import type { ByteFile } from './byte-file.js'
 import { endOf, FILE_HEADER_BYTES, isSound, tableCells } from './cells.js'
 import { readFileHeader } from './file-header.js'
 
 /** Every page size divides it. */
 const BLOCK_BYTES = 65_536
-const PAGE_SIZES = Array.from({ length: 8 }, (_, halvings) => BLOCK_BYTES >> halvings)
+const LARGEST_FIRST = PAGE_SIZES.toSorted((a, b) => b - a)
 const SAMPLED_BLOCKS = 128
 /** Apple's build of SQLite reserves 12 bytes of each page. */
 const USUAL_RESERVED_BYTES = [0, 12]
@@ -19,7 +20,9 @@ export interface PageShape {
 /** The shape that the most pages fit. A WAL's page size is under a checksum; the file header only breaks a tie. */
 export function inferPageShape(file: ByteFile, walPageSize: number | undefined): PageShape {
   const header = readFileHeader(file.read(0, FILE_HEADER_BYTES))
-  const sizes = walPageSize ? [walPageSize] : [...PAGE_SIZES.filter((size) => size === header?.pageSize), ...PAGE_SIZES]
+  const sizes = walPageSize
+    ? [walPageSize]
+    : [...LARGEST_FIRST.filter((size) => size === header?.pageSize), ...LARGEST_FIRST]
   const reserves = new Set([header?.reservedBytes ?? 0, ...USUAL_RESERVED_BYTES])
   const shapes = sizes
     .flatMap((pageSize) => [...reserves].map((reserved) => ({ pageSize, usableBytes: pageSize - reserved, votes: 0 })))

@@ -1,6 +1,7 @@
 import { FRAME_HEADER_BYTES, WalFile } from '../../engines/sqlite/wal-file.js'
+import { ensure } from '../../model/ensure.js'
 import { ByteFile } from './byte-file.js'
-import { readFileHeader } from './file-header.js'
+import { type FileHeader, readFileHeader } from './file-header.js'
 import { inferPageShape, type PageShape } from './page-shape.js'
 import { type Frame, readWalHistory, STANDING, type Standing, type WalHistory } from './wal-history.js'
 
@@ -41,19 +42,21 @@ export class Pages {
     this.slots = this.#filePages + this.#wal.frames.length
 
     for (const frame of this.#wal.frames) {
-      const versions = this.#framesOf.get(frame.pageNumber) ?? []
-      versions.push(frame)
-      this.#framesOf.set(frame.pageNumber, versions)
+      ensure(this.#framesOf, frame.pageNumber, () => []).push(frame)
       if (frame.index < this.#wal.liveFrames) this.#lastLiveFrameOf.set(frame.pageNumber, frame)
     }
     const mark = this.#wal.frames[this.#wal.liveFrames - 1]
     this.#lastPage = mark?.verifies ? this.#walFile.read(mark.offset + 4, 4).readUInt32BE() : Number.POSITIVE_INFINITY
   }
 
+  get fileHeader(): FileHeader | undefined {
+    const first = this.find(1)
+    return readFileHeader(first && this.read(first))
+  }
+
   /** Whether the file or its WAL shows that it once held more at its end. */
   get endsInDoubt(): boolean {
-    const first = this.find(1)
-    const lastPage = readFileHeader(first && this.read(first))?.pageCount ?? 1
+    const lastPage = this.fileHeader?.pageCount ?? 1
     const lastFrame = this.#wal.frames.at(-1)
     const walIsCut = lastFrame && this.#walFile.size > lastFrame.offset + FRAME_HEADER_BYTES + this.shape.pageSize
     return this.#wal.endsInDoubt || walIsCut || this.#file.size % this.shape.pageSize > 0 || !this.find(lastPage)

@@ -1,4 +1,4 @@
-import { FRAME_HEADER_BYTES, type WalFile, type WalLayout } from '../../engines/sqlite/wal-file.js'
+import { mayBeTorn, type WalFile, type WalLayout } from '../../engines/sqlite/wal-file.js'
 
 /** How far the commit that wrote a page is known to have come. A higher one is surer. */
 export const STANDING = {
@@ -63,16 +63,11 @@ function readFrames(wal: WalFile, layout: WalLayout): Frame[] {
     const verifies = read.verifies || (index === 0 && !wal.header && read.salt === layout.salt)
     // No checksum covers the salt, but a frame that follows from a sound one is of the same pass.
     const salt = verifies && previous.verifies ? previous.salt : read.salt
-    const endsCommit = read.endsCommit && (verifies || !spansSectors(offset))
+    const endsCommit = read.endsCommit && (verifies || !mayBeTorn(offset))
     previous = { salt, verifies }
     frames.push({ index, offset, pageNumber, salt, verifies, endsCommit, standing: STANDING.open, lastOfCommit: index })
   }
   return frames
-}
-
-/** A power cut can leave such a header with the commit mark of an older frame. */
-function spansSectors(offset: number): boolean {
-  return (offset % 512) + FRAME_HEADER_BYTES > 512
 }
 
 /** For each salt, the index behind its last commit that is sound throughout, or that another began behind. */

@@ -1,7 +1,8 @@
 import type { SessionRow } from '../../../projections/sessions.js'
 import { bodyOf } from '../../log/payload.js'
 import { defined } from '../../model/json.js'
-import { asWritten, type SessionDecision, type Standing, type WriteResult } from '../session-command.js'
+import { asWritten, type SessionDecision, type Standing } from '../session-command.js'
+import type { WriteResult } from '../session-write.js'
 
 interface Transition {
   type: string

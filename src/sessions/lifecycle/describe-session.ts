@@ -10,13 +10,8 @@ import type { Limits } from '../../model/limits.js'
 import { take } from '../../model/page.js'
 import { type Parent, RELATIONS } from '../../model/session-info.js'
 import { snapshot } from '../../model/snapshot.js'
-import {
-  asWritten,
-  type SessionDecision,
-  type SessionWrite,
-  sessionExists,
-  type WriteResult,
-} from '../session-command.js'
+import { asWritten, type SessionDecision, sessionExists } from '../session-command.js'
+import type { SessionWrite, WriteResult } from '../session-write.js'
 import { WRITE_RULES, type WriteOptions } from '../write-guard.js'
 
 /** These are in the row that every append rewrites. */

@@ -8,7 +8,8 @@ import type { Limits } from '../../model/limits.js'
 import { keysForId } from '../../model/message-key.js'
 import { Batch, RECORD_RULES, type RecordOptions, type Records } from '../batch.js'
 import { cancelRunsFrom } from '../runs/close-run.js'
-import { asWritten, type SessionDecision, type SessionWrite, type WriteResult } from '../session-command.js'
+import { asWritten, type SessionDecision } from '../session-command.js'
+import type { SessionWrite, WriteResult } from '../session-write.js'
 import { WRITE_RULES, type WriteOptions } from '../write-guard.js'
 
 export interface RewindOptions extends RecordOptions, WriteOptions {

@@ -4,7 +4,8 @@ import { canonicalJson } from '../../model/ids.js'
 import { invalidInput } from '../../model/journal-error.js'
 import type { Limits } from '../../model/limits.js'
 import { snapshot } from '../../model/snapshot.js'
-import { asWritten, type SessionDecision, type WriteResult } from '../session-command.js'
+import { asWritten, type SessionDecision } from '../session-command.js'
+import type { WriteResult } from '../session-write.js'
 
 const RESERVED = /^(messages|session|source|document|run|route|sink|journal)\./
 

@@ -2,7 +2,7 @@ import { statSync } from 'node:fs'
 import type { SessionRow } from '../../../projections/sessions.js'
 import { listWatermarks, type Watermark } from '../../../projections/watermarks.js'
 import type { Log } from '../../log/log.js'
-import { codeOf } from '../../model/journal-error.js'
+import { isAbsence } from '../../model/journal-error.js'
 import { stampOfDocument } from '../../model/source.js'
 
 /** Whether a file of these sessions has changed since it was synced. Another host's files are not judged. */
@@ -33,6 +33,6 @@ function differs({ kind, path }: Watermark, synced: string | undefined): boolean
     const wal = kind === 'document' ? statSync(`${path}-wal`, { throwIfNoEntry: false }) : undefined
     return stampOfDocument(statSync(path as string), wal) !== synced
   } catch (error) {
-    return codeOf(error) !== 'ENOENT' && codeOf(error) !== 'ENOTDIR'
+    return !isAbsence(error)
   }
 }

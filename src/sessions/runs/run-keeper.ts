@@ -130,7 +130,6 @@ export class RunKeeper {
   #interrupt(sessionId: string, id: string, { leaving = false } = {}): Promise<boolean> {
     return this.#log.submit({
       bytes: 0,
-      want: () => undefined,
       async decide(commit): Promise<boolean> {
         const run = await commit.rows.get(runs, sessionId, id)
         if (!run || run.open === null || (!leaving && (await liveHold(commit, sessionId, holdKey(id))))) return false

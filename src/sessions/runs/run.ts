@@ -8,13 +8,8 @@ import { defined } from '../../model/json.js'
 import { snapshot } from '../../model/snapshot.js'
 import { APPEND_RULES, type AppendOptions, append } from '../append.js'
 import { type AppendResult, Batch, type Records } from '../batch.js'
-import {
-  type SessionDecision,
-  type SessionTarget,
-  type SessionWrite,
-  type Standing,
-  submit,
-} from '../session-command.js'
+import { type SessionDecision, type SessionTarget, type Standing, submit } from '../session-command.js'
+import type { SessionWrite } from '../session-write.js'
 import { WRITE_RULES, type WriteOptions } from '../write-guard.js'
 import { checkTakesRecords, closeRun, interruptRun, keepText, openRun } from './close-run.js'
 import type { Chunk } from './pending-text.js'

@@ -1,8 +1,8 @@
 import { setImmediate as yieldToEventLoop } from 'node:timers/promises'
-import { TITLE_GRADE, TITLE_TERM } from '../../../projections/search-documents.js'
+import { TITLE_GRADE, TITLE_TERM } from '../../../projections/search-passages.js'
 import { findSession } from '../../../projections/session-queries.js'
 import type { SessionRow } from '../../../projections/sessions.js'
-import { retiredKey, transcript } from '../../../projections/transcript.js'
+import { placesOf, predecessorKeys, type RecordPlace, transcript } from '../../../projections/transcript.js'
 import { entriesAt } from '../../log/event-queries.js'
 import { ensure } from '../../model/ensure.js'
 import { defined } from '../../model/json.js'
@@ -31,7 +31,6 @@ export interface SearchHit {
   timestamp: string
 }
 
-type Place = [position: number, entry: number, ...unknown[]]
 type Match = Pick<SearchHit, 'messageId' | 'role' | 'snippet'> & { timestamp?: string }
 
 /** Holds candidates against the journal as it is now: the index knows no phrases, and forgets nothing but by purge. */
@@ -86,7 +85,7 @@ export class HitReader {
     const entry = await this.#entryAt(position, index)
     const match = this.#inEntry(entry)
     if (!match || !entry?.key) return undefined
-    const isOwn = (place: Place): boolean => place[0] === position && place[1] === index
+    const isOwn = (place: RecordPlace): boolean => place[0] === position && place[1] === index
     const places = (await this.#currentPlaces(sessionId, entry.key)).find((places) => places.some(isOwn))
     if (!places) return undefined
     const own = places.findIndex(isOwn)
@@ -112,16 +111,14 @@ export class HitReader {
   }
 
   /** The records that the transcript shows for each message with an identity: a summary may have reused it. */
-  async #currentPlaces(sessionId: string, key: string): Promise<Place[][]> {
+  async #currentPlaces(sessionId: string, key: string): Promise<RecordPlace[][]> {
     const query = this.#scope.log.db.selectFrom('transcript').selectAll().where('sessionId', '=', sessionId)
     const rows = await query.where('key', '=', key).execute()
-    const retired = Array.from({ length: rows[0]?.predecessors ?? 0 }, (_, predecessors) =>
-      retiredKey({ key, predecessors }),
-    )
+    const retired = predecessorKeys({ key, predecessors: rows[0]?.predecessors ?? 0 })
     if (retired.length > 0) rows.push(...(await query.where('key', 'in', retired).execute()))
     return rows
       .map((stored) => decodeRow(transcript, stored))
       .filter(({ kind, state }) => kind === 'message' && state !== 'rewound')
-      .map((row) => row.fragments ?? [[row.position, row.entry]])
+      .map(placesOf)
   }
 }

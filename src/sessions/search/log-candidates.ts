@@ -1,4 +1,4 @@
-import { documentsOf } from '../../../projections/search-documents.js'
+import { passagesOf } from '../../../projections/search-passages.js'
 import { scanEvents } from '../../log/event-queries.js'
 import { decodeEvent } from '../../log/event-row.js'
 import { sessionOfStream, sessionStream } from '../../model/ids.js'
@@ -16,7 +16,7 @@ export async function* logCandidates(scope: Scope, terms: string[], range: Range
     if (sessionId === undefined) continue
     if (!admitted.has(sessionId)) admitted.set(sessionId, await admits(scope, row.position))
     if (!admitted.get(sessionId)) continue
-    for (const { terms: held, ...place } of documentsOf(decodeEvent(row)).reverse()) {
+    for (const { terms: held, ...place } of passagesOf(decodeEvent(row)).reverse()) {
       const has = (term: string): boolean => held.includes(term)
       if (terms.every(has)) yield { ...place, sessionId, score: scoreOf(place.grade, terms, has) }
     }

@@ -1,4 +1,4 @@
-import type { Place } from '../../../projections/search-documents.js'
+import type { Place } from '../../../projections/search-passages.js'
 import { REPEATS } from '../../model/text/terms.js'
 
 /** A message or a title that has all of a query's terms. */

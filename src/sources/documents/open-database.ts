@@ -1,9 +1,9 @@
 import { existsSync, type Stats, statSync } from 'node:fs'
-import { copyFile, mkdtemp, rm } from 'node:fs/promises'
-import { tmpdir } from 'node:os'
+import { copyFile } from 'node:fs/promises'
 import { join } from 'node:path'
 import type Sqlite from 'better-sqlite3'
 import { stampOfDocument } from '../../model/source.js'
+import { inPrivateFolder } from '../private-folder.js'
 
 const BUSY_WAIT_MS = 1000
 
@@ -15,15 +15,6 @@ export async function loadSqlite(): Promise<typeof Sqlite> {
 export function stampWithWal(path: string, stats: Stats = statSync(path)): string {
   const wal = path.endsWith('.db') ? statSync(`${path}-wal`, { throwIfNoEntry: false }) : undefined
   return stampOfDocument(stats, wal)
-}
-
-async function inPrivateFolder<T>(work: (folder: string) => Promise<T>): Promise<T> {
-  const folder = await mkdtemp(join(tmpdir(), 'session-journal-'))
-  try {
-    return await work(folder)
-  } finally {
-    await rm(folder, { recursive: true, force: true })
-  }
 }
 
 /** Reads another program's database, and leaves its folder as it is. */

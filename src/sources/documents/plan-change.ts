@@ -25,7 +25,7 @@ export interface Plan {
   losesMessage: boolean
 }
 
-export const hashOf = (json: string): string => digestOf(json).slice(0, 20)
+const hashOf = (json: string): string => digestOf(json).slice(0, 20)
 
 /** Equal for equal content, in whatever order the items come. */
 export function digestOfItems(items: readonly Stored[]): string {

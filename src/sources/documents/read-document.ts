@@ -1,9 +1,11 @@
 import { readFileSync, statSync } from 'node:fs'
+import { basename, dirname } from 'node:path'
 import { constants, gunzipSync } from 'node:zlib'
-import { isName } from '../../model/check.js'
+import { isUsableName } from '../../model/check.js'
 import { messageOf } from '../../model/journal-error.js'
 import { nestsDeeperThan } from '../../model/json.js'
 import type { Limits } from '../../model/limits.js'
+import { isGzip } from '../encodings/inflate.js'
 import { withoutGzip } from '../layouts/hermes.js'
 import { withSlashes } from '../layouts/layouts.js'
 import { SourceFile } from '../source-file.js'
@@ -13,7 +15,7 @@ const HEAD_BYTES = 1024
 
 function inflate(bytes: Buffer, maxOutputLength: number): Buffer {
   try {
-    return bytes.toString('hex', 0, 2) === '1f8b' ? gunzipSync(bytes, { maxOutputLength }) : bytes
+    return isGzip(bytes) ? gunzipSync(bytes, { maxOutputLength }) : bytes
   } catch (error) {
     throw new SyntaxError(`its gzip is damaged or too large: ${messageOf(error)}`)
   }
@@ -63,12 +65,12 @@ export async function readDocument(
       return parsed
     },
   }
-  const isUsable = (id: string): boolean => isName(id) && Buffer.byteLength(id) <= limits.sessionIdBytes
 
   for (const kind of kinds) {
     const recognised = await kind.read(file, async (part) => {
-      const parent = part.parent && isUsable(part.parent.id) ? part.parent : undefined
-      if (isUsable(part.sessionId) || (part.sessionId === '' && kind.isIndex)) await take(kind, { ...part, parent })
+      const parent = part.parent && isUsableName(part.parent.id, limits) ? part.parent : undefined
+      if (isUsableName(part.sessionId, limits) || (part.sessionId === '' && kind.isIndex))
+        await take(kind, { ...part, parent })
       else
         warn({
           kind: 'unreadable',
@@ -78,4 +80,9 @@ export async function readDocument(
     if (recognised) return kind
   }
   return undefined
+}
+
+/** Folders hold all sorts of JSON. Only a file that is, or is among, an agent's sessions is worth a word if unreadable. */
+export function isWorthAWord(path: string, isKnown: boolean): boolean {
+  return isKnown || path.endsWith('.db') || basename(dirname(path)) === 'sessions'
 }

@@ -11,7 +11,16 @@ import { ensure } from '../../model/ensure.js'
 import { throwIfAborted } from '../../model/journal-error.js'
 import { fullPath, type Location } from '../../model/source.js'
 import { faultOfFile } from '../file-fault.js'
-import { emptyReport, type Warning } from '../report.js'
+import { emptyReport } from '../report.js'
+import {
+  CHANGED_MEANWHILE,
+  DIFFERS,
+  leadsOutOf,
+  NOT_A_FILE,
+  noteOutcome,
+  type Outcome,
+  type Outcomes,
+} from '../restore-outcome.js'
 import { currentStamp, staysInside, writeFileSafely } from '../write-file.js'
 import type { Stored } from './document-kind.js'
 import { hermesDatabase } from './hermes-database.js'
@@ -33,16 +42,13 @@ interface Options {
   signal: AbortSignal
 }
 
-type Report = Record<'restored' | 'unchanged' | 'conflicts', string[]> & { warnings: Warning[] }
-type Outcome = 'restored' | 'unchanged' | { conflict: string } | undefined
-
 /** Writes the documents of some sessions. They come back equal in content, not in bytes. */
 export async function restoreDocuments(
   log: Log,
   sessions: readonly SessionRow[],
   options: Options,
   targetOf: (source: Location) => Location,
-  report: Report,
+  report: Outcomes,
 ): Promise<void> {
   const all = await listWatermarks<DocumentState>(log.db, 'document', {
     host: options.to === undefined ? log.hostScope : undefined,
@@ -81,11 +87,7 @@ export async function restoreDocuments(
     const outcome = await restoreDocument(log, parts, targetOf(detail), options).catch(
       (error): Outcome => ({ conflict: faultOfFile(error) }),
     )
-    if (typeof outcome === 'string') report[outcome].push(path)
-    else if (outcome) {
-      report.conflicts.push(path)
-      report.warnings.push({ kind: 'skipped', path, message: outcome.conflict })
-    }
+    noteOutcome(report, path, outcome)
   }
 }
 
@@ -98,18 +100,16 @@ async function restoreDocument(
   const { generation, force, dryRun, signal } = options
   const path = fullPath(target)
   const kind = kindOf(parts[0]?.detail.document as string)
-  if (!staysInside(path, target.root)) return { conflict: `It leads out of ${target.root}, so it was not written.` }
+  if (!staysInside(path, target.root)) return leadsOutOf(target.root)
   const existing = lstatSync(path, { throwIfNoEntry: false })
-  if (existing && !existing.isFile())
-    return { conflict: 'Something that is not a file is in its place. Move that away.' }
+  if (existing && !existing.isFile()) return NOT_A_FILE
   const found = existing && (await digestsIn(log, path, parts))
   if (found === 'same' && generation === undefined) return 'unchanged'
 
   if (kind === hermesDatabase && (existing || existsSync(`${path}-wal`))) {
     return { conflict: 'A database, or its WAL, is in its place, and is never replaced. Restore to another folder.' }
   }
-  if (existing && !force)
-    return { conflict: 'It differs from the journal. Sync it, or force the restore, which journals it first.' }
+  if (existing && !force) return DIFFERS
   if (existing && (found === 'unreadable' || path !== parts[0]?.path))
     return { conflict: 'It cannot be journaled as this document, so it was not replaced. Move it away.' }
   if (dryRun) return 'restored'
@@ -126,7 +126,7 @@ async function restoreDocument(
   }
   const plain = Readable.from(kind.write?.(content()) ?? [])
   if (!(await writeFileSafely(path, path.endsWith('.gz') ? plain.compose(createGzip()) : plain, stamp)))
-    return { conflict: 'It changed during the restore. Try again.' }
+    return CHANGED_MEANWHILE
   // Otherwise what was replaced would now be "the file as last synced".
   if (existing) await journal()
   return 'restored'

@@ -17,7 +17,6 @@ export function saveStamp(log: Log, path: string, detail: Stamp): Promise<void> 
   const key = `stamp:${digestOf(`${log.hostScope}\n${path}`)}`
   return log.submit({
     bytes: 0,
-    want: () => undefined,
     decide: async ({ rows }) =>
       rows.put(watermarks<Stamp>(), { sessionId: '', key, kind: 'stamp', position: 0, host: log.host, path, detail }),
   })

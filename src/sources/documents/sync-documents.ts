@@ -1,19 +1,19 @@
 import { statSync } from 'node:fs'
-import { basename, dirname, sep } from 'node:path'
+import { sep } from 'node:path'
 import { setImmediate as yieldToEventLoop } from 'node:timers/promises'
 import type { DocumentState, DocumentWatermark } from '../../../projections/documents.js'
 import { listWatermarks } from '../../../projections/watermarks.js'
 import type { Log } from '../../log/log.js'
-import { codeOf, messageOf, throwIfAborted } from '../../model/journal-error.js'
+import { codeOf, isAbsence, isSystemError, messageOf, throwIfAborted } from '../../model/journal-error.js'
 import { fullPath } from '../../model/source.js'
 import { type SyncReport, warner } from '../report.js'
 import type { Found } from '../scan.js'
 import { awaitClockStep } from '../source-file.js'
-import { isAbsence, unreadable } from '../walk.js'
+import { unreadable } from '../walk.js'
 import type { DocumentKind } from './document-kind.js'
 import { KINDS, kindsFor } from './kinds.js'
 import { stampWithWal } from './open-database.js'
-import { plausibleKinds, readDocument } from './read-document.js'
+import { isWorthAWord, plausibleKinds, readDocument } from './read-document.js'
 import { saveStamp } from './stamps.js'
 import { type PartSync, syncPart } from './sync-part.js'
 
@@ -71,9 +71,8 @@ async function syncDocument(log: Log, { location }: Found, report: SyncReport, s
     return kind !== undefined
   } catch (error) {
     const isDamaged = error instanceof SyntaxError || codeOf(error)?.startsWith('SQLITE_')
-    if (!isDamaged && !(error instanceof Error && 'syscall' in error)) throw error
-    // Folders hold all sorts of JSON. Only a file that is, or is among, an agent's sessions is worth a word.
-    const matters = known.length > 0 || path.endsWith('.db') || basename(dirname(path)) === 'sessions'
+    if (!isDamaged && !isSystemError(error)) throw error
+    const matters = isWorthAWord(path, known.length > 0)
     if (isDamaged && matters)
       warn({
         kind: 'unreadable',

@@ -3,7 +3,7 @@ import { wantMessages } from '../../../projections/transcript-fold.js'
 import { decodeSlice } from '../../formats/slice-reader.js'
 import type { Commit } from '../../log/commit.js'
 import { bodyOf, filePayload, NO_PAYLOAD } from '../../log/payload.js'
-import { isName } from '../../model/check.js'
+import { isUsableName } from '../../model/check.js'
 import type { DocumentChange, DocumentHeader, ItemChange } from '../../model/document.js'
 import type { Draft, Meta, SliceHeader } from '../../model/event.js'
 import { ownStream, sessionStream, sliceId } from '../../model/ids.js'
@@ -99,7 +99,7 @@ async function asSlice(commit: Commit, draft: Draft, format: string, group: Plan
 }
 
 async function lead(commit: Commit, key: string | undefined, sessionId: string): Promise<void> {
-  if (!isName(key) || Buffer.byteLength(key) > DEFAULT_LIMITS.sessionIdBytes) return
+  if (key === undefined || !isUsableName(key, DEFAULT_LIMITS)) return
   if ((await commit.rows.get(routes, '', routeStream(key)))?.target === sessionId) return
   await commit.emit({ stream: routeStream(key), sessionId, type: 'route.switched', ...bodyOf({ key, sessionId }) })
 }

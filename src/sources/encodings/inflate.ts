@@ -1,5 +1,5 @@
 import { createGunzip } from 'node:zlib'
-import { messageOf } from '../../model/journal-error.js'
+import { isSystemError, messageOf } from '../../model/journal-error.js'
 
 /** Deflate expands about a thousandfold at most, so this bounds what one step holds in memory. */
 const STEP_BYTES = 8 * 1024
@@ -22,7 +22,7 @@ export async function* inflate(
       if (left < 0) return onFault(`It inflates to over ${mostBytes} bytes, and is read no further. Unpack it first.`)
     }
   } catch (error) {
-    if (error instanceof Error && 'syscall' in error) throw error
+    if (isSystemError(error)) throw error
     onFault(`Its gzip data is cut off or damaged (${messageOf(error)}), and is read no further.`)
   }
 }

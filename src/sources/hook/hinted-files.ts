@@ -1,5 +1,6 @@
 import { closeSync, openSync, readdirSync, readSync } from 'node:fs'
 import { basename, dirname, join } from 'node:path'
+import { orNothing } from '../../model/or-nothing.js'
 import { stampOf } from '../../model/source.js'
 import { claudeProjects } from '../places.js'
 import type { Warning } from '../report.js'
@@ -87,9 +88,5 @@ function mentions(path: string, sessionId: string): boolean {
 }
 
 function namesIn(folder: string): string[] {
-  try {
-    return readdirSync(folder)
-  } catch {
-    return []
-  }
+  return orNothing(() => readdirSync(folder)) ?? []
 }

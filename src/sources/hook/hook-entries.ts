@@ -1,4 +1,4 @@
-import { isObject } from '../../model/json.js'
+import { asArray, isObject } from '../../model/json.js'
 import { addMember, type JsonPath, removeMember } from './json-edits.js'
 
 const EVENTS = ['SessionStart', 'Stop', 'SubagentStop', 'PreCompact', 'SessionEnd']
@@ -31,10 +31,9 @@ export function checkSettings(text: string): void {
 
 function ourEntries(text: string): Entry[] {
   const events = Object.entries(hooksOf(text) ?? {})
-  const listed = (value: unknown): unknown[] => (Array.isArray(value) ? value : [])
   return events.flatMap(([event, groups]) =>
-    listed(groups).flatMap((group, groupIndex) =>
-      listed(isObject(group) && group.hooks).flatMap((hook, index, hooks) => {
+    asArray(groups).flatMap((group, groupIndex) =>
+      asArray(isObject(group) && group.hooks).flatMap((hook, index, hooks) => {
         if (!isObject(hook) || typeof hook.command !== 'string' || !hook.command.endsWith(MARK)) return []
         const aloneIn = [hooks, groups, events, []].findIndex((container) => container.length !== 1)
         return { event, command: hook.command, path: ['hooks', event, groupIndex, 'hooks', index], aloneIn }

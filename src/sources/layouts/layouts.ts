@@ -1,7 +1,7 @@
 import { sep } from 'node:path'
 import type { Root } from '../../../projections/sources.js'
 import { recogniseFormat } from '../../formats/formats.js'
-import { isName } from '../../model/check.js'
+import { isUsableName } from '../../model/check.js'
 import type { JsonObject } from '../../model/json.js'
 import type { Limits } from '../../model/limits.js'
 import type { SourceFile } from '../source-file.js'
@@ -72,11 +72,10 @@ function claimTranscript(path: string, lines: SourceFile, said: Root, limits: Li
   return firstClaim(candidate, 'lines', limits)
 }
 
-function firstClaim(candidate: Candidate, mode: Claim['mode'], { sessionIdBytes }: Limits): Claim | undefined {
+function firstClaim(candidate: Candidate, mode: Claim['mode'], limits: Limits): Claim | undefined {
   for (const layout of LAYOUTS) {
     const claim = layout.claim(candidate)
-    if (claim?.mode === mode && isName(claim.sessionId) && Buffer.byteLength(claim.sessionId) <= sessionIdBytes)
-      return claim
+    if (claim?.mode === mode && isUsableName(claim.sessionId, limits)) return claim
   }
   return undefined
 }

@@ -4,7 +4,7 @@ import type { Claim, Layout } from './layout.js'
 import { maySaveTranscript } from './saved-file.js'
 
 /** The digest keeps two files of one name apart. */
-export function idFromPath(path: string): string {
+function idFromPath(path: string): string {
   return `${posix.parse(path).name.replace(/\p{Cc}/gu, '_')}-${digestOf(path).slice(0, 8)}`
 }
 

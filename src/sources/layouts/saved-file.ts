@@ -3,7 +3,7 @@ import { lstatSync } from 'node:fs'
 const LINES = /\.(jsonl|ndjson)(\.gz)?$/i
 
 /** Whether the name promises lines of JSON, compressed or not. */
-export function isNamedAsLines(path: string): boolean {
+function isNamedAsLines(path: string): boolean {
   return LINES.test(path)
 }
 

@@ -1,29 +1,22 @@
 import { execFile } from 'node:child_process'
 import { readdirSync, readlinkSync, realpathSync } from 'node:fs'
 import { promisify } from 'node:util'
+import { orNothing } from '../../model/or-nothing.js'
 
 /** The paths that a process has open, as far as this user may see. Fails where the system does not say. */
 export async function openAmong(paths: readonly string[]): Promise<Set<string>> {
   // Windows has no such list. There, setting a file aside fails unless its holder has allowed that.
   if (paths.length === 0 || process.platform === 'win32') return new Set()
   const open = new Set(process.platform === 'linux' ? listedInProc() : await listedByLsof())
-  return new Set(paths.filter((path) => open.has(unlessGone(() => realpathSync(path)) ?? path)))
-}
-
-function* listedInProc(): Generator<string> {
-  for (const pid of readdirSync('/proc').filter((name) => /^\d+$/.test(name))) {
-    for (const descriptor of unlessGone(() => readdirSync(`/proc/${pid}/fd`)) ?? []) {
-      yield unlessGone(() => readlinkSync(`/proc/${pid}/fd/${descriptor}`)) ?? ''
-    }
-  }
+  return new Set(paths.filter((path) => open.has(orNothing(() => realpathSync(path)) ?? path)))
 }
 
 /** Processes end and descriptors close while they are listed, and another user's are hidden. */
-function unlessGone<T>(read: () => T): T | undefined {
-  try {
-    return read()
-  } catch {
-    return undefined
+function* listedInProc(): Generator<string> {
+  for (const pid of readdirSync('/proc').filter((name) => /^\d+$/.test(name))) {
+    for (const descriptor of orNothing(() => readdirSync(`/proc/${pid}/fd`)) ?? []) {
+      yield orNothing(() => readlinkSync(`/proc/${pid}/fd/${descriptor}`)) ?? ''
+    }
   }
 }
 

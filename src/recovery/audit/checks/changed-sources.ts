@@ -1,13 +1,13 @@
-import { basename, dirname } from 'node:path'
 import { setImmediate as yieldToEventLoop } from 'node:timers/promises'
 import type { DocumentState, DocumentWatermark } from '../../../../projections/documents.js'
 import { isPurged } from '../../../../projections/session-queries.js'
 import { listWatermarks } from '../../../../projections/watermarks.js'
 import type { Log } from '../../../log/log.js'
+import { isAbsence } from '../../../model/journal-error.js'
 import { fullPath, inodeOf } from '../../../model/source.js'
 import { kindsFor } from '../../../sources/documents/kinds.js'
 import { digestOfItems } from '../../../sources/documents/plan-change.js'
-import { readDocument } from '../../../sources/documents/read-document.js'
+import { isWorthAWord, readDocument } from '../../../sources/documents/read-document.js'
 import { isEncoded } from '../../../sources/encodings/decode.js'
 import { DecodedText } from '../../../sources/encodings/decoded-text.js'
 import { FileHistories } from '../../../sources/file-histories.js'
@@ -17,7 +17,6 @@ import { knownRoots } from '../../../sources/roots.js'
 import { type Found, scan } from '../../../sources/scan.js'
 import { SourceFile } from '../../../sources/source-file.js'
 import { syncFiles } from '../../../sources/sync-files.js'
-import { isAbsence } from '../../../sources/walk.js'
 import { findingOf } from '../failures.js'
 import { counted, type Finding, type Inspection, repairable, run, type Subject, unsafe } from '../finding.js'
 import { isUnreadable } from '../read-json.js'
@@ -103,8 +102,8 @@ async function newsInDocument(log: Log, path: string): Promise<string[]> {
     )
     if (!kind && known.length > 0) throw new SyntaxError('it no longer holds a session')
   } catch (error) {
-    // Folders hold all sorts of JSON, and a backup that is all that is left has a finding of its own.
-    const matters = known.length > 0 || path.endsWith('.db') || basename(dirname(path)) === 'sessions'
+    // A backup that is all that is left has a finding of its own.
+    const matters = isWorthAWord(path, known.length > 0)
     if (!isUnreadable(error) || (matters && !path.endsWith('.bak'))) throw error
     return []
   }

@@ -3,6 +3,7 @@ import { basename, dirname } from 'node:path'
 import type { DocumentState } from '../../../../projections/documents.js'
 import type { SourceState } from '../../../../projections/sources.js'
 import { listWatermarks } from '../../../../projections/watermarks.js'
+import { DAY_MS } from '../../../model/age.js'
 import { ensure } from '../../../model/ensure.js'
 import { fullPath, modifiedAt } from '../../../model/source.js'
 import { webuiBackup, webuiSession } from '../../../sources/documents/hermes-webui.js'
@@ -14,7 +15,7 @@ import { type Finding, type Inspection, note, run, unsafe } from '../finding.js'
 import { syncedFiles } from '../synced-files.js'
 import { withoutPlace } from './archived-twins.js'
 
-const CLAUDE_CODE_KEEPS_MS = 30 * 24 * 3600 * 1000
+const CLAUDE_CODE_KEEPS_MS = 30 * DAY_MS
 
 type Known = Partial<SourceState & DocumentState>
 

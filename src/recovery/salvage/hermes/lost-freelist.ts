@@ -1,6 +1,5 @@
 import type { WorkOptions } from '../../../model/progress.js'
 import { POINTER_BYTES } from '../cells.js'
-import { readFileHeader } from '../file-header.js'
 import type { Pages } from '../pages.js'
 import { walkPages } from '../walk-pages.js'
 
@@ -9,8 +8,7 @@ import { walkPages } from '../walk-pages.js'
  * this keeps deleted rows, and the old copies of moved ones, from coming back.
  */
 export async function lostFreePages(pages: Pages, { signal }: WorkOptions): Promise<Set<number>> {
-  const first = pages.find(1)
-  if (readFileHeader(first && pages.read(first))) return new Set()
+  if (pages.fileHeader) return new Set()
 
   const trunks = new Map<number, number[]>()
   for await (const page of walkPages(pages, { signal })) {
