@@ -1,4 +1,5 @@
 #!/usr/bin/env node
+import { EXIT } from './exit-code.js'
 import { readHookLine } from './hook/hook-line.js'
 import { loadHook } from './hook/load-hook.js'
 
@@ -10,5 +11,7 @@ if (hookLine) void loadHook().runHook(hookLine)
 else void run()
 
 async function run(): Promise<void> {
+  // Stands if the process runs out of work before the command has ended.
+  process.exitCode = EXIT.failed
   process.exitCode = await (await import('./run-program.js')).runProgram(args)
 }

@@ -60,7 +60,7 @@ export interface Transaction {
 /** Work that only commits to the log, or only feeds a follower, may run beside the other kind where an engine can. */
 export type WriteScope = 'log' | 'followers'
 
-export interface WriteOptions {
+export interface TransactionOptions {
   scope?: WriteScope
   /** The work changes nothing outside its transaction, so an engine may first run it on rows and a time that it guesses. */
   mayGuess?: boolean
@@ -76,7 +76,7 @@ export interface Engine {
   /** Sees only what is committed. */
   readonly reader: Database
   /** Runs `work` under the journal's lock, and resolves once its commit is on disk. It may run `work` again. */
-  write<T>(work: (transaction: Transaction) => Promise<T>, options?: WriteOptions): Promise<T>
+  write<T>(work: (transaction: Transaction) => Promise<T>, options?: TransactionOptions): Promise<T>
   tableNames(db: Database): Promise<string[]>
   /** The database's clock, which decides every expiry. */
   now(): Promise<number>

@@ -9,12 +9,17 @@ import { lostRanges, undeclared } from './lost-ranges.js'
 import type { RowCache } from './row-cache.js'
 
 /** The next page to fold. Folding across a gap that no recovery declared would give answers that look whole. */
-export async function eventsAfter(db: Database, after: number, before?: number): Promise<LogEvent[]> {
+export async function rowsAfter(db: Database, after: number, before?: number): Promise<EventRow[]> {
   const rows = await readPage(db, { after, before })
   const ends = rows.length === 0 && before !== undefined ? [{ position: before }] : rows
   await checkGaps(db, after, ends)
+  return rows
+}
+
+/** The same, decoded. It yields to the host, so it is not for use under the lock. */
+export async function eventsAfter(db: Database, after: number, before?: number): Promise<LogEvent[]> {
   const events: LogEvent[] = []
-  for (const row of rows) {
+  for (const row of await rowsAfter(db, after, before)) {
     await breathe()
     events.push(decodeEvent(row))
   }

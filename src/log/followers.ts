@@ -27,6 +27,7 @@ export class Followers {
   readonly #closing = new AbortController()
   #timer: NodeJS.Timeout | undefined
   #poked = false
+  #preparing = false
 
   constructor(engine: Engine, projector: Projector, readOnly: boolean) {
     this.#engine = engine
@@ -48,9 +49,12 @@ export class Followers {
     this.#poke()
   }
 
-  /** The fold meets any fault again, and reports it. */
+  /** One commit at a time. The fold does what this leaves out, and meets any fault again. */
   async #prepare(events: readonly LogEvent[]): Promise<void> {
+    if (this.#preparing || this.#closing.signal.aborted) return
+    this.#preparing = true
     for (const projection of this.all) await prepare(projection, events).catch(() => undefined)
+    this.#preparing = false
   }
 
   #poke(): void {

@@ -7,7 +7,8 @@ import type { WorkOptions } from '../model/progress.js'
 import type { Database, Projection } from '../model/projection.js'
 import { breathe } from './breathe.js'
 import { lastPosition } from './event-queries.js'
-import { eventsAfter, foldInto, prepare } from './fold-page.js'
+import { decodeEvent } from './event-row.js'
+import { eventsAfter, foldInto, prepare, rowsAfter } from './fold-page.js'
 import {
   checkNotBeyond,
   checkNotNewer,
@@ -105,7 +106,7 @@ export class Projector {
     const mark = await findMark(db, 'rebuild', projection)
     if (!mark) return true
     checkNotNewer(mark, projection)
-    const events = await eventsAfter(db, mark.position)
+    const events = (await rowsAfter(db, mark.position)).map(decodeEvent)
     await fold(transaction, 'rebuild', projection, events)
     const reached = events.at(-1)?.position ?? mark.position
     if (projection === core && reached < (await transaction.head()).position) return false

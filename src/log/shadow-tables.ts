@@ -39,11 +39,12 @@ export async function replaceWithEmpty(engine: Engine, db: Database, tables: rea
 export async function swapIn(engine: Engine, db: Database, { tables }: Projection): Promise<void> {
   const ownWatermarks = tables.find(({ name }) => name === 'watermarks')
   if (ownWatermarks) {
-    // These tell how far other tables and the backups are, which no replay of the log can know.
+    // These tell how far other tables, the backups and the purges are, which no replay of the log can know.
+    await db.deleteFrom(shadowOf(ownWatermarks).name).where('kind', '=', 'purge').execute()
     const marks = db
       .selectFrom('watermarks')
       .selectAll()
-      .where('kind', 'in', ['projection', 'rebuild', 'backup', 'pacing'])
+      .where('kind', 'in', ['projection', 'rebuild', 'backup', 'pacing', 'purge'])
     await db.insertInto(shadowOf(ownWatermarks).name).expression(marks).execute()
   }
   await retire(engine, db, tables)

@@ -20,8 +20,6 @@ import { mendSessions } from './mend-sessions.js'
 import { mergeRows } from './merge-rows.js'
 import { intoNewJournal } from './new-journal.js'
 
-export { STUB_LABEL } from './mend-sessions.js'
-
 const BATCH_EVENTS = 2000
 const BATCH_BYTES = 4 * MIB
 

@@ -11,8 +11,6 @@ import { asidesIn, type ResumeStatus, statusOf } from './resume-status.js'
 import { abandonedAnswers } from './runs/abandoned-runs.js'
 import type { SessionTarget } from './session-command.js'
 
-export type { Api, Repair }
-
 export interface ContextOptions<A extends Api | undefined = Api | undefined> {
   /** Gives messages that this API accepts as they are, whichever format they came in. */
   as?: A

@@ -11,7 +11,7 @@ import type { Database } from '../model/projection.js'
 import type { Entry } from '../model/reading.js'
 
 const PAGE_POINTERS = 1000
-const GROUP_BYTES = 2 * MIB
+const GROUP_BYTES = MIB
 
 /** A message with what it was made from. */
 export interface Resolved {

@@ -11,8 +11,6 @@ import { interruptAbandoned } from './runs/abandoned-runs.js'
 import { type SessionWrite, sessionWrite, type WriteResult } from './session-write.js'
 import { WriteGuard, type WriteOptions } from './write-guard.js'
 
-export type { WriteResult }
-
 /** A session, as one handle may write it. */
 export interface SessionTarget {
   log: Log

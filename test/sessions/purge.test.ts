@@ -4,10 +4,11 @@ import { describe, expect, test } from 'vitest'
 import { defineProjection } from '../../src/index.js'
 import { everything } from '../support/answers.js'
 import { SESSION, turn } from '../support/claude-code.js'
-import { engines, open } from '../support/engines.js'
+import { bothEngines, open } from '../support/engines.js'
 import { code, say, texts } from '../support/messages.js'
 import { jsonl, scratch, tree, write } from '../support/scratch.js'
 import { seeded } from '../support/seeded.js'
+import { sized } from '../support/soak.js'
 import { syncedFolder } from '../support/synced.js'
 
 const SECRET = 'zebrasecret'
@@ -30,7 +31,7 @@ async function fill(journal, id, secret) {
   await run.fail(new Error(secret))
 }
 
-describe.each(engines)('purge on $name', ({ target }) => {
+describe.each(bothEngines)('purge on $name', ({ target }) => {
   test('takes subagents, runs and routes along, says where copies are, and holds through sync, rebuild and restart', async () => {
     const place = target()
     const { journal, session, save, path } = await syncedFolder(place, { projections: [echo] })
@@ -113,7 +114,7 @@ describe("purge in SQLite's files", () => {
     await writer.close()
 
     const journal = await open(join(folder, 'journal.db'))
-    for (const { id, title } of sessions.slice(0, 25)) {
+    for (const { id, title } of sessions.slice(0, sized({ quick: 5, soak: 25 }))) {
       expect(bytesIn(folder).includes(title)).toBe(true)
       await journal.session(id).purge()
       expect(bytesIn(folder).includes(title), title).toBe(false)
@@ -133,4 +134,12 @@ describe("purge in SQLite's files", () => {
     expect((await (await open(path)).health()).status).toBe('ok')
     expect(bytesIn(folder).includes(SECRET)).toBe(false)
   })
+})
+
+test.each(bothEngines)('a purge that is finished stays so through a rebuild, on $name', async ({ target }) => {
+  const journal = await open(target())
+  await journal.session('chat').append(say('m1'))
+  await journal.session('chat').purge()
+  await journal.rebuild()
+  expect(await journal.health()).toMatchObject({ status: 'ok', watermarks: { pendingPurges: 0 } })
 })

@@ -1,8 +1,8 @@
-import { sql } from 'kysely'
+import { type SelectQueryBuilder, sql } from 'kysely'
 import { digestOf } from '../../model/ids.js'
 import { LONGEST_TIMER_MS } from '../../model/limits.js'
-import type { Database } from '../../model/projection.js'
-import type { Engine, EngineOptions, Transaction, WriteOptions, WriteScope } from '../engine.js'
+import type { AnySchema, Database } from '../../model/projection.js'
+import type { Engine, EngineOptions, Transaction, TransactionOptions, WriteScope } from '../engine.js'
 import { readOnly } from '../open-errors.js'
 import { type Address, readAddress } from './address.js'
 import { Connection } from './connection.js'
@@ -95,7 +95,10 @@ class PostgresEngine implements Engine {
     await this.write(async ({ db }) => (await exists(db)) ?? db.schema.createSchema(this.#schema).execute())
   }
 
-  async write<T>(work: (transaction: Transaction) => Promise<T>, { scope, mayGuess }: WriteOptions = {}): Promise<T> {
+  async write<T>(
+    work: (transaction: Transaction) => Promise<T>,
+    { scope, mayGuess }: TransactionOptions = {},
+  ): Promise<T> {
     if (!this.#writers) throw readOnly(this.location)
     const begin = (connection: Connection, guess?: Guess): PostgresTransaction => {
       const send = (statements: Statement[]): Promise<Reply[]> => connection.send(statements, this.#timeoutMs)
@@ -106,8 +109,17 @@ class PostgresEngine implements Engine {
   }
 
   async tableNames(db: Database): Promise<string[]> {
-    const tables = await db.selectFrom('pg_tables').select('tablename').where('schemaname', '=', this.#schema).execute()
-    return tables.map(({ tablename }) => tablename)
+    return (await this.#tables(db).select('relname').execute()).map(({ relname }) => relname)
+  }
+
+  /** Through the index of what depends on the schema. `pg_tables` would read the tables of every journal. */
+  #tables(db: Database): SelectQueryBuilder<AnySchema, string, object> {
+    return db
+      .selectFrom('pg_depend')
+      .innerJoin('pg_class', 'pg_class.oid', 'objid')
+      .where(sql<boolean>`classid = 'pg_class'::regclass and refclassid = 'pg_namespace'::regclass`)
+      .where('refobjid', '=', db.selectFrom('pg_namespace').select('oid').where('nspname', '=', this.#schema))
+      .where('relkind', 'in', ['r', 'p'])
   }
 
   async now(): Promise<number> {
@@ -123,12 +135,8 @@ class PostgresEngine implements Engine {
   }
 
   async storage(): Promise<{ bytes: number }> {
-    const sizes = sql<number>`coalesce(sum(pg_total_relation_size(to_regclass(quote_ident(tablename)))), 0)`
-    return this.reader
-      .selectFrom('pg_tables')
-      .select(sizes.as('bytes'))
-      .where('schemaname', '=', this.#schema)
-      .executeTakeFirstOrThrow()
+    const sizes = sql<number>`coalesce(sum(pg_total_relation_size(objid)), 0)`
+    return this.#tables(this.reader).select(sizes.as('bytes')).executeTakeFirstOrThrow()
   }
 
   async discard(): Promise<void> {

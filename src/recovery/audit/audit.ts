@@ -11,8 +11,6 @@ import { CHECKS } from './checks.js'
 import { guarded } from './failures.js'
 import type { AuditItem, Check, Finding } from './finding.js'
 
-export type { AuditCategory, AuditItem } from './finding.js'
-
 export interface AuditOptions extends WorkOptions {
   /** Also verifies every hash, and compares sources byte for byte and projections with a replay. */
   deep?: boolean

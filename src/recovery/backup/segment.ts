@@ -23,7 +23,7 @@ export function segmentRange(file: string): { first: number; last: number } | un
   return first === undefined ? undefined : { first: Number(first), last: Number(last) }
 }
 
-/** A line of JSON for each envelope, then the payload as it is stored. docs/backup.md has the format. */
+/** A line of JSON for each envelope, then the payload as it is stored. docs/storage.md has the format. */
 export function encodeSegment(rows: readonly EventRow[]): { segment: Segment; content: Buffer } {
   const pieces = rows.flatMap(({ position, payload, ...envelope }) => [
     Buffer.from(`${JSON.stringify({ position, ...envelope, stored: payload.length })}\n`),

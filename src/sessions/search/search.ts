@@ -11,8 +11,6 @@ import { HitReader, type SearchHit } from './hit-reader.js'
 import { bestFirst } from './rank.js'
 import { indexedPosition, type Scope } from './scope.js'
 
-export type { SearchHit }
-
 /** By default, active and archived sessions with their subagents. */
 export interface SearchOptions extends SessionFilters, PageOptions {
   /** Only this session. */
