@@ -2,13 +2,15 @@ import { defineConfig } from 'vitest/config'
 
 export default defineConfig({
   test: {
+    include: ['test/**/*.test.ts'],
     // LangGraph's validation suite needs them.
     globals: true,
-    include: ['test/**/*.test.ts'],
     globalSetup: ['test/support/build.ts', 'test/support/postgres-setup.ts'],
     setupFiles: ['test/support/scratch-home.ts'],
+    isolate: false,
     testTimeout: 120_000,
     hookTimeout: 120_000,
-    maxWorkers: 2,
+    // Many tests wait for a child, a server or a timer, so this keeps two cores busy.
+    maxWorkers: 3,
   },
 })

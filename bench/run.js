@@ -1,11 +1,12 @@
 import { writeFileSync } from 'node:fs'
 import { cpus, totalmem, type } from 'node:os'
 import { parseArgs } from 'node:util'
+import { enterScratchHome } from '../scripts/scratch-home.js'
 import { chart } from './chart.js'
 import { generatedTranscripts } from './input/generated-transcripts.js'
 import { recordedTranscripts } from './input/recorded-transcripts.js'
 import { installPeers } from './install-peers.js'
-import { enterScratchHome } from './scratch.js'
+import { scratch } from './scratch.js'
 
 /** Each names a file in `rows/`, whose `measure(transcripts)` yields its figures. */
 const ROWS = [
@@ -50,7 +51,7 @@ if (unknown !== undefined) refuse(`There is no row "${unknown}". Use ${ROWS.join
 if (values.chart && !chosen.some((row) => CHARTED.includes(row))) refuse(`A chart needs ${CHARTED.join(' or ')}.`)
 
 if (chosen.some((row) => WITH_PEERS.includes(row))) installPeers()
-enterScratchHome()
+enterScratchHome(scratch())
 const transcripts = values.transcripts ? recordedTranscripts(values.transcripts) : generatedTranscripts()
 
 console.log(

@@ -13,6 +13,7 @@ async function timeWrites(openStore, folder, { write, check }) {
     await write(store)
     await store.close()
   })
+  await openStore.checkClosed?.(folder)
   const reopened = await openStore(folder)
   await check(reopened)
   await reopened.close()

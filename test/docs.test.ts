@@ -7,6 +7,7 @@ import { expect, inject, test } from 'vitest'
 import { LIBRARY_ENTRIES } from '../scripts/build.js'
 import { outcomeOf, startNode } from './support/cli.js'
 import { scratch, write } from './support/scratch.js'
+import { isSoak } from './support/soak.js'
 
 const PAGES = ['README.md', ...readdirSync('docs').map((name) => `docs/${name}`)].filter((page) => page.endsWith('.md'))
 
@@ -54,7 +55,7 @@ test.each(EXAMPLES)('$name runs as a whole program', async ({ page, code }) => {
   })
 })
 
-test("the examples type-check, under the project's own strict settings", () => {
+test.runIf(isSoak)("the examples type-check, under the project's own strict settings", () => {
   const folder = project()
   const files = EXAMPLES.map(({ name, code }) => write(join(folder, `${name}.mts`), code))
   const { compilerOptions } = ts.readConfigFile('tsconfig.json', ts.sys.readFile).config

@@ -17,6 +17,7 @@ const measureAt = (records, times) =>
 
     const results = {
       megabytes: all.reduce((sum, { path }) => sum + statSync(join(root, path)).size, 0) / 1e6,
+      start: await runCommand(['--version']),
       sync: await run('sync', root),
       rebuild: await run('rebuild'),
       export: await run('export', long.sessionId, '--format', 'json'),

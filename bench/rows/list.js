@@ -8,8 +8,7 @@ import { journal } from '../stores/journal.js'
 const SESSIONS = 10_000
 const NEWEST = 50
 const AT_ONCE = 50
-/** The journal's lists are so short that ten would time the compiler. */
-const LISTS_PER_ROUND = { journal: 200, peer: 10 }
+const LISTS_PER_ROUND = 50
 
 async function filled(openStore, appends) {
   const folder = scratch()
@@ -39,7 +38,7 @@ export async function* measure(transcripts) {
 
   const times = await interleave(stores, (store) =>
     meanMs(
-      store === stores.journal ? LISTS_PER_ROUND.journal : LISTS_PER_ROUND.peer,
+      LISTS_PER_ROUND,
       () => store.newest(NEWEST),
       (ids) => deepStrictEqual(ids, newest),
     ),

@@ -9,7 +9,7 @@ export const measure = (transcripts) =>
     sessions: SESSIONS,
     messages: SESSIONS * 64,
     // LangGraph slows as its threads grow, so short ones favour it.
-    fewer: { Emmett: SESSIONS * 12, Mastra: SESSIONS * 16, LangGraph: SESSIONS * 16 },
+    fewer: { LangGraph: SESSIONS * 16 },
     ofBare: 0.3,
     ofPeer: 4,
   })

@@ -22,6 +22,7 @@ async function measureAt(transcripts, times) {
     await journal.close()
 
     const results = { megabytes: statSync(at('journal.db')).size / 1e6 }
+    results.start = await runCommand(['--version'])
     for (const args of [
       ['backup', at('backup'), '--journal', at('journal.db')],
       ['replay', at('backup'), '--to', at('new.db')],

@@ -14,16 +14,21 @@ const WORK = ['sync', 'rebuild', 'audit', 'deep audit']
 
 const program = (name) => fileURLToPath(new URL(`../responsiveness/${name}.js`, import.meta.url))
 
+/** Alone, since another process would do some of its indexing. */
+async function longestHold(file, args) {
+  return JSON.parse((await promisify(execFile)(process.execPath, [program('host'), file, ...args])).stdout)
+}
+
 /** One process does the work while another appends to the same journal. */
-async function longestDelays(file, args) {
+async function longestWait(file, args) {
   const appender = spawn(process.execPath, [program('appender'), file], { stdio: ['pipe', 'pipe', 'inherit'] })
   const lines = createInterface(appender.stdout)[Symbol.asyncIterator]()
   const nextLine = async () => (await lines.next()).value
   try {
     equal(await nextLine(), 'ready')
-    const { stdout } = await promisify(execFile)(process.execPath, [program('host'), file, ...args])
+    await longestHold(file, args)
     appender.stdin.end()
-    return { hold: JSON.parse(stdout), wait: JSON.parse(await nextLine()) }
+    return JSON.parse(await nextLine())
   } finally {
     appender.kill()
   }
@@ -35,8 +40,11 @@ export async function* measure(transcripts) {
   const rounds = Object.fromEntries(WORK.map((work) => [work, []]))
   for (let round = 0; round < ROUNDS; round++) {
     await inScratch(async (folder) => {
-      for (const work of WORK)
-        rounds[work].push(await longestDelays(join(folder, 'journal.db'), [work, root, String(all.length)]))
+      for (const work of WORK) {
+        const args = [work, root, String(all.length)]
+        const hold = await longestHold(join(folder, 'alone.db'), args)
+        rounds[work].push({ hold, wait: await longestWait(join(folder, 'shared.db'), args) })
+      }
     })
   }
 

@@ -7,7 +7,7 @@ export const measure = (transcripts) =>
     sessions: 1,
     messages: 2000,
     // LangGraph slows as a thread grows, so a short one favours it.
-    fewer: { Emmett: 500, Mastra: 500, LangGraph: 100 },
+    fewer: { LangGraph: 100 },
     ofBare: 0.5,
     ofPeer: 1.5,
   })

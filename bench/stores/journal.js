@@ -1,3 +1,4 @@
+import { deepStrictEqual } from 'node:assert/strict'
 import { readFileSync } from 'node:fs'
 import { basename, join } from 'node:path'
 import { openJournal } from '../../dist/index.js'
@@ -29,4 +30,23 @@ async function open(target, options) {
 
 export const journal = (folder) => open(join(folder, 'journal.db'))
 
-export const journalOnPostgres = (url) => (folder) => open(url, { schema: basename(folder) })
+journal.checkClosed = (folder) => checkIndexed(join(folder, 'journal.db'))
+
+export const journalOnPostgres = (url) =>
+  Object.assign((folder) => open(url, { schema: basename(folder) }), {
+    checkClosed: (folder) => checkIndexed(url, { schema: basename(folder) }),
+  })
+
+/** Read-only, since a writer would catch the index up outside the time that was taken. */
+async function checkIndexed(target, options) {
+  const journal = await openJournal(target, { ...options, readOnly: true })
+  const { projections } = (await journal.health()).watermarks
+  await journal.close()
+  deepStrictEqual(
+    projections.map(({ name, lag }) => [name, lag]),
+    [
+      ['core', 0],
+      ['search', 0],
+    ],
+  )
+}

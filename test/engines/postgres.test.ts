@@ -10,7 +10,7 @@ import { openJournal } from '../../src/index.js'
 import { answers, everything } from '../support/answers.js'
 import { SESSION, transcriptPath, turn } from '../support/claude-code.js'
 import { runCli } from '../support/cli.js'
-import { copyCorpus, hasCorpus } from '../support/corpus.js'
+import { copyCorpus, soaksCorpus } from '../support/corpus.js'
 import { inNewSchema, open, postgresUrl } from '../support/engines.js'
 import { code, say, texts } from '../support/messages.js'
 import { proxyTo } from '../support/proxy.js'
@@ -119,7 +119,7 @@ describe.skipIf(!postgresUrl)('PostgreSQL', () => {
     expect((await (await as('one')).restore({ missing: true })).restored).toEqual([path])
   })
 
-  test.skipIf(!hasCorpus('claude-code'))(
+  test.skipIf(!soaksCorpus('claude-code'))(
     'recorded transcripts give the same event ids, answers and bytes as on SQLite',
     async () => {
       const root = copyCorpus('claude-code')

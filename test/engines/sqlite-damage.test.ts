@@ -129,5 +129,5 @@ test.each([
 test('an event that does not match its hash asks for a salvage', async () => {
   const { path } = await filledJournal()
   write(path, Buffer.from(readFileSync(path, 'latin1').replaceAll('needle number7"', 'noodle number7"'), 'latin1'))
-  await expect(use(path, readAll)).rejects.toMatchObject(corruption('session-journal salvage <journal> --to'))
+  await expect(use(path, readAll)).rejects.toMatchObject(corruption('session-journal salvage on its file'))
 })

@@ -3,7 +3,7 @@ import { syncBuiltinESMExports } from 'node:module'
 import { dirname, join } from 'node:path'
 import Sqlite from 'better-sqlite3'
 import { describe, expect, onTestFinished, test, vi } from 'vitest'
-import { isSafeVersion, locate, openWriter } from '../../src/engines/sqlite/open-file.js'
+import { ensureFile, isSafeVersion, openWriter } from '../../src/engines/sqlite/open-file.js'
 import { openJournal } from '../../src/index.js'
 import { open } from '../support/engines.js'
 import { code, say, texts } from '../support/messages.js'
@@ -46,7 +46,7 @@ test('the journal, its WAL and a new folder are private', async () => {
 
 test('every commit is synced, also after a reopening', async () => {
   const options = { readOnly: false, create: false, lockWaitMs: 100 }
-  const writer = await openWriter(locate(await journalFile(), options), options)
+  const writer = await openWriter(ensureFile(await journalFile(), options), options)
   expect([await writer.pragma('synchronous'), await writer.pragma('journal_mode')]).toEqual([2, 'wal'])
   writer.close()
 })

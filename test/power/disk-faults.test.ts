@@ -1,5 +1,6 @@
 import { describe, expect, test } from 'vitest'
 import { seeded } from '../support/seeded.js'
+import { sized } from '../support/soak.js'
 import { cutPower } from './cut-power.js'
 import { canRecord, record } from './record.js'
 
@@ -44,7 +45,8 @@ async function survive(kind, numbers, afterFailure) {
 async function someCalls(kind, name) {
   const draw = seeded(name)
   const { migration, append, sync, purge, close } = await callsByStep(kind)
-  return [migration, append, sync, purge, purge, close].map((calls) => calls[draw(0, calls.length - 1)])
+  const steps = sized({ quick: [append, purge], soak: [migration, append, sync, purge, purge, close] })
+  return steps.map((calls) => calls[draw(0, calls.length - 1)])
 }
 
 const codesIn = (entries) => [...new Set(all(entries, 'failure').map(({ code }) => code))]
@@ -62,7 +64,8 @@ describe.runIf(canRecord)('no acknowledged event is lost', () => {
   })
 
   test('whichever fsync fails before a restart, also when the retry is acknowledged as a duplicate', async () => {
-    const entries = await survive('sync', Object.values(await callsByStep('sync')).flat(), 'restart')
+    const calls = await callsByStep('sync')
+    const entries = await survive('sync', sized({ quick: calls.append, soak: Object.values(calls).flat() }), 'restart')
     expect(codesIn(entries)).toEqual(['io_error'])
     expect(all(entries, 'acknowledged').some(({ result }) => result?.duplicates === 1)).toBe(true)
   })

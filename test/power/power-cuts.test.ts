@@ -1,11 +1,13 @@
 import { expect, test } from 'vitest'
 import { seeded } from '../support/seeded.js'
+import { sized } from '../support/soak.js'
 import { cutPower } from './cut-power.js'
 import { canRecord, record } from './record.js'
 
 const CUTS = { migration: 50, append: 100, sync: 50, purge: 80, close: 20 }
+const SHARE = sized({ quick: 0.2, soak: 1 })
 
-/** Yields each promise that one of the 300 cuts broke. */
+/** Yields each promise that one of the cuts broke. */
 async function* brokenPromises(patch?) {
   const [trace] = await record([{ appends: 12 }], patch)
   const draw = seeded('power cuts')
@@ -19,7 +21,7 @@ async function* brokenPromises(patch?) {
     const during = moments.filter((moment) => moment.step === step)
     // Most calls are writes, but most is at stake just before a sync and just after an acknowledgement.
     const edges = during.filter(({ call, length }) => call !== 'write' || trace[length]?.call !== 'write')
-    for (let cut = 0; cut < count; cut++) {
+    for (let cut = 0; cut < count * SHARE; cut++) {
       const choices = cut % 2 ? during : edges
       const { length } = choices[draw(0, choices.length - 1)]
       const broken = await cutPower(trace, length, draw)
@@ -28,7 +30,7 @@ async function* brokenPromises(patch?) {
   }
 }
 
-test.runIf(canRecord)('300 power cuts lose no acknowledged event, and undo no purge', async () => {
+test.runIf(canRecord)(`${300 * SHARE} power cuts lose no acknowledged event, and undo no purge`, async () => {
   const found = []
   for await (const broken of brokenPromises()) found.push(broken)
   expect(found).toEqual([])

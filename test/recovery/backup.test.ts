@@ -7,7 +7,7 @@ import { decodeSegment } from '../../src/recovery/backup/segment.js'
 import { succession } from '../crash/child.js'
 import { answers, digests, everything } from '../support/answers.js'
 import { SESSION, turns } from '../support/claude-code.js'
-import { copyCorpus, hasCorpus } from '../support/corpus.js'
+import { copyCorpus, soaksCorpus } from '../support/corpus.js'
 import { engines, open } from '../support/engines.js'
 import { hermesDatabase } from '../support/hermes.js'
 import { code, say, texts } from '../support/messages.js'
@@ -45,7 +45,7 @@ describe.each(engines)('backup and replay on $name', ({ target }) => {
       'a made-up folder',
       () => write(join(scratch(), `${SESSION}.jsonl`), `${jsonl(turns(1, 900))}{"torn`).replace(/[^/]+$/, ''),
     ],
-    ...(hasCorpus('') ? [['recorded transcripts', () => copyCorpus('')]] : []),
+    ...(soaksCorpus('') ? [['recorded transcripts', () => copyCorpus('')]] : []),
   ])('the drill, on %s: the journal and the folder are deleted, and every byte comes back', async (_, make) => {
     const [root, folder, first] = [make(), scratch(), sqlite()]
     for (const name of ['expected.json', 'sources.tsv', 'licences'])

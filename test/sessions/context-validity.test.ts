@@ -2,10 +2,11 @@ import fc from 'fast-check'
 import { describe, expect, test } from 'vitest'
 import { allSessions } from '../support/answers.js'
 import { APIS, expectAccepted } from '../support/api-rules.js'
-import { copyCorpus, hasCorpus } from '../support/corpus.js'
+import { copyCorpus, soaksCorpus } from '../support/corpus.js'
 import { PNG } from '../support/dialects.js'
 import { engines, open } from '../support/engines.js'
 import { SEED } from '../support/seeded.js'
+import { sized } from '../support/soak.js'
 
 const one = fc.constantFrom
 const shape = (fields) => fc.record(fields, { noNullPrototype: true })
@@ -67,10 +68,10 @@ describe.each(engines)('$name', ({ target }) => {
       await session.append(records)
       await expectResumable(session)
     })
-    await fc.assert(property, { seed: SEED, numRuns: 300 })
+    await fc.assert(property, { seed: SEED, numRuns: sized({ quick: 40, soak: 300 }) })
   })
 
-  test.skipIf(!hasCorpus('claude-code'))('so does every recorded Claude Code session', async () => {
+  test.skipIf(!soaksCorpus('claude-code'))('so does every recorded Claude Code session', async () => {
     const journal = await open(target())
     await journal.sync([copyCorpus('claude-code')])
     const sessions = await allSessions(journal)

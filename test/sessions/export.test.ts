@@ -3,7 +3,7 @@ import { text } from 'node:stream/consumers'
 import { describe, expect, test } from 'vitest'
 import { allSessions } from '../support/answers.js'
 import { SESSION, turn, turns } from '../support/claude-code.js'
-import { copyCorpus, hasCorpus } from '../support/corpus.js'
+import { copyCorpus, soaksCorpus } from '../support/corpus.js'
 import { answer, ask, DIALECTS, PNG, reply } from '../support/dialects.js'
 import { engines, open } from '../support/engines.js'
 import { code, say } from '../support/messages.js'
@@ -52,7 +52,7 @@ describe.each(engines)('$name', ({ target }) => {
     await expectRoundTrip(journal.session(SESSION))
   })
 
-  test.skipIf(!hasCorpus('claude-code'))('so does every recorded Claude Code session', async () => {
+  test.skipIf(!soaksCorpus('claude-code'))('so does every recorded Claude Code session', async () => {
     const journal = await open(target())
     await journal.sync([copyCorpus('claude-code')])
     const sessions = (await allSessions(journal)).filter(({ messageCount }) => messageCount > 0)

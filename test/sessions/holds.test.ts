@@ -1,15 +1,14 @@
 import { join } from 'node:path'
 import { afterEach, describe, expect, test, vi } from 'vitest'
-import { vacuum } from '../../src/engines/sqlite/vacuum.js'
+import { openEngine } from '../../src/engines/open-engine.js'
 import { RunKeeper } from '../../src/sessions/runs/run-keeper.js'
-import { engines, open } from '../support/engines.js'
+import { bothEngines, open } from '../support/engines.js'
 import { code, say, texts } from '../support/messages.js'
 import { scratch } from '../support/scratch.js'
 
-vi.mock('../../src/engines/sqlite/vacuum.js', { spy: true })
 afterEach(() => vi.restoreAllMocks())
 
-describe.each(engines)('leases and runs on $name', ({ target }) => {
+describe.each(bothEngines)('leases and runs on $name', ({ target }) => {
   test("a lost lease does not pass under its successor's", async () => {
     const session = (await open(target())).session('chat')
     const lost = await session.acquireLease()
@@ -94,9 +93,12 @@ describe("SQLite's clock", () => {
       (await other.run(run.id).info()).status,
     ]
     let during = []
-    vi.mocked(vacuum).mockImplementationOnce(async () => {
+    const engine = await openEngine(':memory:', { lockWaitMs: 1 })
+    await engine.close()
+    vi.spyOn(Object.getPrototypeOf(engine), 'scrub').mockImplementationOnce(async () => {
       skip(120_000)
       during = await look()
+      return true
     })
     await journal.session('gone').purge()
     expect(during).toEqual(['lease_held', 'running'])

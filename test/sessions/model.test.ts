@@ -3,6 +3,7 @@ import { allSessions } from '../support/answers.js'
 import { engines, open } from '../support/engines.js'
 import { code } from '../support/messages.js'
 import { seeded } from '../support/seeded.js'
+import { sized } from '../support/soak.js'
 import { Model } from './model.js'
 
 const TEXTS = ['same', 'other', 'nul \0', 'half \ud83d', '北京']
@@ -119,7 +120,7 @@ async function compare(journal, model) {
 }
 
 describe.each(engines)('$name', ({ target }) => {
-  test.each(Array.from({ length: Number(process.env.TEST_RUNS ?? 3) }, (_, run) => run))(
+  test.each(Array.from({ length: Number(process.env.TEST_RUNS ?? sized({ quick: 1, soak: 3 })) }, (_, run) => run))(
     'random commands leave it equal to the model, run %i',
     async (run) => {
       const draw = seeded(`model ${run}`)

@@ -1,10 +1,11 @@
 import fc from 'fast-check'
 import { describe, expect, it } from 'vitest'
 import { turn, turns, uuid } from '../support/claude-code.js'
-import { copyCorpus, hasCorpus } from '../support/corpus.js'
+import { copyCorpus, soaksCorpus } from '../support/corpus.js'
 import { engines, open } from '../support/engines.js'
 import { code, say } from '../support/messages.js'
 import { jsonl } from '../support/scratch.js'
+import { sized } from '../support/soak.js'
 import { syncedFolder } from '../support/synced.js'
 
 const ids = async (journal, text, options?) =>
@@ -75,7 +76,7 @@ describe.each(engines)('search on $name', ({ target }) => {
       await session.append(say('m', `word ${noise}`))
       expect(await ids(journal, `word ${noise}`, { sessionId: session.id })).toEqual(['m'])
     })
-    await fc.assert(property, { numRuns: 150, seed: 1 })
+    await fc.assert(property, { numRuns: sized({ quick: 30, soak: 150 }), seed: 1 })
   })
 
   it('refuses what is not a query, an option or a cursor', async () => {
@@ -189,7 +190,7 @@ describe.each(engines)('search on $name', ({ target }) => {
     expect(hits.map((hit) => hit.messageId).sort()).toEqual(many(2500, (n) => `m${n}`).sort())
   })
 
-  it.skipIf(!hasCorpus('claude-code'))('finds the words of recorded transcripts', async () => {
+  it.skipIf(!soaksCorpus('claude-code'))('finds the words of recorded transcripts', async () => {
     const journal = await open(target())
     await journal.sync(copyCorpus('claude-code'))
     let checked = 0

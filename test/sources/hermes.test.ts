@@ -8,6 +8,7 @@ import { engines, open } from '../support/engines.js'
 import { EPOCH, hermesDatabase, webuiMessage, webuiSession } from '../support/hermes.js'
 import { states, texts } from '../support/messages.js'
 import { jsonl, scratch, tree, write } from '../support/scratch.js'
+import { sized } from '../support/soak.js'
 
 const readJson = (path) => JSON.parse(readFileSync(path, 'utf8'))
 const numbered = (...numbers) => numbers.map((n) => webuiMessage(n))
@@ -199,19 +200,20 @@ describe.each(engines)('$name', ({ target }) => {
   describe('hermes-webui', () => {
     const FILE = 'webui/sessions/web.json'
 
-    test('200 saves store each message once, and a save that empties the session loses nothing', async () => {
+    const SAVES = sized({ quick: 30, soak: 200 })
+    test(`${SAVES} saves store each message once, and a save that empties the session loses nothing`, async () => {
       const { root, journal, save, sync } = await home()
       const messages = []
       const sizeSince = async (after) =>
         JSON.stringify(await everything((page) => journal.events({ ...page, after }))).length
       const ends = []
-      for (let n = 1; n <= 200; n++) {
+      for (let n = 1; n <= SAVES; n++) {
         messages.push(webuiMessage(n, { content: `${n} ${'word '.repeat(400)}` }))
         save(FILE, webuiSession(messages, { context_messages: messages, output_tokens: n }))
         ends.push((await journal.events({ order: 'desc', limit: 1 })).items[0]?.position ?? 0)
         await sync()
       }
-      const [all, lastHalf] = [await sizeSince(0), await sizeSince(ends[100])]
+      const [all, lastHalf] = [await sizeSince(0), await sizeSince(ends[SAVES / 2])]
       expect(lastHalf / all).toBeCloseTo(0.5, 1)
       expect(all).toBeLessThan(3 * JSON.stringify(messages).length)
 
@@ -224,7 +226,7 @@ describe.each(engines)('$name', ({ target }) => {
       ])
       expect((await journal.restore({ ids: ['web'], generation: 1, force: true })).restored).toHaveLength(1)
       expect(readJson(join(root, FILE))).toEqual(full)
-      expect(await context(journal.session('web'))).toHaveLength(200)
+      expect(await context(journal.session('web'))).toHaveLength(SAVES)
     }, 120_000)
 
     test("is one session with the database's, whichever is seen first", async () => {

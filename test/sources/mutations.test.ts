@@ -5,6 +5,7 @@ import { SESSION, transcriptPath, turn } from '../support/claude-code.js'
 import { engines, open } from '../support/engines.js'
 import { scratch, write } from '../support/scratch.js'
 import { SEED } from '../support/seeded.js'
+import { sized } from '../support/soak.js'
 
 /** The model: a file as a list of lines, each of which knows its record and how many of its bytes were written. */
 class Transcript {
@@ -149,6 +150,6 @@ describe.each(engines)('$name', ({ target }) => {
       await journal.close()
     })
 
-    await fc.assert(property, { seed: SEED, numRuns: 20 })
+    await fc.assert(property, { seed: SEED, numRuns: sized({ quick: 2, soak: 20 }) })
   })
 })

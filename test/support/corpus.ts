@@ -2,6 +2,7 @@ import { existsSync, readFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { fileURLToPath } from 'node:url'
 import { scratch, tree, write } from './scratch.js'
+import { isSoak } from './soak.js'
 
 // Other people's transcripts are not the project's to publish. They lie beside it, and tests skip without them.
 const shared = fileURLToPath(new URL('../../../shared', import.meta.url))
@@ -9,6 +10,9 @@ const shared = fileURLToPath(new URL('../../../shared', import.meta.url))
 const readJson = (...path) => JSON.parse(readFileSync(join(shared, ...path), 'utf8'))
 
 export const hasCorpus = (agent) => existsSync(join(shared, 'corpus', agent))
+
+/** For the tests that take every recorded session through something slow. */
+export const soaksCorpus = (agent) => isSoak && hasCorpus(agent)
 
 /** `{ sessions, totalUsage? }`, computed from the files without this project's code. */
 export const expectedOf = (agent) => readJson('corpus', 'expected.json')[agent]

@@ -3,6 +3,7 @@ import { join } from 'node:path'
 import { inject, onTestFinished } from 'vitest'
 import { openJournal } from '../../src/index.js'
 import { scratch } from './scratch.js'
+import { sized } from './soak.js'
 
 /** Of the server that the whole run shares, if PostgreSQL is installed. */
 export const postgresUrl = inject('postgresUrl')
@@ -16,8 +17,11 @@ export async function open(target, options) {
   return journal
 }
 
-/** The behavioural suite loops over these. `target()` names a new journal, for the library and the command alike. */
-export const engines = [
+/** `target()` names a new journal, for the library and the command alike. */
+export const bothEngines = [
   { name: 'sqlite', target: () => join(scratch(), 'journal.db') },
   ...(postgresUrl ? [{ name: 'postgres', target: () => inNewSchema(postgresUrl) }] : []),
 ]
+
+/** The behavioural suite loops over these. Its quick run takes PostgreSQL only where a file asks for `bothEngines`. */
+export const engines = sized({ quick: bothEngines.slice(0, 1), soak: bothEngines })

@@ -11,7 +11,9 @@ export default async function setup(project) {
   }
   if (missing.includes('initdb') || process.env.TEST_ENGINE === 'sqlite') return undefined
   // No test of this server cuts its power.
-  const cluster = await Cluster.start({ settings: { fsync: 'off', max_connections: 300, autovacuum: 'off' } })
+  const cluster = await Cluster.start({
+    settings: { fsync: 'off', full_page_writes: 'off', max_wal_size: '4GB', max_connections: 300, autovacuum: 'off' },
+  })
   project.provide('postgresUrl', cluster.url)
   return () => cluster.remove()
 }

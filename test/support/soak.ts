@@ -1,0 +1,4 @@
+/** `npm run test:soak` runs the same tests at full size. */
+export const isSoak = import.meta.env.MODE === 'soak'
+
+export const sized = ({ quick, soak }) => (isSoak ? soak : quick)
