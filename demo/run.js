@@ -73,7 +73,7 @@ try {
   assert.deepEqual(checksums(), originals)
   say(colors.green(`All ${Object.keys(originals).length} files are identical, byte for byte.`))
 
-  console.log(`\nNow for your own sessions: ${colors.cyan('node dist/cli.cjs sync ~/.claude/projects')}`)
+  console.log(`\nNow for your own sessions: ${colors.cyan('node dist/cli.cjs sync --discover')}`)
 } finally {
   rmSync(scratch, { recursive: true, force: true })
 }

@@ -29,6 +29,7 @@ export async function buildInto(outdir) {
     ...shared,
     entryPoints: { 'run-program': 'src/cli/run-program.ts' },
     chunkNames: 'cli/[name]-[hash]',
+    minify: true,
     external,
     banner: {
       js: "import { createRequire as bundledRequire } from 'node:module'\nconst require = bundledRequire(import.meta.url)",

@@ -44,16 +44,22 @@ test('the examples are found, and the README links every page', () => {
   for (const page of PAGES.slice(1)) expect(readme).toContain(`](${page})`)
 })
 
-test.each(EXAMPLES)('$name runs as a whole program', async ({ page, code }) => {
-  if (page !== 'README.md') expect(code).toContain("from 'node:assert")
-  const cwd = project()
-  const compiled = await transform(code, { loader: 'ts', sourcefile: page, sourcemap: 'inline' })
-  const program = write(join(cwd, 'example.mjs'), compiled.code)
-  expect(await outcomeOf(startNode(['--enable-source-maps', program], { cwd }))).toMatchObject({
-    status: 0,
-    stderr: '',
-  })
-})
+/** Loading a framework takes longer than all the other examples together. */
+const isQuick = ({ code }) => !/from '(@|ai')/.test(code)
+
+test.each(EXAMPLES.filter((example) => isSoak || isQuick(example)))(
+  '$name runs as a whole program',
+  async ({ page, code }) => {
+    if (page !== 'README.md') expect(code).toContain("from 'node:assert")
+    const cwd = project()
+    const compiled = await transform(code, { loader: 'ts', sourcefile: page, sourcemap: 'inline' })
+    const program = write(join(cwd, 'example.mjs'), compiled.code)
+    expect(await outcomeOf(startNode(['--enable-source-maps', program], { cwd }))).toMatchObject({
+      status: 0,
+      stderr: '',
+    })
+  },
+)
 
 test.runIf(isSoak)("the examples type-check, under the project's own strict settings", () => {
   const folder = project()

@@ -16,7 +16,7 @@ const EXPORTERS = { jsonl, json, markdown, html }
 
 export interface ExportOptions {
   /** Only `jsonl` can be synced into another journal. */
-  format: keyof typeof EXPORTERS
+  format: 'jsonl' | 'json' | 'markdown' | 'html'
   /** Masks secrets in every string of the export. */
   redact?: boolean
 }
