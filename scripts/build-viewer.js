@@ -2,10 +2,12 @@ import { join } from 'node:path'
 import { fileURLToPath } from 'node:url'
 import { build } from 'esbuild'
 
-/** Writes the page, its script and its styles to `<outdir>/viewer`. */
+/** Writes the page, its script and its styles to `<outdir>/viewer`, and gives the files that went into them. */
 export async function buildViewer(outdir) {
-  await build({
-    absWorkingDir: fileURLToPath(new URL('../src/viewer', import.meta.url)),
+  const absWorkingDir = fileURLToPath(new URL('../src/viewer', import.meta.url))
+  const { metafile } = await build({
+    absWorkingDir,
+    metafile: true,
     entryPoints: [
       { in: 'index.html', out: 'index' },
       { in: 'main.tsx', out: 'viewer' },
@@ -18,4 +20,5 @@ export async function buildViewer(outdir) {
     format: 'esm',
     target: ['chrome123', 'firefox120', 'safari17.5'],
   })
+  return Object.keys(metafile.inputs).map((path) => join(absWorkingDir, path))
 }

@@ -1,8 +1,9 @@
-import { chmodSync, readFileSync, rmSync } from 'node:fs'
+import { chmodSync, readFileSync, rmSync, writeFileSync } from 'node:fs'
 import { basename, join } from 'node:path'
 import { fileURLToPath } from 'node:url'
 import { build } from 'esbuild'
 import { buildViewer } from './build-viewer.js'
+import { bundledLicences } from './bundled-licences.js'
 
 const root = fileURLToPath(new URL('..', import.meta.url))
 
@@ -25,8 +26,9 @@ export async function buildInto(outdir) {
   await build({ ...shared, entryPoints: LIBRARY_ENTRIES, packages: 'external' })
   // The command carries its libraries: loading them file by file takes longer than most commands run.
   const external = ['better-sqlite3', 'pg']
-  await build({
+  const { metafile } = await build({
     ...shared,
+    metafile: true,
     entryPoints: { 'run-program': 'src/cli/run-program.ts' },
     chunkNames: 'cli/[name]-[hash]',
     minify: true,
@@ -56,7 +58,8 @@ export async function buildInto(outdir) {
     banner: { js: '(function (module, require, moduleUrl) {' },
     footer: { js: '})' },
   })
-  await buildViewer(outdir)
+  const inputs = [...Object.keys(metafile.inputs).map((path) => join(root, path)), ...(await buildViewer(outdir))]
+  writeFileSync(join(outdir, 'THIRD-PARTY-LICENCES.txt'), bundledLicences(inputs))
   chmodSync(join(outdir, 'cli.cjs'), 0o755)
 }
 

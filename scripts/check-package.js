@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict'
 import { execFileSync, spawn } from 'node:child_process'
 import { once } from 'node:events'
-import { cpSync, mkdtempSync, readFileSync, realpathSync, rmSync, writeFileSync } from 'node:fs'
+import { cpSync, mkdtempSync, readFileSync, realpathSync, rmSync, symlinkSync, writeFileSync } from 'node:fs'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { createInterface } from 'node:readline'
@@ -63,10 +63,21 @@ function embed() {
   run(process.execPath, ['app.js'])
 }
 
+/** Each with the project's own copy of its SDK beside it. */
+function loadAdapters() {
+  for (const name of ['@anthropic-ai', '@langchain', '@openai', 'ai'])
+    symlinkSync(join(root, 'node_modules', name), join(project, 'node_modules', name))
+  const imports = ['claude-agent-sdk', 'ai-sdk', 'openai-agents', 'langgraph'].map(
+    (name) => `import 'session-journal/${name}'`,
+  )
+  run(process.execPath, ['--input-type=module', '--eval', imports.join('\n')])
+}
+
 // npm needs the real home, for its settings and its cache. The product never sees it.
 install(process.argv[2])
 enterScratchHome(join(project, 'home'))
 protectAndRestore()
 await view()
 embed()
+loadAdapters()
 console.log(`The installed package works on Node ${process.version}.`)

@@ -32,9 +32,10 @@ import { type SearchOptions, searchPage } from './sessions/search/search.js'
 import { Session } from './sessions/session.js'
 import { type UsageOptions, type UsageReport, usageReport } from './sessions/usage-report.js'
 import { type OffloadOptions, type OffloadReport, offload } from './sources/offload.js'
+import type { SyncReport } from './sources/report.js'
 import type { RestoreOptions, RestoreReport } from './sources/restore.js'
 import type { SourceSpec } from './sources/roots.js'
-import { Sources, type SourcesReport, type SyncOptions } from './sources/sources.js'
+import { Sources, type SyncOptions } from './sources/sources.js'
 import { type WatchOptions, watch } from './sources/watch/watch.js'
 
 export interface JournalOptions {
@@ -179,7 +180,7 @@ export class Journal {
   }
 
   /** Registers files or folders and journals their tails. With none, it takes all that are known. */
-  sync(sources?: SourceSpec | readonly SourceSpec[], options: SyncOptions = {}): Promise<SourcesReport> {
+  sync(sources?: SourceSpec | readonly SourceSpec[], options: SyncOptions = {}): Promise<SyncReport> {
     return this.#sources.sync(sources, options)
   }
 

@@ -5,7 +5,7 @@ import type { Commit } from '../log/commit.js'
 import { lastPosition } from '../log/event-queries.js'
 import type { Log } from '../log/log.js'
 import { bodyOf, NO_PAYLOAD } from '../log/payload.js'
-import { checkOptions, is, WORK_RULES } from '../model/check.js'
+import { check, checkOptions, is, WORK_RULES } from '../model/check.js'
 import { canonicalJson } from '../model/ids.js'
 import { invalidInput } from '../model/journal-error.js'
 import { defined } from '../model/json.js'
@@ -48,7 +48,9 @@ export class Outbox {
   }
 
   /** Keeps a sink in the journal, or changes it. It sends nothing, and says how much is waiting; `fromNow` skips that. */
-  async add(name: string, { fromNow, ...given }: SinkOptions & { fromNow?: boolean }): Promise<SinkStatus> {
+  async add(name: string, sink: SinkOptions & { fromNow?: boolean }): Promise<SinkStatus> {
+    check('The options of a sink', sink, is.object)
+    const { fromNow, ...given } = sink
     checkOptions({ fromNow }, { fromNow: is.boolean })
     const options = structuredClone(defined(given))
     toOutlet(sinkFrom(name, options))

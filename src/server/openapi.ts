@@ -29,7 +29,7 @@ function describe({ method, path, summary, query, body, result, headers = [], ..
     summary,
     operationId: `${method}${path
       .replace('/v1', '')
-      .replace('{id}', 'one')
+      .replace('{id}', 'byId')
       .replace(/\/(.)/g, (_, first) => first.toUpperCase())}`,
     request: {
       params: path.includes('{id}') ? z.object({ id: z.string() }) : undefined,

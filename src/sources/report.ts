@@ -1,3 +1,5 @@
+import type { Discovery } from './discover.js'
+
 export interface Warning {
   kind:
     | 'damaged_line'
@@ -24,6 +26,8 @@ export interface SyncReport {
   /** How many known files are gone. Their sessions stay whole. */
   missing: number
   warnings: Warning[]
+  /** With `discover`, each place that was looked at. */
+  places?: Discovery[]
 }
 
 const MOST_WARNINGS_PER_FILE = 100

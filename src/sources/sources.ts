@@ -2,7 +2,7 @@ import { Mutex } from '../engines/mutex.js'
 import type { Log } from '../log/log.js'
 import { checkOptions, is, WORK_RULES } from '../model/check.js'
 import type { WorkOptions } from '../model/progress.js'
-import { type Discovery, describePlaces, discoverFolders } from './discover.js'
+import { describePlaces, discoverFolders } from './discover.js'
 import { emptyReport, type SyncReport } from './report.js'
 import { checkRestoreOptions, type RestoreOptions, type RestoreReport, restore } from './restore.js'
 import { knownRoots, registerRoots, type SourceSpec } from './roots.js'
@@ -15,11 +15,6 @@ export interface SyncOptions extends WorkOptions {
 }
 
 export const SYNC_RULES = { discover: is.boolean, ...WORK_RULES }
-
-export interface SourcesReport extends SyncReport {
-  /** With `discover`, each place that was looked at. */
-  places?: Discovery[]
-}
 
 export interface ReconcileReport extends SyncReport {
   /** How many files are still being read in the background. The report follows that work until it is 0. */
@@ -35,7 +30,7 @@ export class Sources {
     this.#log = log
   }
 
-  async sync(given: SourceSpec | readonly SourceSpec[] | undefined, options: SyncOptions): Promise<SourcesReport> {
+  async sync(given: SourceSpec | readonly SourceSpec[] | undefined, options: SyncOptions): Promise<SyncReport> {
     checkOptions(options, SYNC_RULES)
     const log = this.#log
     log.checkWritable()

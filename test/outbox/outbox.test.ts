@@ -276,3 +276,7 @@ test('the command adds a webhook from now on, which gets signed deliveries', asy
     'invalid_input',
   ])
 })
+
+test('a sink without options is refused', async () => {
+  await expect((await open(':memory:')).outbox.add('hook')).rejects.toMatchObject({ code: 'invalid_input' })
+})

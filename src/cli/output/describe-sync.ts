@@ -1,11 +1,11 @@
-import type { Discovery, SourcesReport, SyncReport } from '../../index.js'
+import type { Discovery, SyncReport } from '../../index.js'
 import { count, HOW_TO_BEGIN, plural } from './wording.js'
 
 export function describeCounts({ sources, changed, events }: SyncReport): string {
   return `Synced ${plural(sources, 'source')}: ${count(changed)} changed, ${plural(events, 'new event')}.`
 }
 
-export function* describeSync(report: SourcesReport): Generator<string> {
+export function* describeSync(report: SyncReport): Generator<string> {
   const { sources, missing, places } = report
   if (places) yield* describePlaces(places)
   yield describeCounts(report)

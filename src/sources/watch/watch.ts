@@ -1,8 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 import type { Log } from '../../log/log.js'
 import { checkOptions, is } from '../../model/check.js'
+import type { SyncReport } from '../report.js'
 import { registerRoots, type SourceSpec } from '../roots.js'
-import { type Sources, type SourcesReport, SYNC_RULES, type SyncOptions } from '../sources.js'
+import { type Sources, SYNC_RULES, type SyncOptions } from '../sources.js'
 import { Watcher } from './watcher.js'
 
 const DEFAULT_RESCAN_MS = 60_000
@@ -16,7 +17,7 @@ export interface WatchOptions extends SyncOptions {
   /** How often everything is synced in full, since file events get lost. A minute by default. */
   rescanMs?: number
   /** Hears of each sync. One that failed has a warning of the kind `failed`, and is tried again. */
-  onSync?(report: SourcesReport): void
+  onSync?(report: SyncReport): void
 }
 
 /** Resolves when the signal aborts or the journal closes. */
@@ -43,6 +44,6 @@ export async function watch(log: Log, sources: Sources, options: WatchOptions): 
   })
 }
 
-function warnOfFailures({ warnings }: SourcesReport): void {
+function warnOfFailures({ warnings }: SyncReport): void {
   for (const { kind, path, message } of warnings) if (kind === 'failed') process.emitWarning(`${path}: ${message}`)
 }

@@ -44,7 +44,7 @@ export async function* missingSources(inspection: Inspection): AsyncGenerator<Fi
     if (newcomers.has(basename(path)) && basename(path).includes(sessionId)) continue
 
     const subject = { sessionId, path }
-    const remedy = `The journal holds it. To put it back: ${run('restore', sessionId, ...(detail.absent ? ['--to', 'DIR'] : ['--missing']))}`
+    const remedy = `The journal holds it, and can put it back. ${run('restore', sessionId, ...(detail.absent ? ['--to', 'DIR'] : ['--missing']))}`
     if (detail.absent || hasExpired(detail))
       yield note('source_missing', subject, `The agent has cleared the session away. ${remedy}`)
     else yield unsafe('source_missing', subject, `The file is gone, perhaps on purpose. ${remedy}`)
