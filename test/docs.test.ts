@@ -7,7 +7,7 @@ import { expect, inject, test } from 'vitest'
 import { LIBRARY_ENTRIES } from '../scripts/build.js'
 import { outcomeOf, startNode } from './support/cli.js'
 import { scratch, write } from './support/scratch.js'
-import { isSoak } from './support/soak.js'
+import { isSoak, soakTest } from './support/soak.js'
 
 const PAGES = ['README.md', ...readdirSync('docs').map((name) => `docs/${name}`)].filter((page) => page.endsWith('.md'))
 
@@ -61,7 +61,7 @@ test.each(EXAMPLES.filter((example) => isSoak || isQuick(example)))(
   },
 )
 
-test.runIf(isSoak)("the examples type-check, under the project's own strict settings", () => {
+soakTest("the examples type-check, under the project's own strict settings", () => {
   const folder = project()
   const files = EXAMPLES.map(({ name, code }) => write(join(folder, `${name}.mts`), code))
   const { compilerOptions } = ts.readConfigFile('tsconfig.json', ts.sys.readFile).config

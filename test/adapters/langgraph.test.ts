@@ -11,6 +11,7 @@ import { cliFor, outcomeOf, startNode } from '../support/cli.js'
 import { engines, open } from '../support/engines.js'
 import { code, texts } from '../support/messages.js'
 import { scratch } from '../support/scratch.js'
+import { soakTest } from '../support/soak.js'
 import { agent } from './langgraph-agent.js'
 
 const chat = { configurable: { thread_id: 'chat' } }
@@ -28,7 +29,7 @@ const put = (saver, config, channel_values) =>
   )
 
 describe.each(engines)('on $name', ({ target }) => {
-  test('a killed graph goes on in a new process, without running its tool again', async () => {
+  soakTest('a killed graph goes on in a new process, without running its tool again', async () => {
     const journal = target()
     const run = (...args) =>
       outcomeOf(startNode(['test/adapters/langgraph-program.js', inject('dist'), journal, ...args]))

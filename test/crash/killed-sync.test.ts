@@ -1,16 +1,16 @@
-import { describe, expect, test } from 'vitest'
+import { describe, expect } from 'vitest'
 import { answers, digests } from '../support/answers.js'
 import { engines, open } from '../support/engines.js'
 import { seeded } from '../support/seeded.js'
-import { sized } from '../support/soak.js'
+import { soakTest } from '../support/soak.js'
 import { agentFolder } from './agent-folder.js'
 import { succession } from './child.js'
 
-const KILLS = sized({ quick: 3, soak: 50 })
-const MOST_KILLS_PER_JOURNAL = sized({ quick: 1, soak: 10 })
+const KILLS = 50
+const MOST_KILLS_PER_JOURNAL = 10
 
 describe.each(engines)('$name', ({ target }) => {
-  test(`after ${KILLS} kills during sync, each next boot ends equal to an undisturbed run`, async () => {
+  soakTest(`after ${KILLS} kills during sync, each next boot ends equal to an undisturbed run`, async () => {
     const root = agentFolder()
     const undisturbed = await open(target())
     const { events } = await undisturbed.sync([root])
@@ -35,7 +35,7 @@ describe.each(engines)('$name', ({ target }) => {
 
     const eventsLeftToBoot = []
     for (let kills = 0; kills < KILLS; ) {
-      expect(eventsLeftToBoot.length, 'most syncs last long enough to be killed').toBeLessThan(50)
+      expect(eventsLeftToBoot.length, 'most syncs last long enough to be killed').toBeLessThan(KILLS)
       const path = target()
       kills += await interrupt(path, Math.min(draw(1, MOST_KILLS_PER_JOURNAL), KILLS - kills))
 

@@ -3,6 +3,7 @@ import { describe, expect, onTestFinished, test, vi } from 'vitest'
 import { Cluster } from '../../scripts/postgres-cluster.js'
 import { engines, open, postgresUrl } from '../support/engines.js'
 import { code, say } from '../support/messages.js'
+import { soakTest } from '../support/soak.js'
 import { Child } from './child.js'
 
 const upTo = (length) => Array.from({ length }, (_, n) => n)
@@ -11,7 +12,7 @@ const upTo = (length) => Array.from({ length }, (_, n) => n)
 async function underLoad(target, { writers, count, meanwhile }) {
   const journal = await open(target)
   const children = upTo(writers).map(() => new Child('append-anonymous'))
-  for (const [writer, child] of children.entries()) child.begin({ target, writer, count })
+  for (const [writer, child] of children.entries()) child.begin({ target, writer, writers, count })
   const seen = []
   const follow = async () => {
     for await (const event of journal.subscribe()) if (seen.push(event) === writers * count) return
@@ -42,17 +43,20 @@ describe.skipIf(!postgresUrl)('with a synchronous standby', () => {
     }
   }
 
-  test('the primary is killed under load and the standby promoted: nothing is lost or doubled, and the writers carry on', async () => {
-    const { primary, standby, target } = await pair()
-    const count = 80
-    async function meanwhile(children) {
-      await Promise.any(children.map((child) => child.until('acknowledged', ({ n }) => n >= 20)))
-      primary.kill()
-      await standby.control('promote')
-      for (const child of children) expect(child.reported('acknowledged').length).toBeLessThan(count)
-    }
-    await underLoad(target, { writers: 4, count, meanwhile })
-  })
+  soakTest(
+    'the primary is killed under load and the standby promoted: nothing is lost or doubled, and the writers carry on',
+    async () => {
+      const { primary, standby, target } = await pair()
+      const count = 80
+      async function meanwhile(children) {
+        await Promise.any(children.map((child) => child.until('acknowledged', ({ n }) => n >= 20)))
+        primary.kill()
+        await standby.control('promote')
+        for (const child of children) expect(child.reported('acknowledged').length).toBeLessThan(count)
+      }
+      await underLoad(target, { writers: 4, count, meanwhile })
+    },
+  )
 
   test('a commit that only the primary has is acknowledged neither as stored nor as a duplicate', async () => {
     const { primary, standby, target } = await pair()

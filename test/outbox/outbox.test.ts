@@ -10,6 +10,7 @@ import { engines, open } from '../support/engines.js'
 import { code } from '../support/messages.js'
 import { scratch } from '../support/scratch.js'
 import { seeded } from '../support/seeded.js'
+import { soakTest } from '../support/soak.js'
 import { exchange, exchanges, hindsightStandIn, serve } from './stand-in.js'
 
 const PATIENCE = { timeout: 20_000 }
@@ -57,28 +58,32 @@ describe.each(engines)('the outbox on $name', ({ target }) => {
     await vi.waitUntil(() => service.documents.has('chat-ru2-a2'), PATIENCE)
   })
 
-  test('through faults and kills each turn is stored under one id, and the watermark is never ahead', async () => {
-    const place = target()
-    const { journal, service } = await connected(place, { turns: 2, timeoutMs: 700 })
-    const sessions = ['a', 'b', 'c', 'd']
-    for (const id of sessions) await journal.session(id).append(exchanges(1, 7, id))
-    const draw = seeded('outbox')
-    const faults = [500, 'hang', 'fail later', 'store and drop', 'forget']
-    service.fault = () => (service.submits % 3 === 1 ? faults.pop() : undefined)
+  soakTest(
+    'through faults and kills each turn is stored under one id, and the watermark is never ahead',
+    async () => {
+      const place = target()
+      const { journal, service } = await connected(place, { turns: 2, timeoutMs: 700 })
+      const sessions = ['a', 'b', 'c', 'd']
+      for (const id of sessions) await journal.session(id).append(exchanges(1, 7, id))
+      const draw = seeded('outbox')
+      const faults = [500, 'hang', 'fail later', 'store and drop', 'forget']
+      service.fault = () => (service.submits % 3 === 1 ? faults.pop() : undefined)
 
-    for (let kill = 0; kill < 6; kill++) {
-      const child = new Child('drain')
-      child.begin({ target: place })
-      const submits = service.submits
-      await vi.waitUntil(() => service.submits > submits + 1, { ...PATIENCE, interval: 2 })
-      await child.killAfter(draw(0, 40))
-      const confirmed = await everything((page) => journal.events({ ...page, type: 'sink.confirmed' }))
-      expect([...service.documents.keys()]).toEqual(expect.arrayContaining(confirmed.map(({ data }) => data.slice)))
-    }
-    await race('drain', [{ target: place }])
-    expect(faults).toEqual([])
-    expect(turnsIn(service)).toEqual(wordsOf(sessions.flatMap((id) => exchanges(1, 7, id))))
-  }, 120_000)
+      for (let kill = 0; kill < 6; kill++) {
+        const child = new Child('drain')
+        child.begin({ target: place })
+        const submits = service.submits
+        await vi.waitUntil(() => service.submits > submits + 1, { ...PATIENCE, interval: 2 })
+        await child.killAfter(draw(0, 40))
+        const confirmed = await everything((page) => journal.events({ ...page, type: 'sink.confirmed' }))
+        expect([...service.documents.keys()]).toEqual(expect.arrayContaining(confirmed.map(({ data }) => data.slice)))
+      }
+      await race('drain', [{ target: place }])
+      expect(faults).toEqual([])
+      expect(turnsIn(service)).toEqual(wordsOf(sessions.flatMap((id) => exchanges(1, 7, id))))
+    },
+    120_000,
+  )
 
   test('two processes that drain at once never have two deliveries in flight', async () => {
     const place = target()

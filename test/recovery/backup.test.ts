@@ -13,6 +13,7 @@ import { hermesDatabase } from '../support/hermes.js'
 import { code, say, texts } from '../support/messages.js'
 import { jsonl, scratch, tree, write } from '../support/scratch.js'
 import { seeded } from '../support/seeded.js'
+import { soakTest } from '../support/soak.js'
 import { syncedFolder } from '../support/synced.js'
 
 const eventsOf = (journal) => everything((page) => journal.events(page))
@@ -309,7 +310,7 @@ test('a replay that is under way cannot be opened, and one that is aborted leave
   expect([existsSync(to), await code(openJournal(copy))]).toEqual([false, 'journal_corrupt'])
 })
 
-test('a kill in mid-backup harms nothing', async () => {
+soakTest('a kill in mid-backup harms nothing', async () => {
   const [target, folder] = [sqlite(), scratch()]
   const draw = seeded('killed backups')
   const start = succession('backup')

@@ -1,11 +1,11 @@
 import { fileURLToPath } from 'node:url'
 import ts from 'typescript'
-import { expect, test } from 'vitest'
-import { isSoak } from '../support/soak.js'
+import { expect } from 'vitest'
+import { soakTest } from '../support/soak.js'
 
 const path = (relative) => fileURLToPath(new URL(relative, import.meta.url))
 
-test.runIf(isSoak)("the messages are assignable to the SDKs' own types", () => {
+soakTest("the messages are assignable to the SDKs' own types", () => {
   const { config } = ts.readConfigFile(path('../../tsconfig.json'), ts.sys.readFile)
   const { options } = ts.convertCompilerOptionsFromJson(config.compilerOptions, path('../..'))
   const file = path('../types/sdk-messages.ts')

@@ -4,6 +4,7 @@ import { createServer } from 'node:http'
 import { describe, expect, it, onTestFinished } from 'vitest'
 import { SESSION, turn, turns, uuid } from '../support/claude-code.js'
 import { jsonl } from '../support/scratch.js'
+import { soakTest } from '../support/soak.js'
 import {
   eventually,
   hasChromium,
@@ -152,7 +153,7 @@ describe.skipIf(!hasChromium)('the viewer', () => {
     await page.getByRole('link', { name: /^Fork of/ }).waitFor()
   })
 
-  it('follows a file and a run’s text, across a restart of the server', async () => {
+  soakTest('follows a file and a run’s text, across a restart of the server', async () => {
     const { journal, path, files } = await syncedJournal({ [SESSION]: turns(1, 40) })
     const run = await journal.session('chat').startRun({ input: user('m1', 'Count') })
     await run.write('one')
@@ -178,7 +179,7 @@ describe.skipIf(!hasChromium)('the viewer', () => {
     await eventually(() => page.getByRole('alert').count()).toBe(0)
   })
 
-  it('keeps the document small at 10,000 messages, and the reader’s place', async () => {
+  soakTest('keeps the document small at 10,000 messages, and the reader’s place', async () => {
     const { journal, path, files } = await syncedJournal({ [SESSION]: turns(1, 10_000) })
     const { page } = await openViewer(path, `sessions/${SESSION}`)
     const numbers = async () => (await texts(page)).map((text) => Number(text.slice('turn '.length)))
@@ -248,7 +249,7 @@ describe.skipIf(!hasChromium)('the viewer', () => {
     await lease.release()
   })
 
-  it('charts usage by day and model, and reports health and audit findings', async () => {
+  soakTest('charts usage by day and model, and reports health and audit findings', async () => {
     const other = turn(4, 'x', { message: { ...turn(4).message, model: 'model-b' } })
     const nextDay = turn(6, 'x', { timestamp: '2026-01-02T12:00:00.000Z' })
     const { path, files } = await syncedJournal({ [SESSION]: [...turns(1, 3), other, turn(5), nextDay] })
@@ -316,7 +317,7 @@ describe.skipIf(!hasChromium)('the viewer', () => {
     expect(requested).toEqual([])
   })
 
-  it('keeps terminal output, reversed text and a table of empty cells readable', async () => {
+  soakTest('keeps terminal output, reversed text and a table of empty cells readable', async () => {
     const { journal, path } = await syncedJournal()
     const table = `${'|a'.repeat(900)}\n${'|-'.repeat(900)}\n${'x\n'.repeat(2000)}`
     await journal.session('chat').append([user('m1', '\u001b[31mred\u001b[0m \u202etxt.exe'), assistant('m2', table)])
@@ -326,7 +327,7 @@ describe.skipIf(!hasChromium)('the viewer', () => {
     expect(await page.locator('.prose pre').textContent()).toBe(table)
   })
 
-  it('scrolls a session that was chosen by keyboard, also after a tick in the filters', async () => {
+  soakTest('scrolls a session that was chosen by keyboard, also after a tick in the filters', async () => {
     const { path } = await syncedJournal({ [SESSION]: turns(1, 40) })
     const { page } = await openViewer(path, 'sessions?status=all')
     await page.locator('.row').waitFor()
@@ -357,7 +358,7 @@ describe.skipIf(!hasChromium)('the viewer', () => {
     expect(await page.evaluate(() => JSON.stringify([localStorage, location.href]))).not.toContain(token)
   })
 
-  it('says what is empty, unknown or out of reach', async () => {
+  soakTest('says what is empty, unknown or out of reach', async () => {
     const { journal, path } = await syncedJournal()
     const { page, server } = await openViewer(path, '')
     await sees(page, 'session-journal sync --discover')
@@ -384,7 +385,7 @@ describe.skipIf(!hasChromium)('the viewer', () => {
     await sees(page, 'No usage in this period')
   })
 
-  it('works under a prefix, on a narrow screen, in light and dark', async () => {
+  soakTest('works under a prefix, on a narrow screen, in light and dark', async () => {
     const { path } = await syncedJournal({ [SESSION]: [turn(1), turn(2, `\`\`\`\n${'wide'.repeat(99)}\n\`\`\``)] })
     const { origin } = await serve(path)
     const page = await newPage(origin, { viewport: { width: 360, height: 700 }, colorScheme: 'dark' })
