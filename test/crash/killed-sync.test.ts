@@ -26,7 +26,7 @@ describe.each(engines)('$name', ({ target }) => {
         const child = start({ target: path, root, linger: true })
         // Waiting for progress, not only for time, spreads the kills over the work on a machine of any speed.
         const share = draw(0, 70) / 100
-        await child.until('progress', ({ done, total }) => done / total >= share)
+        await child.until('progress', ({ done, total }) => done >= share * total)
         await child.killAfter(draw(0, 40))
         if (child.reported('synced').length > 0) return kills
       }
