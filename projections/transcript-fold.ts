@@ -59,10 +59,10 @@ export async function foldTranscript(
     const ordinal = summary ? await summaryOrdinal(rows, session, kept) : undefined
     const arrival = { key: entry.key, entry, pointer, bytes: event.size, source, precedence, inPrivate }
     for (const item of entry.compaction?.keys() ?? []) {
-      await place(rows, session, { ...arrival, key: `c${item}:${entry.key}`, kind: 'context', item })
+      await place(rows, session, { kind: 'context', item, ...arrival, key: `c${item}:${entry.key}` })
     }
     // After its summary, which a rewind to the record then keeps.
-    if (kind) await place(rows, session, { ...arrival, kind, item: null, ordinal })
+    if (kind) await place(rows, session, { kind, item: null, ordinal, ...arrival })
   }
 }
 

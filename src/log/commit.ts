@@ -64,16 +64,26 @@ export class Commit {
   }
 
   /** Appends an event, and folds it. */
-  async emit({ payload, ...draft }: Draft): Promise<LogEvent> {
-    const head = this.#heads.get(draft.stream) ?? (await this.#loadHead(draft.stream))
-    const event = draft as LogEvent
-    event.position = this.#start + this.#emitted.length
-    event.sequence = ++head.sequence
-    event.digest = eventDigest(draft.stream, event.sequence, draft.type, draft.header, payload.canonicalHash)
-    event.recordedAt = this.now
-    event.size = payload.size
+  async emit({ stream, sessionId, type, slice, header, meta, payload, body, decoded }: Draft): Promise<LogEvent> {
+    const head = this.#heads.get(stream) ?? (await this.#loadHead(stream))
+    const sequence = ++head.sequence
+    const event: LogEvent = {
+      position: this.#start + this.#emitted.length,
+      stream,
+      sessionId,
+      sequence,
+      type,
+      slice,
+      digest: eventDigest(stream, sequence, type, header, payload.canonicalHash),
+      recordedAt: this.now,
+      size: payload.size,
+      header,
+      meta,
+      body,
+      decoded,
+    }
     this.#emitted.push({ event, payload })
-    if (event.decoded) this.#slices.set(event.position, event.decoded.entries)
+    if (decoded) this.#slices.set(event.position, decoded.entries)
     await core.fold(this.rows, event)
     return event
   }

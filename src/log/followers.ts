@@ -27,6 +27,7 @@ export class Followers {
   readonly #closing = new AbortController()
   #timer: NodeJS.Timeout | undefined
   #poked = false
+  #heard = 0
   #preparing = false
 
   constructor(engine: Engine, projector: Projector, readOnly: boolean) {
@@ -44,6 +45,7 @@ export class Followers {
 
   /** The log has grown. */
   hear(events: readonly LogEvent[]): void {
+    this.#heard = events.at(-1)?.position ?? this.#heard
     // Two turns on, the writer's next commit has left, and this thread would only be waiting for the server.
     setImmediate(() => setImmediate(() => this.#prepare(events)))
     this.#poke()
@@ -61,7 +63,9 @@ export class Followers {
     this.#poked = true
     this.#timer ??= setTimeout(async () => {
       this.#poked = false
+      const fed = this.#heard
       await this.feedAll()
+      this.#projector.recent.forgetUpTo(fed)
       this.#timer = undefined
       if (this.#poked && !this.#closing.signal.aborted) this.#poke()
     }, DELAY_MS).unref()

@@ -33,6 +33,11 @@ export class RecentEvents {
     return this.#events.slice(start, end)
   }
 
+  /** Lets go of what every follower has folded, while the garbage collector can still free it cheaply. */
+  forgetUpTo(position: number): void {
+    this.#forget(position + 1 - (this.#events[0]?.position ?? 0))
+  }
+
   #forget(count: number): void {
     for (const event of this.#events.splice(0, count)) this.#bytes -= weightOf(event)
   }

@@ -49,7 +49,8 @@ export function appOf(services: Services, options: AppOptions): Hono {
 
   async function perform(operation: Operation, context: Context, admit: Admit): Promise<Response> {
     guard.checkCaller(context)
-    const result = await operation.handle({ ...services, ...(await readRequest(context.req, operation, admit)) })
+    const request = await readRequest(context.req, operation, admit)
+    const result = await operation.handle(Object.assign(request, services))
     return result instanceof Response ? result : jsonResponse(result)
   }
 

@@ -54,5 +54,5 @@ export function operation<Query extends z.ZodObject, Body extends z.ZodObject, R
 
 /** The options of a write: its body, with the key from its header. */
 export function optionsOf<Body>({ body, idempotencyKey }: Call<unknown, Body>): Body & { idempotencyKey?: string } {
-  return { ...body, idempotencyKey }
+  return { idempotencyKey, ...body }
 }

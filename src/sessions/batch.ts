@@ -162,14 +162,16 @@ export class Batch {
     items: Item[],
     { summary, fresh }: { summary?: SliceHeader['summary']; fresh?: ReadonlySet<Item> } = {},
   ): Promise<void> {
+    const { format, usage, model } = this.#header
     const slices = cut(items)
     const paid = slices.findLast((slice) => slice.some(isAnswer)) ?? slices.at(-1)
     let state = session?.readerState ?? undefined
     for (const slice of slices) {
       const copies = fresh && slice.flatMap((item, index) => (fresh.has(item) ? [] : index))
       const header = defined({
-        ...this.#header,
-        usage: slice === paid ? this.#header.usage : undefined,
+        format,
+        usage: slice === paid ? usage : undefined,
+        model,
         state,
         summary,
         copies: copies?.length ? copies : undefined,

@@ -44,7 +44,8 @@ const KIND_PATTERNS: [RegExp, number][] = [
 const kinds = new Uint8Array(0x10000)
 
 function kindAt(text: string, index: number): number {
-  const code = text.charCodeAt(index)
+  // Texts come in more inner forms than Node 20 caches a method's look-up for.
+  const code = String.prototype.charCodeAt.call(text, index)
   if (kinds[code] === UNKNOWN) kinds[code] = kindOf(text[index] as string)
   return kinds[code] as number
 }
@@ -56,7 +57,7 @@ function kindOf(unit: string): number {
 /** Gives each word to `visit`, until that returns true. A term holds no space, and no ASCII but letters and digits. */
 export function eachWord(text: string, visit: (word: Word) => unknown): void {
   let character: Word | undefined
-  for (let start = 0; start < text.length; ) {
+  for (let start = 0, { length } = text; start < length; ) {
     if (kindAt(text, start) === NONE) {
       start++
       continue
@@ -73,7 +74,7 @@ export function eachWord(text: string, visit: (word: Word) => unknown): void {
 function plainWordAt(text: string, start: number): Word | undefined {
   let end = start
   let laterKinds = NONE
-  for (; end < text.length; end++) {
+  for (const { length } = text; end < length; end++) {
     const kind = kindAt(text, end)
     if (kind === OTHER) return undefined
     if (kind === NONE || end - start === LONGEST_WORD) break
