@@ -1,5 +1,6 @@
 import { setImmediate as yieldToEventLoop } from 'node:timers/promises'
 import { EVENT_COLUMNS, type EventRow } from '../engines/engine.js'
+import type { LogEvent } from '../model/event.js'
 import { sessionStream, storable } from '../model/ids.js'
 import { MIB } from '../model/limits.js'
 import type { Order } from '../model/page.js'
@@ -95,4 +96,16 @@ export async function entriesAt(db: Database, positions: readonly number[]): Pro
   const missing = positions.find((position) => !slices.has(position))
   if (missing !== undefined) throw damagedEvent(missing, 'is missing')
   return slices
+}
+
+/** Says whether a purge has erased one of a page's events since they were read. */
+export async function isErasedSince(db: Database, page: readonly LogEvent[]): Promise<boolean> {
+  const { count } = await db
+    .selectFrom('events')
+    .select(db.fn.countAll().as('count'))
+    .where('position', '>=', page[0]?.position ?? 0)
+    .where('position', '<=', page.at(-1)?.position ?? 0)
+    .where('codec', '=', 'erased')
+    .executeTakeFirstOrThrow()
+  return Number(count) > page.filter(({ erased }) => erased).length
 }

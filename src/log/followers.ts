@@ -65,6 +65,7 @@ export class Followers {
       this.#poked = false
       const fed = this.#heard
       await this.feedAll()
+      // Now, while the garbage collector can still free them cheaply.
       this.#projector.recent.forgetUpTo(fed)
       this.#timer = undefined
       if (this.#poked && !this.#closing.signal.aborted) this.#poke()

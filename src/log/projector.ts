@@ -6,7 +6,7 @@ import { throwIfAborted } from '../model/journal-error.js'
 import type { WorkOptions } from '../model/progress.js'
 import type { Database, Projection } from '../model/projection.js'
 import { breathe } from './breathe.js'
-import { lastPosition } from './event-queries.js'
+import { isErasedSince, lastPosition } from './event-queries.js'
 import { decodeEvent } from './event-row.js'
 import { eventsAfter, foldInto, prepare, rowsAfter } from './fold-page.js'
 import {
@@ -84,15 +84,16 @@ export class Projector {
       if (mark.position >= total) return
       // Decoding is most of the work, and needs no lock.
       const isFollower = kind === 'projection' && projection !== core
-      const events =
-        (isFollower && this.recent.after(mark.position, total)) || (await eventsAfter(reader, mark.position))
+      const events = (isFollower && this.recent.after(mark.position)) || (await eventsAfter(reader, mark.position))
       await prepare(projection, events)
       await breathe()
       await this.#engine.write(
         async (transaction) => {
           const current = await findMark(transaction.db, kind, projection)
-          const unmoved = current?.position === mark.position && current.detail.version === projection.version
-          if (unmoved) await fold(transaction, kind, projection, events)
+          if (current?.position !== mark.position || current.detail.version !== projection.version) return
+          // The purge may be over, and nothing would remove the bytes that these events leave.
+          if (await isErasedSince(transaction.db, events)) this.recent.forgetUpTo(total)
+          else await fold(transaction, kind, projection, events)
         },
         isFollower ? { scope: 'followers' } : {},
       )

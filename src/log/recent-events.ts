@@ -15,7 +15,7 @@ export class RecentEvents {
   add(committed: readonly LogEvent[]): void {
     for (const event of committed) {
       const follows = event.position === (this.#events.at(-1)?.position ?? 0) + 1
-      // What comes before a tombstone may be erased by now.
+      // What a purge erases must not stay in memory either.
       if (!follows || event.type === 'session.purged') this.#forget(this.#events.length)
       this.#events.push(event)
       this.#bytes += weightOf(event)
@@ -23,17 +23,16 @@ export class RecentEvents {
     while (this.#bytes > MOST_BYTES) this.#forget(Math.ceil(this.#events.length / 4))
   }
 
-  /** The next page, if it is here and reaches `head`: another process may have purged one of these since. */
-  after(position: number, head: number): LogEvent[] | undefined {
+  /** The next page, if it is here. */
+  after(position: number): LogEvent[] | undefined {
     const start = position + 1 - (this.#events[0]?.position ?? Number.POSITIVE_INFINITY)
-    if (start < 0 || start >= this.#events.length || (this.#events.at(-1)?.position ?? 0) < head) return undefined
+    if (start < 0 || start >= this.#events.length) return undefined
     let end = start
     for (let bytes = 0; end < this.#events.length && bytes < PAGE_BYTES; end++)
       bytes += weightOf(this.#events[end] as LogEvent)
     return this.#events.slice(start, end)
   }
 
-  /** Lets go of what every follower has folded, while the garbage collector can still free it cheaply. */
   forgetUpTo(position: number): void {
     this.#forget(position + 1 - (this.#events[0]?.position ?? 0))
   }

@@ -1,6 +1,7 @@
+import { execFileSync } from 'node:child_process'
 import { dirname, join } from 'node:path'
 import Sqlite from 'better-sqlite3'
-import { describe, expect, test } from 'vitest'
+import { describe, expect, inject, test } from 'vitest'
 import { defineProjection } from '../../src/index.js'
 import { everything } from '../support/answers.js'
 import { SESSION, turn } from '../support/claude-code.js'
@@ -143,3 +144,42 @@ test.each(bothEngines)('a purge that is finished stays so through a rebuild, on 
   await journal.rebuild()
   expect(await journal.health()).toMatchObject({ status: 'ok', watermarks: { pendingPurges: 0 } })
 })
+
+describe.each(bothEngines)(
+  'a projection that read a session just before another process purged it, on $name',
+  ({ target }) => {
+    test.each(['the log', 'its own commit'])('folds none of what it had from %s', async (origin) => {
+      const place = target()
+      const seen = []
+      const witness = defineProjection({
+        name: 'witness',
+        version: 1,
+        columns: { text: 'text' },
+        evolve: (_, { messages }) => void seen.push(...messages.map(({ text }) => text)),
+      })
+      // It prepares an event when it hears of its own commit, and again between reading a page and taking the lock.
+      let hearings = origin === 'the log' ? 0 : 1
+      witness.projection.prepare = ({ sessionId }) => {
+        if (sessionId === 'chat' && hearings-- === 0)
+          execFileSync(process.execPath, [
+            join(inject('dist'), 'cli.cjs'),
+            'purge',
+            'chat',
+            '--yes',
+            '--journal',
+            place,
+          ])
+      }
+      const journal = await open(place, { projections: [witness] })
+      const writer = origin === 'the log' ? await open(place) : journal
+      await Promise.all([
+        writer.session('chat').append(say('m1', SECRET)),
+        writer.session('other').append(say('m1', 'kept')),
+      ])
+      await expect.poll(() => hearings, { interval: 1 }).toBeLessThan(1)
+
+      await journal.read(witness).selectAll().execute()
+      expect([(await journal.session('chat').info()).status, seen]).toEqual(['purged', ['kept']])
+    })
+  },
+)

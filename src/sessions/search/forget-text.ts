@@ -12,7 +12,7 @@ const BATCH_EVENTS = 100
 /** Takes every term of these sessions out of the index's storage. Their payloads are erased already. */
 export async function forgetText(log: Log, sessionIds: string[], signal: AbortSignal): Promise<void> {
   const { engine, projector } = log
-  // A rebuild may hold events that it read before they were erased. Once it is over, it cannot write them.
+  // An unfinished rebuild has their terms too, in a table that becomes the index.
   if (await findMark(log.db, 'rebuild', search)) await projector.rebuild(search, { signal })
   if ((await engine.tableNames(log.db)).includes(searchIndex.name)) {
     for (const sessionId of sessionIds) {
