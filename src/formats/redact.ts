@@ -1,3 +1,4 @@
+import { asText, isObject } from '../model/json.js'
 import { findSecrets, SECRET_NAME, type Span } from './find-secrets.js'
 import { mapStrings } from './map-strings.js'
 
@@ -15,7 +16,15 @@ export async function redact<T>(value: T): Promise<T> {
     return text
   })
   const masked = await maskAll([...texts])
-  return mapStrings(value, (text, key) => (text && key && SECRET_NAME.test(key) ? MASK : (masked.get(text) ?? text)))
+  return mapStrings(maskNamed(value) as T, (text) => masked.get(text) ?? text)
+}
+
+/** Masks each text and number whose property has the name of a secret, also in a list. */
+function maskNamed(value: unknown, name = ''): unknown {
+  if (Array.isArray(value)) return value.map((item) => maskNamed(item, name))
+  if (isObject(value))
+    return Object.fromEntries(Object.entries(value).map(([key, child]) => [key, maskNamed(child, key)]))
+  return (asText(value) || typeof value === 'number') && SECRET_NAME.test(name) ? MASK : value
 }
 
 /** A match in the base64 of an image is chance, and a mask would break the image. */

@@ -44,6 +44,15 @@ test('masks a private key whose lines are separate strings', async () => {
   expect(JSON.stringify(await redact([edge('BEGIN'), body, edge('END')]))).not.toContain(AWS)
 })
 
+test('masks a number under the name of a secret, and no count of tokens', async () => {
+  const counts = { inputTokens: 7, max_tokens: 8, hasPassword: true }
+  expect(await redact({ password: 1234, api_key: [5678], ...counts })).toEqual({
+    password: '[REDACTED]',
+    api_key: ['[REDACTED]'],
+    ...counts,
+  })
+})
+
 test('leaves no performance marks behind', async () => {
   await redact(TOKEN)
   expect(performance.getEntriesByType('mark')).toEqual([])
