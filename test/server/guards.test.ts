@@ -127,6 +127,17 @@ test("mounted in another app, it guards its own routes and leaves that app's alo
   expect(statuses).toEqual([200, 401, 401, 200])
 })
 
+test('mounted, it shows the viewer with and without a last slash, and passes on what is not its own', async () => {
+  const app = new Hono().route('/:tenant/journal', createApp(await open(':memory:')))
+  app.get('/a/journal/mine/', (context) => context.text('mine'))
+  for (const path of ['/a/journal', '/a/journal/']) {
+    const [, script] = /src="(.*?)"/.exec(await (await app.request(path)).text())
+    expect(new URL(script, `http://localhost${path}`).pathname).toBe('/a/journal/viewer.js')
+  }
+  expect((await app.request('/a/journal/', { headers: { host: 'example.com' } })).status).toBe(403)
+  expect(await (await app.request('/a/journal/mine/', { headers: { host: 'example.com' } })).text()).toBe('mine')
+})
+
 test('bodies under way are bounded together, and give their room back', async () => {
   const app = createApp(await open(':memory:'), { maxBodyBytes: good.length })
   const statuses = await Promise.all(
