@@ -3,6 +3,7 @@ import { appendFileSync, readFileSync, rmSync } from 'node:fs'
 import { createServer } from 'node:http'
 import { describe, expect, it, onTestFinished } from 'vitest'
 import { SESSION, turn, turns, uuid } from '../support/claude-code.js'
+import { bothEngines, open } from '../support/engines.js'
 import { jsonl } from '../support/scratch.js'
 import { soakTest } from '../support/soak.js'
 import {
@@ -287,6 +288,7 @@ describe.skipIf(!hasChromium)('the viewer', () => {
       `![picture](${elsewhere}/markdown) ![" onerror="window.ran = 1](x)`,
       '[a](javascript:window.ran=1) [b](JaVaScRiPt&#58;window.ran=1) <javascript:window.ran=1> [c](data:text/html,x)',
       '[d](/v1/sessions) [e](file:///notes.txt) [f](editor://open)',
+      '```html\n</span></code><img src=x onerror="window.ran = 1"><b id="escaped">\n```',
       '```"><img src=x onerror="window.ran = 1">\n</code><b id="escaped">\n```',
     ].join('\n\n')
     const { journal, path } = await syncedJournal({
@@ -316,6 +318,28 @@ describe.skipIf(!hasChromium)('the viewer', () => {
     expect(await page.evaluate(() => window.ran)).toBeUndefined()
     expect(requested).toEqual([])
   })
+
+  it.each(bothEngines)(
+    'colours code in a language that it knows, and changes none of it, on $name',
+    async ({ target }) => {
+      const place = target()
+      const code = 'const tag = "<b>" // & so on\n'
+      const blocks = { ts: code, klingon: code, js: `${'a'.repeat(200)} ${code}` }
+      const fenced = Object.entries(blocks).map(([language, text]) => `~~~${language}\n${text}~~~\n`)
+      await (await open(place)).session('chat').append(assistant('m1', fenced.join('')))
+      const { page } = await openViewer(place, 'sessions/chat')
+
+      await eventually(() => page.locator('.prose pre').allTextContents()).toEqual(Object.values(blocks))
+      const colours = await page
+        .locator('.prose pre')
+        .evaluateAll((all) =>
+          all.map(
+            (block) => new Set([...block.querySelectorAll('*')].map((part) => getComputedStyle(part).color)).size,
+          ),
+        )
+      expect(colours).toEqual([4, 1, 1])
+    },
+  )
 
   soakTest('keeps terminal output, reversed text and a table of empty cells readable', async () => {
     const { journal, path } = await syncedJournal()

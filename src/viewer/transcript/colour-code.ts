@@ -1,0 +1,29 @@
+import hljs from 'highlight.js/lib/core'
+import bash from 'highlight.js/lib/languages/bash'
+import c from 'highlight.js/lib/languages/c'
+import css from 'highlight.js/lib/languages/css'
+import diff from 'highlight.js/lib/languages/diff'
+import go from 'highlight.js/lib/languages/go'
+import ini from 'highlight.js/lib/languages/ini'
+import java from 'highlight.js/lib/languages/java'
+import javascript from 'highlight.js/lib/languages/javascript'
+import json from 'highlight.js/lib/languages/json'
+import python from 'highlight.js/lib/languages/python'
+import rust from 'highlight.js/lib/languages/rust'
+import sql from 'highlight.js/lib/languages/sql'
+import typescript from 'highlight.js/lib/languages/typescript'
+import xml from 'highlight.js/lib/languages/xml'
+import yaml from 'highlight.js/lib/languages/yaml'
+
+const LANGUAGES = { bash, c, css, diff, go, ini, java, javascript, json, python, rust, sql, typescript, xml, yaml }
+for (const [name, language] of Object.entries(LANGUAGES)) hljs.registerLanguage(name, language)
+
+/** Some grammars take the square of a text's length, or of a line's. */
+const MOST_CHARACTERS = 4000
+const LONG_LINE = /^.{200}/m
+
+/** The code as HTML, or nothing if it is to stay plain. A language is never guessed, since that runs every grammar. */
+export function colourCode(code: string, language: string): string {
+  if (code.length > MOST_CHARACTERS || LONG_LINE.test(code) || !hljs.getLanguage(language)) return ''
+  return hljs.highlight(code, { language, ignoreIllegals: true }).value
+}
