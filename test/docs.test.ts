@@ -61,25 +61,35 @@ test.each(EXAMPLES.filter((example) => isSoak || isQuick(example)))(
   },
 )
 
-soakTest("the examples type-check, under the project's own strict settings", () => {
-  const folder = project()
-  const files = EXAMPLES.map(({ name, code }) => write(join(folder, `${name}.mts`), code))
+/** Of the files alone, under the project's own strict settings: checking the source again would take most of the time. */
+function typeErrors(files: Record<string, string>, more = {}) {
   const { compilerOptions } = ts.readConfigFile('tsconfig.json', ts.sys.readFile).config
-  const program = ts.createProgram(files, {
-    ...ts.convertCompilerOptionsFromJson(compilerOptions, process.cwd()).options,
-    paths: Object.fromEntries(
-      Object.entries(LIBRARY_ENTRIES).map(([name, source]) => [
-        name === 'index' ? 'session-journal' : `session-journal/${name}`,
-        [resolve(source)],
-      ]),
-    ),
-    typeRoots: [resolve('node_modules/@types')],
-  })
-
-  // Only the examples: checking the source again would take most of the time.
-  const diagnostics = files
+  const options = { ...ts.convertCompilerOptionsFromJson(compilerOptions, process.cwd()).options, ...more }
+  const host = ts.createCompilerHost(options)
+  host.readFile = (path) => files[path] ?? ts.sys.readFile(path)
+  const program = ts.createProgram(Object.keys(files), options, host)
+  const diagnostics = Object.keys(files)
     .map((file) => program.getSourceFile(file))
     .flatMap((file) => [...program.getSyntacticDiagnostics(file), ...program.getSemanticDiagnostics(file)])
-  const host = { getCanonicalFileName: String, getCurrentDirectory: () => folder, getNewLine: () => '\n' }
-  expect(ts.formatDiagnostics(diagnostics, host)).toBe('')
+  return ts.formatDiagnostics(diagnostics, host)
+}
+
+soakTest('the examples type-check', () => {
+  const folder = project()
+  const files = Object.fromEntries(EXAMPLES.map(({ name, code }) => [join(folder, `${name}.mts`), code]))
+  const paths = Object.fromEntries(
+    Object.entries(LIBRARY_ENTRIES).map(([name, source]) => [
+      name === 'index' ? 'session-journal' : `session-journal/${name}`,
+      [resolve(source)],
+    ]),
+  )
+  expect(typeErrors(files, { paths, typeRoots: [resolve('node_modules/@types')] })).toBe('')
+})
+
+soakTest('the extensions of the source tree type-check, in the places that the manual gives them', () => {
+  const blocks = readFileSync('docs/architecture.md', 'utf8').matchAll(
+    /This `(\S+\.ts)`.*?^```typescript\n(.*?)^```$/gms,
+  )
+  const files = Object.fromEntries(Array.from(blocks, ([, path, code]) => [resolve(path), code]))
+  expect([Object.keys(files).length, typeErrors(files)]).toEqual([3, ''])
 })
