@@ -52,7 +52,7 @@ static long leave(long result, const char *call, const char *path, long offset, 
     const char *format = "{\"call\":\"%s\",\"path\":\".%s\",\"offset\":%ld,\"length\":%ld}\n";
     int size = snprintf(line, sizeof line, format, call, path + strlen(counted_root), offset, length);
     struct iovec parts[] = {{line, size}, {(void *)bytes, length}};
-    int trace = open(getenv("DISK_TRACE"), O_WRONLY | O_APPEND | O_CREAT, 0600);
+    int trace = openat(AT_FDCWD, getenv("DISK_TRACE"), O_WRONLY | O_APPEND | O_CREAT, 0600);
     if (writev(trace, parts, 2) != size + length) abort();
     close(trace);
   }
@@ -124,6 +124,9 @@ int open64(const char *path, int flags, ...) {
   if (!(flags & O_CREAT) || !enter(path)) return openat(AT_FDCWD, path, flags, mode);
   return leave(openat(AT_FDCWD, path, flags, mode), "create", path, 0, NULL);
 }
+
+// Which of the two Node calls depends on how it was built.
+int open(const char *path, int flags, ...) __attribute__((alias("open64")));
 
 int mkdir(const char *path, mode_t mode) {
   if (!enter(path)) return mkdirat(AT_FDCWD, path, mode);
