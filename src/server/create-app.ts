@@ -1,6 +1,5 @@
 import { setMaxListeners } from 'node:events'
 import { type Context, Hono } from 'hono'
-import { basePath } from 'hono/route'
 import type { Journal } from '../index.js'
 import { checkOptions, is } from '../model/check.js'
 import { MIB } from '../model/limits.js'
@@ -14,7 +13,7 @@ import { OPERATIONS } from './operations/operations.js'
 import { readRequest } from './read-request.js'
 import { errorResponse, Refusal } from './refusal.js'
 import { jsonResponse } from './responses.js'
-import { PAGE, VIEWER_FILES, type ViewerFile, viewerFile } from './viewer-files.js'
+import { VIEWER_FILES, viewerFile } from './viewer-files.js'
 
 export interface AppOptions {
   /** Every request but those for the viewer's files must bear it. By default `SESSION_JOURNAL_TOKEN`. */
@@ -55,11 +54,6 @@ export function appOf(services: Services, options: AppOptions): Hono {
     return result instanceof Response ? result : jsonResponse(result)
   }
 
-  function show(file: ViewerFile, context: Context): Promise<Response> {
-    guard.checkPlace(context)
-    return viewerFile(file, context.req.url)
-  }
-
   // No middleware: mounted at the root of another app, it would guard that app's routes too.
   const app = new Hono()
   for (const operation of OPERATIONS) {
@@ -75,9 +69,12 @@ export function appOf(services: Services, options: AppOptions): Hono {
     guard.checkCaller(context)
     return jsonResponse(openApiDocument(OPERATIONS))
   })
-  for (const file of VIEWER_FILES) app.get(file.path, (context) => show(file, context))
-  // Mounted at /journal, the route of the page is /journal alone.
-  app.get('/*', (context, next) => (context.req.path === `${basePath(context)}/` ? show(PAGE, context) : next()))
+  for (const file of VIEWER_FILES) {
+    app.get(file.path, (context) => {
+      guard.checkPlace(context)
+      return viewerFile(file, context.req.url)
+    })
+  }
   app.notFound(() => errorResponse(new Refusal(404, 'not_found', 'There is no such route. See /openapi.json.')))
   return app.onError(errorResponse)
 }

@@ -1,4 +1,5 @@
 import { existsSync } from 'node:fs'
+import { createRequire } from 'node:module'
 import { join } from 'node:path'
 import { Hono } from 'hono'
 import { expect, test } from 'vitest'
@@ -127,15 +128,16 @@ test("mounted in another app, it guards its own routes and leaves that app's alo
   expect(statuses).toEqual([200, 401, 401, 200])
 })
 
-test('mounted, it shows the viewer with and without a last slash, and passes on what is not its own', async () => {
-  const app = new Hono().route('/:tenant/journal', createApp(await open(':memory:')))
-  app.get('/a/journal/mine/', (context) => context.text('mine'))
-  for (const path of ['/a/journal', '/a/journal/']) {
-    const [, script] = /src="(.*?)"/.exec(await (await app.request(path)).text())
-    expect(new URL(script, `http://localhost${path}`).pathname).toBe('/a/journal/viewer.js')
-  }
-  expect((await app.request('/a/journal/', { headers: { host: 'example.com' } })).status).toBe(403)
-  expect(await (await app.request('/a/journal/mine/', { headers: { host: 'example.com' } })).text()).toBe('mine')
+test("mounted in an app with its own copy of Hono, it shows the viewer, and takes none of that app's routes", async () => {
+  const require = createRequire(import.meta.url)
+  const journal = await open(':memory:')
+  const app = new (require('hono').Hono)().use(require('hono/trailing-slash').trimTrailingSlash())
+  app.route('/journal', createApp(journal)).route('/', createApp(journal))
+  app.get('/mine', (context) => context.text('mine'))
+  const answers = await Promise.all(
+    ['/mine', '/journal', '/journal/', '/journal/nope'].map((path) => app.request(path)),
+  )
+  expect(answers.map(({ status }) => status)).toEqual([200, 200, 301, 404])
 })
 
 test('bodies under way are bounded together, and give their room back', async () => {
