@@ -6,6 +6,7 @@ import { foldDocument, items } from './documents.js'
 import { foldLifecycle, metadata, tags } from './lifecycle.js'
 import { foldOffload, isOffload } from './offloads.js'
 import { foldSink, sinkStream } from './outbox.js'
+import { forgetErrors } from './pacing.js'
 import { foldReceipt, receipts } from './receipts.js'
 import { foldRoute, forgetRoutes, routes } from './routes.js'
 import { foldRun, runs } from './runs.js'
@@ -73,5 +74,6 @@ async function foldIntoSession(rows: Rows, sessionId: string, event: LogEvent): 
 /** The watermark stands until the session's bytes are gone from the disk, so that a boot can finish the work. */
 async function foldPurge(rows: Rows, sessionId: string, { position }: LogEvent): Promise<void> {
   await forgetRoutes(rows, sessionId)
+  await forgetErrors(rows, sessionId)
   rows.put(watermarks(), { sessionId, key: 'purge', kind: 'purge', position, host: null, path: null, detail: null })
 }

@@ -10,6 +10,7 @@ import {
   sinkKey,
   sinkStream,
 } from '../../projections/outbox.js'
+import type { Pacing } from '../../projections/pacing.js'
 import { listRuns } from '../../projections/runs.js'
 import { getSession } from '../../projections/sessions.js'
 import { findWatermark } from '../../projections/watermarks.js'
@@ -20,7 +21,7 @@ import { throwIfAborted } from '../model/journal-error.js'
 import { defined } from '../model/json.js'
 import type { WorkOptions } from '../model/progress.js'
 import { nextCut } from './next-cut.js'
-import { afterFailure, type Pacing, pacingOf, savePacing } from './pacing.js'
+import { afterFailure, pacingOf, savePacing } from './pacing.js'
 import { renderOpen } from './render-cut.js'
 import type { Sender } from './sender.js'
 import type { Settings } from './settings.js'
@@ -86,7 +87,7 @@ export async function deliverBacklog(log: Log, outlet: Outlet, sender: Sender, r
     if (added?.position !== outlet.addedAt) throw new Paused()
     await sender.commit((commit) => {
       pacing = { ...pacing, notBefore: commit.now + 60_000 / settings.rate }
-      savePacing(commit, sink.name, pacing)
+      return savePacing(commit, sink.name, pacing)
     })
     if (!(await isSendable(db, delivery.sessionId))) throw new Withdrawn()
     await callWithin(sink, delivery, settings.timeoutMs, timers)
@@ -107,8 +108,8 @@ export async function deliverBacklog(log: Log, outlet: Outlet, sender: Sender, r
       if (!error.refused && !(error.suspect && suspicion >= SUSPECT_ATTEMPTS)) {
         const before = pacing
         await sender.commit((commit) => {
-          pacing = afterFailure(before, commit.now, reason as string, error.retryAfterMs)
-          savePacing(commit, sink.name, pacing)
+          pacing = afterFailure(before, commit.now, { error: reason, failedOn: sessionId }, error.retryAfterMs)
+          return savePacing(commit, sink.name, pacing)
         })
         if (++failures >= round.attempts) throw new Paused()
         return false
@@ -117,8 +118,8 @@ export async function deliverBacklog(log: Log, outlet: Outlet, sender: Sender, r
     failures = 0
     const { [open.eventId]: _, ...suspects } = pacing.suspects ?? {}
     pacing = { notBefore: pacing.notBefore, failures: 0, suspects }
-    await sender.commit((commit) => {
-      savePacing(commit, sink.name, pacing)
+    await sender.commit(async (commit) => {
+      await savePacing(commit, sink.name, pacing)
       return emit(
         commit,
         sessionId,

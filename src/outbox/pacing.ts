@@ -1,4 +1,6 @@
-import { findWatermark, watermarks } from '../../projections/watermarks.js'
+import { afterPurge, type Pacing, pacings } from '../../projections/pacing.js'
+import { getSession } from '../../projections/sessions.js'
+import { findWatermark } from '../../projections/watermarks.js'
 import type { Commit } from '../log/commit.js'
 import { DAY_MS } from '../model/age.js'
 import type { Database } from '../model/projection.js'
@@ -7,44 +9,33 @@ const FIRST_PAUSE_MS = 250
 const LONGEST_PAUSE_MS = 5 * 60_000
 const LONGEST_RETRY_AFTER_MS = DAY_MS
 
-/** When a sink may next be called. It is shared by all processes, but is no event: losing it costs one early call. */
-export interface Pacing {
-  /** By the rate limit, or because the service asked. */
-  notBefore: number
-  /** By the journal's own back-off, which a drain that a person asks for does not wait out. */
-  retryAt?: number
-  failures: number
-  error?: string
-  /** How often each slice has failed in a way that its content may have caused. */
-  suspects?: Record<string, number>
-}
-
 const keyOf = (name: string): string => `pacing:${name}`
 
 export async function pacingOf(db: Database, name: string): Promise<Pacing> {
   return (await findWatermark<Pacing>(db, '', keyOf(name)))?.detail ?? { notBefore: 0, failures: 0 }
 }
 
-export function savePacing({ rows }: Commit, name: string, detail: Pacing): void {
-  rows.put(watermarks<Pacing>(), {
+export async function savePacing({ rows }: Commit, name: string, pacing: Pacing): Promise<void> {
+  const failed = pacing.failedOn === undefined ? undefined : await getSession(rows, pacing.failedOn)
+  rows.put(pacings, {
     sessionId: '',
     key: keyOf(name),
     kind: 'pacing',
     position: 0,
     host: null,
     path: null,
-    detail,
+    detail: failed?.status === 'purged' ? afterPurge(pacing) : pacing,
   })
 }
 
 export function forgetPacing({ rows }: Commit, name: string): void {
-  rows.delete(watermarks(), '', keyOf(name))
+  rows.delete(pacings, '', keyOf(name))
 }
 
 export function afterFailure(
   { failures, notBefore, suspects }: Pacing,
   now: number,
-  error: string,
+  { error, failedOn }: Pick<Pacing, 'error' | 'failedOn'>,
   retryAfterMs = 0,
 ): Pacing {
   const pauseMs = Math.min(FIRST_PAUSE_MS * 2 ** failures, LONGEST_PAUSE_MS)
@@ -53,6 +44,7 @@ export function afterFailure(
     retryAt: now + Math.round(pauseMs * (0.5 + Math.random() / 2)),
     failures: failures + 1,
     error,
+    failedOn,
     suspects,
   }
 }

@@ -2,7 +2,7 @@ import { createHmac } from 'node:crypto'
 import { text } from 'node:stream/consumers'
 import { describe, expect, onTestFinished, test, vi } from 'vitest'
 import { replay } from '../../src/index.js'
-import { hindsight } from '../../src/sinks.js'
+import { hindsight, SinkError } from '../../src/sinks.js'
 import { Child, race } from '../crash/child.js'
 import { everything } from '../support/answers.js'
 import { runCli } from '../support/cli.js'
@@ -145,6 +145,27 @@ describe.each(engines)('the outbox on $name', ({ target }) => {
     expect(sent).not.toMatch(/hush|hunter2|ghp_/)
     expect([...service.documents.keys()]).toEqual([expect.stringMatching(/^chat-ropen-/), 'chat-ropen-later'])
     expect((await chat.purge()).remaining.sinks).toEqual(['memory'])
+  })
+})
+
+describe.each(engines)("a purge takes a sink's error along, which may quote the session, on $name", ({ target }) => {
+  test.each(['during the call', 'after it'])('%s', async (when) => {
+    const deliver = async ({ content }) => {
+      if (when === 'during the call') await journal.session('chat').purge()
+      throw new SinkError(`Cannot store ${content}`, { retryAfterMs: 3_600_000 })
+    }
+    const journal = await open(target(), { sinks: [{ name: 'own', deliver }] })
+    await journal.session('chat').append(exchange(1, 'zebra'))
+    await journal.outbox.drain()
+    if (when === 'after it') {
+      await journal.session('other').append(exchange(1))
+      await journal.session('other').purge()
+      expect((await journal.outbox.status())[0].error).toContain('zebra')
+      await journal.session('chat').purge()
+    }
+    expect(await journal.outbox.status()).toMatchObject([
+      { status: 'paused', error: 'It failed on a session that has since been purged.' },
+    ])
   })
 })
 

@@ -1,6 +1,6 @@
 import { type Place, type Registration, sinkNameOf } from '../../../../projections/outbox.js'
+import type { Pacing } from '../../../../projections/pacing.js'
 import { listWatermarks } from '../../../../projections/watermarks.js'
-import type { Pacing } from '../../../outbox/pacing.js'
 import { type Check, note, run, unsafe } from '../finding.js'
 
 /** Also those that only another program defines. A sink that was removed has no pacing. */
