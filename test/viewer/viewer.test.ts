@@ -28,6 +28,8 @@ const texts = (page) => page.locator('.message:not(.draft) > .prose > p').allTex
 const message = (page, n) => page.locator(`[data-id="${uuid(n)}"]`)
 const button = (page, name) => page.getByRole('button', { name, exact: true })
 const sees = (page, text) => page.getByText(text).first().waitFor()
+const colourCounts = (blocks) =>
+  blocks.map((block) => new Set([...block.querySelectorAll('*')].map((part) => getComputedStyle(part).color)).size)
 
 async function listen(handle) {
   const server = createServer(handle).listen(0, '127.0.0.1')
@@ -310,6 +312,8 @@ describe.skipIf(!hasChromium)('the viewer', () => {
     const { page } = await openViewer(path, `sessions/${SESSION}?q=hostile&message=${uuid(2)}`, { bypassCSP: true })
     await page.locator('.tool-output').waitFor()
     await page.locator('mark').first().waitFor()
+    await message(page, 1).locator('.language-html').scrollIntoViewIfNeeded()
+    await message(page, 1).locator('.hljs-name').first().waitFor()
 
     expect(await page.locator('body :is(img, script, iframe, style, svg, #escaped, [onerror])').count()).toBe(0)
     const links = await page.locator('a[href]:not([href^="#/"])').evaluateAll((all) => all.map((link) => link.href))
@@ -329,17 +333,25 @@ describe.skipIf(!hasChromium)('the viewer', () => {
       await (await open(place)).session('chat').append(assistant('m1', fenced.join('')))
       const { page } = await openViewer(place, 'sessions/chat')
 
-      await eventually(() => page.locator('.prose pre').allTextContents()).toEqual(Object.values(blocks))
-      const colours = await page
-        .locator('.prose pre')
-        .evaluateAll((all) =>
-          all.map(
-            (block) => new Set([...block.querySelectorAll('*')].map((part) => getComputedStyle(part).color)).size,
-          ),
-        )
-      expect(colours).toEqual([4, 1, 1])
+      await eventually(() => page.locator('.prose pre').evaluateAll(colourCounts)).toEqual([4, 1, 1])
+      expect(await page.locator('.prose pre').allTextContents()).toEqual(Object.values(blocks))
     },
   )
+
+  it('colours only the code that has come into view, and none of a draft', async () => {
+    const { journal, path } = await syncedJournal()
+    const block = '```ts\nconst one = 1\n```\n'
+    await journal
+      .session('chat')
+      .append([assistant('m1', block), user('m2', 'Far\n\n'.repeat(100)), assistant('m3', block)])
+    await (await journal.session('chat').startRun()).write(block)
+    const { page } = await openViewer(path, 'sessions/chat')
+    const counts = () => page.locator('.prose pre').evaluateAll(colourCounts)
+
+    await eventually(counts).toEqual([1, 3, 1])
+    await page.locator('[data-id="m1"]').scrollIntoViewIfNeeded()
+    await eventually(counts).toEqual([3, 3, 1])
+  })
 
   soakTest('keeps terminal output, reversed text and a table of empty cells readable', async () => {
     const { journal, path } = await syncedJournal()

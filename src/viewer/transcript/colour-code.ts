@@ -1,3 +1,4 @@
+import DOMPurify from 'dompurify'
 import hljs from 'highlight.js/lib/core'
 import bash from 'highlight.js/lib/languages/bash'
 import c from 'highlight.js/lib/languages/c'
@@ -22,8 +23,24 @@ for (const [name, language] of Object.entries(LANGUAGES)) hljs.registerLanguage(
 const MOST_CHARACTERS = 4000
 const LONG_LINE = /^.{200}/m
 
-/** The code as HTML, or nothing if it is to stay plain. A language is never guessed, since that runs every grammar. */
-export function colourCode(code: string, language: string): string {
-  if (code.length > MOST_CHARACTERS || LONG_LINE.test(code) || !hljs.getLanguage(language)) return ''
-  return hljs.highlight(code, { language, ignoreIllegals: true }).value
+/** A language is never guessed, since that runs every grammar. */
+function colour(block: Element): void {
+  const code = block.textContent ?? ''
+  const language = block.className.replace(/^language-/, '')
+  if (code.length > MOST_CHARACTERS || LONG_LINE.test(code) || !hljs.getLanguage(language)) return
+  const { value } = hljs.highlight(code, { language, ignoreIllegals: true })
+  block.innerHTML = DOMPurify.sanitize(value, { ALLOWED_TAGS: ['span'], ALLOWED_ATTR: ['class'] })
+}
+
+/** Colours each code block once it comes into view: a whole page of them would take seconds. Gives the way to stop. */
+export function colourInView(prose: Element): () => void {
+  const observer = new IntersectionObserver((entries) => {
+    for (const { target, isIntersecting } of entries) {
+      if (!isIntersecting) continue
+      observer.unobserve(target)
+      colour(target)
+    }
+  })
+  for (const block of prose.querySelectorAll('pre > code[class]')) observer.observe(block)
+  return () => observer.disconnect()
 }

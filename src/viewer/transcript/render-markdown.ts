@@ -1,10 +1,9 @@
 import DOMPurify, { type Config } from 'dompurify'
 import MarkdownIt from 'markdown-it'
-import { colourCode } from './colour-code.js'
 
 export const WEB_ADDRESS = /^https?:\/\//i
 
-const markdown = new MarkdownIt({ html: false, linkify: true, breaks: true, highlight: colourCode })
+const markdown = new MarkdownIt({ html: false, linkify: true, breaks: true })
 const { escapeHtml } = markdown.utils
 const { rules } = markdown.renderer
 const NEW_TAB = 'target="_blank" rel="noreferrer"'
@@ -33,8 +32,9 @@ rules.th_open = rules.td_open = (tokens, index) => {
 
 /** The parser lets no markup through. This holds if a flaw in it ever does. */
 const ALLOWED: Config = {
-  ALLOWED_TAGS:
-    'p br hr h1 h2 h3 h4 h5 h6 a em strong s code span pre blockquote ul ol li table thead tbody tr th td'.split(' '),
+  ALLOWED_TAGS: 'p br hr h1 h2 h3 h4 h5 h6 a em strong s code pre blockquote ul ol li table thead tbody tr th td'.split(
+    ' ',
+  ),
   ALLOWED_ATTR: ['href', 'title', 'target', 'rel', 'start', 'align', 'class'],
   ADD_URI_SAFE_ATTR: ['target', 'rel', 'start', 'align'],
   ALLOWED_URI_REGEXP: WEB_ADDRESS,

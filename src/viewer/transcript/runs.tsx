@@ -28,7 +28,7 @@ export function Runs({ sessionId, live }: { sessionId: string; live: LiveSession
             <b>Assistant</b>
             <span class="badge good">{phase ?? 'running'}</span>
           </header>
-          <Markdown text={legible(text)} />
+          <Markdown text={legible(text)} isDraft />
         </article>
       ))}
     </>
