@@ -15,10 +15,11 @@ export default defineConfig(({ mode }) => {
   const root = { ...shared, maxWorkers: 3 }
   // The real agents run only in the network namespace that `npm run test:agents` makes.
   if (mode === 'agents') return { test: { ...root, include: [REAL_AGENTS], globalSetup: ['test/support/build.ts'] } }
+  const engine = process.env.TEST_ENGINE ?? (mode === 'soak' ? 'both' : 'sqlite')
   return {
     test: {
       ...root,
-      globalSetup: ['test/support/build.ts', 'test/support/postgres-setup.ts'],
+      globalSetup: ['test/support/build.ts', ...(engine === 'sqlite' ? [] : ['test/support/postgres-setup.ts'])],
       projects: [
         { mode, test: { ...shared, name: 'all', include: ['test/**/*.test.ts'], exclude: [REAL_AGENTS] } },
         // The chat store's tests once more, with version 7 of the AI SDK in the place of version 6.

@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest'
 import { answers } from '../support/answers.js'
-import { bothEngines, open } from '../support/engines.js'
+import { engines, open } from '../support/engines.js'
 import { seeded } from '../support/seeded.js'
 import { sized } from '../support/soak.js'
 import { succession } from './child.js'
@@ -10,7 +10,7 @@ const KILLS = sized({ quick: 5, soak: 50 })
 
 const firstBatches = (sessionId, count) => Array.from({ length: count }, (_, n) => batch(sessionId, n))
 
-describe.each(bothEngines)('$name', ({ target }) => {
+describe.each(engines)('$name', ({ target }) => {
   test(`${KILLS} kills during appends lose, repeat and reorder nothing`, async () => {
     const draw = seeded('append kills')
     const start = succession('append-forever')

@@ -3,7 +3,7 @@ import { fileURLToPath, pathToFileURL } from 'node:url'
 import { buildSync } from 'esbuild'
 import { describe, expect, inject, test } from 'vitest'
 import { outcomeOf, startNode } from '../support/cli.js'
-import { bothEngines, open } from '../support/engines.js'
+import { engines, open } from '../support/engines.js'
 import { echo, echoed, MASK, SECRET, traces } from '../support/masks.js'
 import { say, texts } from '../support/messages.js'
 import { sized } from '../support/soak.js'
@@ -37,7 +37,7 @@ async function erase(target, nth) {
 const faults = async (journal) =>
   (await journal.audit({ deep: true })).items.filter(({ category }) => category === 'unsafe_to_repair')
 
-describe.each(bothEngines)('on $name', ({ target }) => {
+describe.each(engines)('on $name', ({ target }) => {
   test('a kill at any step of an erasure leaves a journal that verifies, and the next boot finishes it', async () => {
     let kills = 0
     for (let nth = sized({ quick: 3, soak: 1 }); ; nth += STRIDE) {

@@ -1,7 +1,7 @@
 import { join } from 'node:path'
 import { describe, expect, test } from 'vitest'
 import { replay } from '../../src/index.js'
-import { bothEngines, open } from '../support/engines.js'
+import { engines, open } from '../support/engines.js'
 import { ledgerOf, tokens } from '../support/ledger.js'
 import { scratch } from '../support/scratch.js'
 import { seeded } from '../support/seeded.js'
@@ -12,7 +12,7 @@ const KILLS = sized({ quick: 4, soak: 12 })
 const WAYS = ['beside', 'keyed', 'inside', 'finish', 'fail']
 const TENANTS = ['acme', 'globex']
 
-describe.each(bothEngines)('$name', ({ target }) => {
+describe.each(engines)('$name', ({ target }) => {
   test(`the ledger equals the calls made, through ${KILLS} kills, retries, purges, a rebuild and a replay`, async () => {
     const draw = seeded('ledger kills')
     const start = succession('pay')

@@ -20,7 +20,7 @@ import { agentFolder } from '../support/agent-folder.js'
 import { SESSION, transcriptPath, turn, turns, uuid } from '../support/claude-code.js'
 import { outcomeOf, startCli, startNode } from '../support/cli.js'
 import { turn as codexTurn, header, rollout, timed, usageOf, zstd } from '../support/codex.js'
-import { bothEngines, engines, open } from '../support/engines.js'
+import { engines, open } from '../support/engines.js'
 import { hermesDatabase, webuiMessage, webuiSession } from '../support/hermes.js'
 import { states, texts } from '../support/messages.js'
 import { jsonl, scratch, write } from '../support/scratch.js'
@@ -355,7 +355,7 @@ const APPENDER = `
   const timer = setInterval(() => appendFileSync(path, line.replace('BEFORE', count).replaceAll('NUMBER', ++count) + '\\n'), 1)
   process.stdin.resume().on('end', () => (clearInterval(timer), console.log(count)))`
 
-describe.each(bothEngines)('an erasure that races on $name', ({ target }) => {
+describe.each(engines)('an erasure that races on $name', ({ target }) => {
   test.each([false, true])('an appending agent and syncs loses no line, with files: %s', async (files) => {
     const { path, journal, save, erase, session, generations, expectGone, expectSound, ...folder } = await folderOn(
       target(),

@@ -3,7 +3,7 @@ import { gzipSync } from 'node:zlib'
 import { describe, expect, test } from 'vitest'
 import { SESSION, turn, turns } from '../support/claude-code.js'
 import { outcomeOf, startCli, synced } from '../support/cli.js'
-import { bothEngines, engines, open } from '../support/engines.js'
+import { engines, open } from '../support/engines.js'
 import { image } from '../support/media.js'
 import { code, say, texts } from '../support/messages.js'
 import { jsonl, scratch, write } from '../support/scratch.js'
@@ -13,7 +13,7 @@ const KEY = 'zebra-key-7731'
 const MASK = '*'.repeat(KEY.length)
 const NO_COPIES = { files: [], sinks: [], backups: [] }
 
-describe.each(bothEngines)('erase on $name', ({ target }) => {
+describe.each(engines)('erase on $name', ({ target }) => {
   test('counts each occurrence once, changes nothing without yes, and says where copies are', async () => {
     const { journal, session, save, path } = await syncedFolder(target())
     const backup = scratch()

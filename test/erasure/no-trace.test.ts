@@ -10,7 +10,7 @@ import { openLog } from '../sources/open-log.js'
 import { allSessions, everything } from '../support/answers.js'
 import { transcriptPath, turn, uuid } from '../support/claude-code.js'
 import { zstd } from '../support/codex.js'
-import { bothEngines, open } from '../support/engines.js'
+import { engines, open } from '../support/engines.js'
 import { hermesDatabase } from '../support/hermes.js'
 import { keptTexts } from '../support/kept-texts.js'
 import { image } from '../support/media.js'
@@ -157,7 +157,7 @@ async function logOf(target) {
 
 const bytesIn = (folder) => Buffer.from(Object.values(tree(folder)).join(''), 'latin1')
 
-describe.each(bothEngines)('an erased secret on $name', ({ name, target }) => {
+describe.each(engines)('an erased secret on $name', ({ name, target }) => {
   test.each(ROUNDS)(
     'leaves no trace in any place or read, and all else stays: round %i',
     { timeout: 120_000 },

@@ -16,7 +16,7 @@ import { currentReplacement } from '../../src/log/replacements.js'
 import { allSessions, everything } from '../support/answers.js'
 import { SESSION, turn } from '../support/claude-code.js'
 import * as codex from '../support/codex.js'
-import { bothEngines, open } from '../support/engines.js'
+import { engines, open } from '../support/engines.js'
 import { echo, echoed, MASK, mask, masksOf, never, openEraser, SECRET, traces } from '../support/masks.js'
 import { image } from '../support/media.js'
 import { code, say, states, texts } from '../support/messages.js'
@@ -86,7 +86,7 @@ function tamper(log, change) {
   })
 }
 
-describe.each(bothEngines)('replacements on $name', ({ name, target }) => {
+describe.each(engines)('replacements on $name', ({ name, target }) => {
   test('every read of every program gives what it gave before, but masked, and so does a rebuild', async () => {
     const place = target()
     const { journal, save } = await syncedFolder(place, { projections: [echo] })

@@ -6,7 +6,7 @@ import { describe, expect, test } from 'vitest'
 import { redact } from '../../src/formats/redact.js'
 import { SESSION, turn } from '../support/claude-code.js'
 import { synced } from '../support/cli.js'
-import { bothEngines, open } from '../support/engines.js'
+import { engines, open } from '../support/engines.js'
 import { code, say, texts } from '../support/messages.js'
 import { jsonl, write } from '../support/scratch.js'
 import { syncedFolder } from '../support/synced.js'
@@ -155,7 +155,7 @@ test('counts a key once where a long file is cut through it', async () => {
   expect(summary((await journal.secrets()).items)).toEqual([`github ${fingerprint(value)} 20000`])
 })
 
-describe.each(bothEngines)('on $name', ({ target }) => {
+describe.each(engines)('on $name', ({ target }) => {
   test('finds a secret in every place, and none once they are erased by their fingerprints', async () => {
     const { root, journal, save } = await syncedFolder(target())
     const values = Array.from({ length: 10 }, token)

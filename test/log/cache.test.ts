@@ -6,7 +6,7 @@ import { formatsWith } from '../../src/formats/formats.js'
 import { Log } from '../../src/log/log.js'
 import { DEFAULT_LIMITS } from '../../src/model/limits.js'
 import { knownStamps, saveStamp } from '../../src/sources/stores/documents/stamps.js'
-import { bothEngines, open } from '../support/engines.js'
+import { engines, open } from '../support/engines.js'
 import { acme } from '../support/raised-reader.js'
 
 async function openLog(target, readerVersion, readOnly = false) {
@@ -19,7 +19,7 @@ async function openLog(target, readerVersion, readOnly = false) {
 
 const stampedPaths = async (log) => [...(await knownStamps(log)).keys()].sort()
 
-describe.each(bothEngines)('the cache on $name', ({ target }) => {
+describe.each(engines)('the cache on $name', ({ target }) => {
   test('a file that was not recognised counts as unseen once a reader is raised', async () => {
     const place = target()
     const old = await openLog(place, 1)

@@ -1,8 +1,8 @@
 import { describe, expect, test } from 'vitest'
-import { bothEngines, open } from '../support/engines.js'
+import { engines, open } from '../support/engines.js'
 import { code, say, texts } from '../support/messages.js'
 
-describe.each(bothEngines)('the log on $name', ({ target }) => {
+describe.each(engines)('the log on $name', ({ target }) => {
   test('ids come from content alone, whatever else the journal holds and whatever the key order', async () => {
     const [one, two] = [await open(target()), await open(target())]
     await two.session('other').append(say('x'))

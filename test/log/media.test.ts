@@ -11,7 +11,7 @@ import { canonicalJson, eventDigest } from '../../src/model/ids.js'
 import { appendTombstones } from '../../src/sessions/lifecycle/purge.js'
 import { submit } from '../../src/sessions/session-command.js'
 import { openLog } from '../sources/open-log.js'
-import { bothEngines, open } from '../support/engines.js'
+import { engines, open } from '../support/engines.js'
 import { image, timesStored } from '../support/media.js'
 import { code, say } from '../support/messages.js'
 import { scratch } from '../support/scratch.js'
@@ -50,7 +50,7 @@ async function rowsOf(target) {
   return rows
 }
 
-describe.each(bothEngines)('media on $name', ({ target: newTarget }) => {
+describe.each(engines)('media on $name', ({ target: newTarget }) => {
   test('is stored once in a session, and comes back wherever its messages do', async () => {
     const pictures = defineProjection({
       name: 'pictures',

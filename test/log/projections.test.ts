@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest'
 import { defineProjection } from '../../src/index.js'
 import { createApp } from '../../src/server/index.js'
-import { bothEngines, open } from '../support/engines.js'
+import { engines, open } from '../support/engines.js'
 import { code, say, texts } from '../support/messages.js'
 
 const counter = (version, step = 1, fault = (_event) => {}) =>
@@ -20,7 +20,7 @@ const counter = (version, step = 1, fault = (_event) => {}) =>
 const count = async (journal, projection, key = 'messages.appended') =>
   (await journal.read(projection).select('count').where('key', '=', key).executeTakeFirst())?.count
 
-describe.each(bothEngines)("one's own projections on $name", ({ target }) => {
+describe.each(engines)("one's own projections on $name", ({ target }) => {
   test('see every earlier write, with the labels as they were at each event', async () => {
     const projection = counter(1)
     const journal = await open(target(), { projections: [projection] })

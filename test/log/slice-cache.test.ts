@@ -9,7 +9,7 @@ import { sessionStore } from '../../src/adapters/claude-agent-sdk/index.js'
 import { agentSession } from '../../src/adapters/openai-agents/index.js'
 import { openJournal } from '../../src/index.js'
 import { SliceCache } from '../../src/log/slice-cache.js'
-import { bothEngines, open } from '../support/engines.js'
+import { engines, open } from '../support/engines.js'
 import { say, texts } from '../support/messages.js'
 import { scratch } from '../support/scratch.js'
 import { seeded } from '../support/seeded.js'
@@ -40,7 +40,7 @@ async function parsed(text, work) {
   return length
 }
 
-describe.each(bothEngines)('the context cache on $name', ({ name, target }) => {
+describe.each(engines)('the context cache on $name', ({ name, target }) => {
   test('a cached read equals a cold one, whatever two processes do', { timeout: 300_000 }, async () => {
     const [place, draw] = [target(), seeded(`slice cache ${name}`)]
     const journal = await open(place)

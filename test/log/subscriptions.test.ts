@@ -2,7 +2,7 @@ import { getEventListeners } from 'node:events'
 import { setImmediate, setTimeout as sleep } from 'node:timers/promises'
 import { describe, expect, onTestFinished, test, vi } from 'vitest'
 import { EventTail } from '../../src/log/subscribe.js'
-import { bothEngines, open } from '../support/engines.js'
+import { engines, open } from '../support/engines.js'
 import { say } from '../support/messages.js'
 
 function spy(method) {
@@ -17,7 +17,7 @@ async function collect(events, count) {
   return found
 }
 
-describe.each(bothEngines)('subscriptions on $name', ({ target }) => {
+describe.each(engines)('subscriptions on $name', ({ target }) => {
   test('idle ones read nothing while this process and another write elsewhere, and each wakes for its own', async () => {
     const place = target()
     const [journal, other] = [await open(place), await open(place)]

@@ -7,7 +7,7 @@ import * as queries from '../../src/log/event-queries.js'
 import { unpack } from '../../src/log/event-row.js'
 import { decodeSegment } from '../../src/recovery/backup/segment.js'
 import { succession } from '../crash/child.js'
-import { bothEngines, engines, open } from '../support/engines.js'
+import { engines, open } from '../support/engines.js'
 import { MASK, masksOf, never, openEraser, SECRET, traces } from '../support/masks.js'
 import { code, say, texts } from '../support/messages.js'
 import { scratch, tree, write } from '../support/scratch.js'
@@ -16,7 +16,7 @@ import { soakTest } from '../support/soak.js'
 
 const SECOND = 'giraffetoken'
 const BOTH_MASKED = `${MASK} and ${'*'.repeat(SECOND.length)}`
-const sqlite = bothEngines[0].target
+const sqlite = engines[0].target
 
 const erase = (journal, text = SECRET) => journal.erase({ text, yes: true })
 const segmentsIn = (folder) =>

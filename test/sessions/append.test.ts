@@ -1,8 +1,8 @@
 import { describe, expect, test } from 'vitest'
-import { bothEngines, open } from '../support/engines.js'
+import { engines, open } from '../support/engines.js'
 import { code, say, texts } from '../support/messages.js'
 
-describe.each(bothEngines)('append on $name', ({ target }) => {
+describe.each(engines)('append on $name', ({ target }) => {
   const chat = async (options?) => (await open(target(), options)).session('chat')
 
   test('gives records back deep-equal and in their own key order, after a reopening', async () => {

@@ -5,7 +5,7 @@ import { describe, expect, test } from 'vitest'
 import { replay } from '../../src/index.js'
 import { hindsightStandIn } from '../outbox/stand-in.js'
 import * as claude from '../support/claude-code.js'
-import { bothEngines, open } from '../support/engines.js'
+import { engines, open } from '../support/engines.js'
 import { code, say, states, texts } from '../support/messages.js'
 import * as pi from '../support/pi.js'
 import * as qwen from '../support/qwen-code.js'
@@ -23,7 +23,7 @@ async function branched(journal) {
   return chat
 }
 
-describe.each(bothEngines)('branches on $name', ({ target }) => {
+describe.each(engines)('branches on $name', ({ target }) => {
   test('a switch is one event, and the context, search, forks and a replay follow it', async () => {
     const journal = await open(target())
     const chat = await branched(journal)

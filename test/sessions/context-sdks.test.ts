@@ -9,7 +9,7 @@ import { describe, expect, onTestFinished, test } from 'vitest'
 import { createApp } from '../../src/server/index.js'
 import { APIS, expectAccepted } from '../support/api-rules.js'
 import { DIALECTS } from '../support/dialects.js'
-import { bothEngines, open } from '../support/engines.js'
+import { engines, open } from '../support/engines.js'
 
 const apiKey = 'made-up'
 const model = 'mock'
@@ -79,7 +79,7 @@ async function mockApi(answer) {
   return { url: `http://127.0.0.1:${server.address().port}`, requests }
 }
 
-describe.each(bothEngines)('$name', ({ target }) => {
+describe.each(engines)('$name', ({ target }) => {
   test.each(APIS)('the SDK for %s sends a context from any API unchanged, and its answer is read', async (as) => {
     const { field, answer, send, onTheWire = (messages) => messages } = SDKS[as]
     const { url, requests } = await mockApi(answer)

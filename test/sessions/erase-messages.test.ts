@@ -9,7 +9,7 @@ import { findTexts } from '../../src/erasure/find-text.js'
 import { maskRecord, Said } from '../../src/erasure/mask-record.js'
 import { agent } from '../adapters/langgraph-agent.js'
 import { APIS, expectAccepted } from '../support/api-rules.js'
-import { bothEngines, open } from '../support/engines.js'
+import { engines, open } from '../support/engines.js'
 import { traces } from '../support/masks.js'
 import { code, say, texts } from '../support/messages.js'
 import { allPayloads } from '../support/payloads.js'
@@ -90,7 +90,7 @@ const outlineOf = async (session) =>
     parts.map(({ type, callId, name }) => [type, callId, name]),
   ])
 
-describe.each(bothEngines)('erasing messages on $name', ({ target }) => {
+describe.each(engines)('erasing messages on $name', ({ target }) => {
   test("in each API's form takes all their content, and leaves every context valid", async () => {
     const place = target()
     const journal = await open(place)
@@ -199,7 +199,7 @@ test.each([
   ['gzip', 'chat.jsonl.gz', (text) => gzipSync(text, { level: 0 })],
   ['UTF-16', 'chat.jsonl', (text) => Buffer.from(`\ufeff${text}`, 'utf16le')],
 ])('erasing a message of a file in %s takes it from the stored bytes too', async (_, name, encode) => {
-  const place = bothEngines[0].target()
+  const place = engines[0].target()
   const journal = await open(place)
   const path = join(scratch(), name)
   writeFileSync(path, encode(jsonl([say('m1', S), say('m2', 'Stays')])))
@@ -268,7 +268,7 @@ test("a chat of the AI SDK goes on without the erased messages' files and signat
 })
 
 test('a graph goes on from a thread whose messages were erased', async () => {
-  const place = bothEngines[0].target()
+  const place = engines[0].target()
   const journal = await open(place)
   const graph = agent(checkpointer(journal))
   const ask = (city) =>

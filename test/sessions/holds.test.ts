@@ -2,13 +2,13 @@ import { join } from 'node:path'
 import { afterEach, describe, expect, test, vi } from 'vitest'
 import { openEngine } from '../../src/engines/open-engine.js'
 import { RunKeeper } from '../../src/sessions/runs/run-keeper.js'
-import { bothEngines, open } from '../support/engines.js'
+import { engines, open } from '../support/engines.js'
 import { code, say, texts } from '../support/messages.js'
 import { scratch } from '../support/scratch.js'
 
 afterEach(() => vi.restoreAllMocks())
 
-describe.each(bothEngines)('leases and runs on $name', ({ target }) => {
+describe.each(engines)('leases and runs on $name', ({ target }) => {
   test("a lost lease does not pass under its successor's", async () => {
     const session = (await open(target())).session('chat')
     const lost = await session.acquireLease()

@@ -1,10 +1,10 @@
 import { describe, expect, test } from 'vitest'
-import { bothEngines, open } from '../support/engines.js'
+import { engines, open } from '../support/engines.js'
 import { code, say } from '../support/messages.js'
 
 const ids = (page) => page.items.map(({ id }) => id)
 
-describe.each(bothEngines)('the sessions index on $name', ({ target }) => {
+describe.each(engines)('the sessions index on $name', ({ target }) => {
   test('lists the newest first, and pages through sessions of one millisecond', async () => {
     const journal = await open(target())
     await Promise.all(['b', 'c', 'a'].map((id) => journal.session(id).append(say('m'))))

@@ -2,7 +2,7 @@ import { appendFileSync, rmSync } from 'node:fs'
 import { dirname, join } from 'node:path'
 import { describe, expect, test } from 'vitest'
 import { SESSION, turn, turns } from '../support/claude-code.js'
-import { bothEngines, open } from '../support/engines.js'
+import { engines, open } from '../support/engines.js'
 import { code, say, states, texts } from '../support/messages.js'
 import { jsonl, write } from '../support/scratch.js'
 import { syncedFolder } from '../support/synced.js'
@@ -10,7 +10,7 @@ import { syncedFolder } from '../support/synced.js'
 const types = async (journal, sessionId) => (await journal.events({ sessionId })).items.map(({ type }) => type)
 const ids = (page) => page.items.map(({ id }) => id)
 
-describe.each(bothEngines)('the lifecycle on $name', ({ target }) => {
+describe.each(engines)('the lifecycle on $name', ({ target }) => {
   test('each step is one event, and a repeat is none', async () => {
     const journal = await open(target())
     const session = journal.session('chat')

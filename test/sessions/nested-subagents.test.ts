@@ -2,7 +2,7 @@ import { rmSync } from 'node:fs'
 import { join } from 'node:path'
 import { describe, expect, test } from 'vitest'
 import { uuid } from '../support/claude-code.js'
-import { bothEngines, open } from '../support/engines.js'
+import { engines, open } from '../support/engines.js'
 import { hermesDatabase } from '../support/hermes.js'
 import { jsonl, scratch, tree, write } from '../support/scratch.js'
 
@@ -18,7 +18,7 @@ function rollout(root, depth) {
   write(join(root, `sessions/2026/01/01/rollout-2026-01-01T00-00-0${9 - depth}-${uuid(depth)}.jsonl`), jsonl(lines))
 }
 
-describe.each(bothEngines)('subagents of subagents on $name', ({ name, target }) => {
+describe.each(engines)('subagents of subagents on $name', ({ name, target }) => {
   async function threads(...depths) {
     const [root, journal] = [scratch(), await open(target())]
     const add = (more) => {

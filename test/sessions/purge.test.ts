@@ -6,7 +6,7 @@ import { defineProjection } from '../../src/index.js'
 import { SourceFile } from '../../src/sources/stores/files/source-file.js'
 import { everything } from '../support/answers.js'
 import { SESSION, turn } from '../support/claude-code.js'
-import { bothEngines, open } from '../support/engines.js'
+import { engines, open } from '../support/engines.js'
 import { keptTexts } from '../support/kept-texts.js'
 import { code, say, texts } from '../support/messages.js'
 import { jsonl, scratch, tree, write } from '../support/scratch.js'
@@ -25,7 +25,7 @@ async function fill(journal, id, secret) {
   await run.fail(new Error(secret))
 }
 
-describe.each(bothEngines)('purge on $name', ({ target }) => {
+describe.each(engines)('purge on $name', ({ target }) => {
   test('takes subagents, runs and routes along, says where copies are, and holds through sync, rebuild and restart', async () => {
     const place = target()
     const { journal, session, save, path } = await syncedFolder(place, { projections: [keptTexts] })
@@ -131,7 +131,7 @@ describe("purge in SQLite's files", () => {
   })
 })
 
-test.each(bothEngines)(
+test.each(engines)(
   'a sync opens the file of a purged session once, and again when it changes, on $name',
   async ({ target }) => {
     const { journal, session, save, path } = await syncedFolder(target())
@@ -149,7 +149,7 @@ test.each(bothEngines)(
   },
 )
 
-test.each(bothEngines)('a purge that is finished stays so through a rebuild, on $name', async ({ target }) => {
+test.each(engines)('a purge that is finished stays so through a rebuild, on $name', async ({ target }) => {
   const journal = await open(target())
   await journal.session('chat').append(say('m1'))
   await journal.session('chat').purge()
@@ -157,7 +157,7 @@ test.each(bothEngines)('a purge that is finished stays so through a rebuild, on 
   expect(await journal.health()).toMatchObject({ status: 'ok', watermarks: { pendingPurges: 0 } })
 })
 
-describe.each(bothEngines)(
+describe.each(engines)(
   'a projection that read a session just before another process purged it, on $name',
   ({ target }) => {
     test.each(['the log', 'its own commit'])('folds none of what it had from %s', async (origin) => {

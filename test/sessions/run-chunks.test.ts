@@ -1,6 +1,6 @@
 import { once } from 'node:events'
 import { describe, expect, test } from 'vitest'
-import { bothEngines, open } from '../support/engines.js'
+import { engines, open } from '../support/engines.js'
 import { code, texts } from '../support/messages.js'
 
 async function collect(stream) {
@@ -9,7 +9,7 @@ async function collect(stream) {
   return items
 }
 
-describe.each(bothEngines)("a run's chunks on $name", ({ target }) => {
+describe.each(engines)("a run's chunks on $name", ({ target }) => {
   async function begun(options?) {
     const place = target()
     const journal = await open(place, options)

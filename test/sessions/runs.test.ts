@@ -1,6 +1,6 @@
 import { once } from 'node:events'
 import { describe, expect, test } from 'vitest'
-import { bothEngines, open } from '../support/engines.js'
+import { engines, open } from '../support/engines.js'
 import { code, say, texts } from '../support/messages.js'
 
 const answer = (id) => ({ id, role: 'assistant', content: id })
@@ -11,7 +11,7 @@ async function collect(stream) {
   return items
 }
 
-describe.each(bothEngines)('runs on $name', ({ target }) => {
+describe.each(engines)('runs on $name', ({ target }) => {
   test('another journal follows a run from any chunk to its end, and leaves it alone', async () => {
     const place = target()
     const session = (await open(place)).session('chat')

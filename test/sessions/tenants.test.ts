@@ -1,13 +1,13 @@
 import { describe, expect, test } from 'vitest'
 import { defineProjection, replay } from '../../src/index.js'
-import { bothEngines, open } from '../support/engines.js'
+import { engines, open } from '../support/engines.js'
 import { say } from '../support/messages.js'
 import { scratch } from '../support/scratch.js'
 
 const idsOf = async (page) => (await page).items.map(({ id, sessionId }) => id ?? sessionId).sort()
 const NOT_FOUND = { code: 'session_not_found' }
 
-describe.each(bothEngines)('tenants on $name', ({ target }) => {
+describe.each(engines)('tenants on $name', ({ target }) => {
   async function twoTenants(options?) {
     const journal = await open(target(), options)
     return { journal, acme: journal.forTenant('acme'), bolt: journal.forTenant('bolt') }

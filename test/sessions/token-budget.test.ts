@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto'
 import { describe, expect, test } from 'vitest'
 import { APIS, expectAccepted } from '../support/api-rules.js'
 import { answer, ask, reply } from '../support/dialects.js'
-import { bothEngines, open } from '../support/engines.js'
+import { engines, open } from '../support/engines.js'
 import { code, say } from '../support/messages.js'
 import { seeded } from '../support/seeded.js'
 import { sized } from '../support/soak.js'
@@ -19,7 +19,7 @@ function signatureFor(messages) {
   return createHash('sha256').update(prefix).digest('hex')
 }
 
-describe.each(bothEngines)('$name', ({ target }) => {
+describe.each(engines)('$name', ({ target }) => {
   async function sessionOf(records) {
     const session = (await open(target())).session('s')
     await session.append(records)

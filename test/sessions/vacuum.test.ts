@@ -6,13 +6,13 @@ import { openEngine } from '../../src/engines/open-engine.js'
 import { planErasure } from '../../src/erasure/apply-masks.js'
 import { served } from '../server/client.js'
 import { cliFor, outcomeOf, startCli } from '../support/cli.js'
-import { bothEngines, open } from '../support/engines.js'
+import { engines, open } from '../support/engines.js'
 import { masksOf, never, openEraser, traces } from '../support/masks.js'
 import { code, say } from '../support/messages.js'
 import { tree } from '../support/scratch.js'
 
 const SECRET = 'zebrasecret'
-const [sqlite] = bothEngines
+const [sqlite] = engines
 
 const isOnDisk = (path) => Object.values(tree(dirname(path))).some((bytes) => bytes.includes(SECRET))
 
@@ -54,7 +54,7 @@ async function slowVacuum(path) {
   return { begun: once(gate, 'begun'), letGo: () => gate.emit('go') }
 }
 
-describe.each(bothEngines)('a postponed vacuum on $name', ({ target }) => {
+describe.each(engines)('a postponed vacuum on $name', ({ target }) => {
   test('shows in the result, health and audit, outlasts a rebuild, a boot and a sync, and runs when asked', async () => {
     const place = target()
     const { journal, ids } = await filled(place, 2, { postponeVacuum: true })
@@ -78,7 +78,7 @@ describe.each(bothEngines)('a postponed vacuum on $name', ({ target }) => {
   })
 })
 
-describe.each(bothEngines)('an erasure that another program left unfinished on $name', ({ target }) => {
+describe.each(engines)('an erasure that another program left unfinished on $name', ({ target }) => {
   test.each([false, true])(
     'degrades health, and a vacuum finishes it, with postponeVacuum %s',
     async (postponeVacuum) => {

@@ -3,7 +3,7 @@ import { syncBuiltinESMExports } from 'node:module'
 import { dirname, join } from 'node:path'
 import { describe, expect, onTestFinished, test, vi } from 'vitest'
 import { SESSION, transcriptPath, turn, turns, uuid } from '../support/claude-code.js'
-import { bothEngines, open } from '../support/engines.js'
+import { engines, open } from '../support/engines.js'
 import { code, states, texts } from '../support/messages.js'
 import { jsonl, scratch, tree, write } from '../support/scratch.js'
 import { syncedFolder } from '../support/synced.js'
@@ -21,7 +21,7 @@ function spyOnOpen() {
   return (path) => spy.mock.calls.filter(([opened]) => opened === path).length
 }
 
-describe.each(bothEngines)('sync on $name', ({ target }) => {
+describe.each(engines)('sync on $name', ({ target }) => {
   test("takes Claude Code's whole layout, and leaves other files out", async () => {
     const { root, path, journal, session, save } = await syncedFolder(target())
     const own = join(dirname(path), SESSION)

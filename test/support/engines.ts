@@ -3,9 +3,8 @@ import { join } from 'node:path'
 import { inject, onTestFinished } from 'vitest'
 import { openJournal } from '../../src/index.js'
 import { scratch } from './scratch.js'
-import { sized } from './soak.js'
 
-/** Of the server that the whole run shares, if PostgreSQL is installed. */
+/** Of the server that the whole run shares. The quick suite has none. */
 export const postgresUrl = inject('postgresUrl')
 
 export const inNewSchema = (url) => `${url}?schema=s${randomUUID().replaceAll('-', '')}`
@@ -18,10 +17,7 @@ export async function open(target, options) {
 }
 
 /** `target()` names a new journal, for the library and the command alike. */
-export const bothEngines = [
+export const engines = [
   { name: 'sqlite', target: () => join(scratch(), 'journal.db') },
   ...(postgresUrl ? [{ name: 'postgres', target: () => inNewSchema(postgresUrl) }] : []),
 ]
-
-/** The behavioural suite loops over these. Its quick run takes PostgreSQL only where a file asks for `bothEngines`. */
-export const engines = sized({ quick: bothEngines.slice(0, 1), soak: bothEngines })

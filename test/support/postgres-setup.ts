@@ -9,7 +9,7 @@ export default async function setup(project) {
     if (process.env.REQUIRE_SERVERS) throw new Error(message)
     console.warn(message)
   }
-  if (missing.includes('initdb') || process.env.TEST_ENGINE === 'sqlite') return undefined
+  if (missing.includes('initdb')) return undefined
   // No test of this server cuts its power.
   const cluster = await Cluster.start({
     settings: { fsync: 'off', full_page_writes: 'off', max_wal_size: '4GB', max_connections: 300, autovacuum: 'off' },

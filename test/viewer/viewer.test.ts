@@ -3,7 +3,7 @@ import { appendFileSync, readFileSync, rmSync } from 'node:fs'
 import { createServer } from 'node:http'
 import { describe, expect, it, onTestFinished } from 'vitest'
 import { SESSION, turn, turns, uuid } from '../support/claude-code.js'
-import { bothEngines, open } from '../support/engines.js'
+import { engines, open } from '../support/engines.js'
 import { jsonl } from '../support/scratch.js'
 import { soakTest } from '../support/soak.js'
 import {
@@ -333,20 +333,17 @@ describe.skipIf(!hasChromium)('the viewer', () => {
     expect(requested).toEqual([])
   })
 
-  it.each(bothEngines)(
-    'colours code in a language that it knows, and changes none of it, on $name',
-    async ({ target }) => {
-      const place = target()
-      const code = 'const tag = "<b>" // & so on\n'
-      const blocks = { ts: code, klingon: code, js: `${'a'.repeat(200)} ${code}` }
-      const fenced = Object.entries(blocks).map(([language, text]) => `~~~${language}\n${text}~~~\n`)
-      await (await open(place)).session('chat').append(assistant('m1', fenced.join('')))
-      const { page } = await openViewer(place, 'sessions/chat')
+  it.each(engines)('colours code in a language that it knows, and changes none of it, on $name', async ({ target }) => {
+    const place = target()
+    const code = 'const tag = "<b>" // & so on\n'
+    const blocks = { ts: code, klingon: code, js: `${'a'.repeat(200)} ${code}` }
+    const fenced = Object.entries(blocks).map(([language, text]) => `~~~${language}\n${text}~~~\n`)
+    await (await open(place)).session('chat').append(assistant('m1', fenced.join('')))
+    const { page } = await openViewer(place, 'sessions/chat')
 
-      await eventually(() => page.locator('.prose pre').evaluateAll(colourCounts)).toEqual([4, 1, 1])
-      expect(await page.locator('.prose pre').allTextContents()).toEqual(Object.values(blocks))
-    },
-  )
+    await eventually(() => page.locator('.prose pre').evaluateAll(colourCounts)).toEqual([4, 1, 1])
+    expect(await page.locator('.prose pre').allTextContents()).toEqual(Object.values(blocks))
+  })
 
   it('colours only the code that has come into view, and none of a draft', async () => {
     const { journal, path } = await syncedJournal()

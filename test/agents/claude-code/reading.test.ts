@@ -5,7 +5,7 @@ import { sessionStore } from '../../../src/adapters/claude-agent-sdk/index.js'
 import { agentFolder } from '../../support/agent-folder.js'
 import { SESSION, transcriptPath, turn, turns, uuid } from '../../support/claude-code.js'
 import { cliFor } from '../../support/cli.js'
-import { bothEngines, engines } from '../../support/engines.js'
+import { engines } from '../../support/engines.js'
 import { jsonl, scratch, write } from '../../support/scratch.js'
 import { answer, CASES, other, wordsOf } from './cases.js'
 
@@ -143,7 +143,7 @@ describe.each(engines)('Claude Code on $name', ({ target }) => {
   })
 })
 
-describe.each(bothEngines)("Claude Code's usage on $name", ({ target }) => {
+describe.each(engines)("Claude Code's usage on $name", ({ target }) => {
   const advice = { type: 'advisor_message', model: 'model-b', input_tokens: 500, output_tokens: 70 }
   const own = { input_tokens: 10, output_tokens: 5 }
   const usage = { ...own, iterations: [{ type: 'message', ...own }, advice, advice] }

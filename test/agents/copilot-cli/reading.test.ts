@@ -2,7 +2,7 @@ import { join } from 'node:path'
 import { describe, expect, test } from 'vitest'
 import { copilotReader } from '../../../src/agents/copilot-cli/reader.js'
 import { agentFolder, contextTexts } from '../../support/agent-folder.js'
-import { bothEngines } from '../../support/engines.js'
+import { engines } from '../../support/engines.js'
 import { jsonl, scratch, write } from '../../support/scratch.js'
 import {
   answers,
@@ -35,7 +35,7 @@ const tokens = (inputTokens, outputTokens, cacheReadTokens = 0, cacheWriteTokens
   cacheWriteTokens,
 })
 
-describe.each(bothEngines)('on $name', (engine) => {
+describe.each(engines)('on $name', (engine) => {
   async function synced(events) {
     const folder = await agentFolder(engine.target())
     const save = (all, id = ID) => folder.save(inSession(folder.root, undefined, id), all)

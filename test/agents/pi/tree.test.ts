@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest'
 import { answers as answersOf } from '../../support/answers.js'
-import { bothEngines, open } from '../../support/engines.js'
+import { engines, open } from '../../support/engines.js'
 import {
   answers,
   asks,
@@ -53,7 +53,7 @@ function randomTree(draw, size) {
   })
 }
 
-describe.each(bothEngines)('$name', ({ target }) => {
+describe.each(engines)('$name', ({ target }) => {
   async function folder() {
     const [root, journal] = [scratch(), await open(target())]
     const save = (records, at = root) => write(sessionPath(at), jsonl(records)) && journal.sync(at)
