@@ -11,6 +11,8 @@ import { toJournalError } from '../model/journal-error.js'
 import { DEFAULT_LIMITS } from '../model/limits.js'
 import { backupSource } from './backup/backup-source.js'
 import { type EventSource, purgedBy, REMOVAL_CODECS, REMOVAL_TYPES, verifies } from './event-source.js'
+import { openPlace } from './places/open-place.js'
+import { isBucket } from './places/place.js'
 
 const REMOVALS_PER_READ = 50
 
@@ -18,14 +20,15 @@ const REMOVALS_PER_READ = 50
 export async function withSources<T>(
   paths: readonly string[],
   work: (sources: EventSource[]) => Promise<T>,
+  signal?: AbortSignal,
 ): Promise<T> {
   const engines: Engine[] = []
   try {
     const sources: EventSource[] = []
     for (const path of paths) {
       check('A backup or journal', path, is.name)
-      if (!path.includes('://') && statSync(path, { throwIfNoEntry: false })?.isDirectory())
-        sources.push(backupSource(path))
+      if (isBucket(path) || (!path.includes('://') && statSync(path, { throwIfNoEntry: false })?.isDirectory()))
+        sources.push(await backupSource(await openPlace(path, { signal })))
       else {
         const engine = await openEngine(path, { readOnly: true, create: false, lockWaitMs: DEFAULT_LIMITS.lockWaitMs })
         engines.push(engine)

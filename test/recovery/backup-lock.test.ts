@@ -2,6 +2,7 @@ import { existsSync, readFileSync, utimesSync } from 'node:fs'
 import { join } from 'node:path'
 import { expect, test, vi } from 'vitest'
 import { readManifest } from '../../src/recovery/backup/segment.js'
+import { folderPlace } from '../../src/recovery/places/folder.js'
 import { startCli } from '../support/cli.js'
 import { open } from '../support/engines.js'
 import { code, say } from '../support/messages.js'
@@ -11,7 +12,8 @@ async function withMessage() {
   const [place, folder] = [join(scratch(), 'journal.db'), scratch()]
   const journal = await open(place)
   await journal.session('a').append(say('m1', 'one'))
-  const backedUp = () => vi.waitUntil(() => readManifest(folder)?.position, { timeout: 60_000 })
+  const backedUp = () =>
+    vi.waitUntil(async () => (await readManifest(folderPlace(folder)))?.position, { timeout: 60_000 })
   return { place, folder, journal, backedUp, lock: join(folder, '.lock') }
 }
 

@@ -1,42 +1,51 @@
-import { readFileSync } from 'node:fs'
-import { join } from 'node:path'
-import { setImmediate as yieldToEventLoop } from 'node:timers/promises'
 import type { EventRow } from '../../engines/engine.js'
 import { JournalError, messageOf } from '../../model/journal-error.js'
 import { type EventSource, hasPayload, REMOVAL_CODECS, REMOVAL_TYPES, showsRemoval } from '../event-source.js'
-import { decodeSegment, matchesName, readManifest, segmentFiles } from './segment.js'
+import { WrongKey } from '../places/key.js'
+import type { Place } from '../places/place.js'
+import { decodeSegment, type Manifest, matchesName, readManifest, type Segment, segmentFiles } from './segment.js'
 
 const SIGNS = [...REMOVAL_TYPES, ...REMOVAL_CODECS].map((word) => JSON.stringify(word))
 
 /** Takes every segment that is there. A copy that was made during a backup may have more or fewer than its manifest names. */
-export function backupSource(folder: string): EventSource {
-  const manifest = readManifest(folder)
-  const files = segmentFiles(folder)
+export async function backupSource(place: Place): Promise<EventSource & { journalId?: string }> {
+  const { location } = place
+  const listing = await place.list()
+  const files = segmentFiles(listing)
+  const manifest = await manifestAmong(place, files)
   if (!manifest && files.length === 0)
     throw new JournalError(
       'journal_not_found',
-      `${folder} is not a backup: it has no manifest and no segment. Check the path.`,
+      `${location} is not a backup: it has no manifest and no segment. Check the path.`,
     )
-  const absent = manifest?.segments.filter(({ file }) => !files.some((other) => other.file === file)) ?? []
+  const absent = manifest?.segments.filter(({ file }) => !listing.files.has(file)) ?? []
   const warnings = manifest
-    ? absent.map(({ file }) => `${join(folder, file)} is missing.`)
-    : [`The manifest of ${folder} is missing or damaged.`]
+    ? absent.map(({ file }) => `${location}/${file} is missing.`)
+    : [`The manifest of ${location} is missing or damaged.`]
 
   const read = async (file: string, warn: (message: string) => void): Promise<Buffer> => {
-    await yieldToEventLoop()
+    const path = `${location}/${file}`
     try {
-      const content = readFileSync(join(folder, file))
-      if (!matchesName(file, content)) warn(`${join(folder, file)} does not match its checksum.`)
-      return content
+      const content = await place.get(file, listing.files.get(file))
+      if (!content) warn(`${path} is missing.`)
+      else if (matchesName(place, file, content)) return content
+      else {
+        warn(`${path} does not match its checksum.`)
+        // What decrypts is undamaged, so someone without the key has made or renamed it.
+        if (!place.isEncrypted) return content
+      }
     } catch (error) {
-      warn(`${join(folder, file)} cannot be read (${messageOf(error)}).`)
-      return Buffer.alloc(0)
+      // A store that is out of reach has lost nothing.
+      if (error instanceof JournalError && error.code !== 'journal_corrupt' && !(error instanceof WrongKey)) throw error
+      warn(`${path} cannot be read (${error instanceof WrongKey ? 'the key does not open it' : messageOf(error)}).`)
     }
+    return Buffer.alloc(0)
   }
 
   const end = files.reduce((end, { last }) => Math.max(end, last), manifest?.position ?? 0)
   return {
-    name: folder,
+    name: location,
+    journalId: manifest?.journalId,
     end,
     endIsCertain: manifest !== undefined,
     heads: manifest?.heads,
@@ -75,4 +84,17 @@ export function backupSource(folder: string): EventSource {
       }
     },
   }
+}
+
+/** A damaged header looks like a wrong key, but then the key opens a segment. */
+async function manifestAmong(place: Place, [segment]: Segment[]): Promise<Manifest | undefined> {
+  try {
+    const manifest = await readManifest(place)
+    if (manifest || !place.isEncrypted) return manifest
+  } catch (error) {
+    if (!(error instanceof WrongKey) || !segment) throw error
+  }
+  if (segment)
+    await place.get(segment.file, segment.bytes).catch((error) => error instanceof WrongKey && Promise.reject(error))
+  return undefined
 }

@@ -5,9 +5,13 @@ import { type LogStorage, lastPosition } from '../../log/event-queries.js'
 import type { Log } from '../../log/log.js'
 import { check, checkOptions, is, WORK_RULES } from '../../model/check.js'
 import { digestOf } from '../../model/ids.js'
-import { codeOf } from '../../model/journal-error.js'
+import { codeOf, invalidInput } from '../../model/journal-error.js'
 import type { WorkOptions } from '../../model/progress.js'
-import { withFolderLock } from './folder-lock.js'
+import { folderPlace } from '../places/folder.js'
+import { openPlace } from '../places/open-place.js'
+import { isBucket, type Place } from '../places/place.js'
+import { withLock } from './lock.js'
+import { MANIFEST, segmentFiles } from './segment.js'
 import { openBackup, updateBackup } from './update-backup.js'
 
 const FOLLOW_MS = 500
@@ -15,6 +19,8 @@ const FOLLOW_MS = 500
 export interface BackupOptions extends WorkOptions {
   /** Goes on until the signal aborts or the journal closes. */
   follow?: boolean
+  /** With the key of `SESSION_JOURNAL_KEY` or `createKey`. A backup on S3 always is, and one that is stays so. */
+  encrypt?: boolean
 }
 
 export interface BackupReport {
@@ -33,28 +39,27 @@ export interface BackupState {
 }
 
 export async function backup(log: Log, target: string, options: BackupOptions): Promise<BackupReport> {
-  check('The folder of a backup', target, is.name)
-  checkOptions(options, { follow: is.boolean, ...WORK_RULES })
+  check('The place of a backup', target, is.name)
+  checkOptions(options, { follow: is.boolean, encrypt: is.boolean, ...WORK_RULES })
   return log.task(options.signal, async (signal) => {
-    mkdirSync(target, { recursive: true, mode: 0o700 })
-    const folder = realpathSync(target)
-    return withFolderLock(folder, async (locked) => {
-      let manifest = await openBackup(log, locked)
-      // A first run that is killed leaves events here too, so a purge or an erasure must know of the folder.
-      if (manifest.position === 0) await note(log, folder, 0, await log.engine.now())
+    return withLock(await placeFor(target, options.encrypt, signal), async (place, checkLock) => {
+      const { location } = place
+      let manifest = await openBackup(log, place)
+      // A first run that is killed leaves events here too, so a purge or an erasure must know of the place.
+      if (manifest.position === 0) await note(log, location, 0, await log.engine.now())
       let events = 0
       const update = async (): Promise<void> => {
         const startedAt = await log.engine.now()
-        const updated = await updateBackup(log, locked, manifest, { ...options, signal })
+        const updated = await updateBackup(log, place, manifest, { ...options, signal })
         manifest = updated.manifest
         events += updated.events
-        await note(log, folder, manifest.position, startedAt)
+        await note(log, location, manifest.position, startedAt)
       }
       try {
         await update()
         while (options.follow) {
           await sleep(FOLLOW_MS, undefined, { signal })
-          locked.checkLock()
+          checkLock()
           if ((await lastPosition(log.db)) > manifest.position) await update()
         }
       } catch (error) {
@@ -63,6 +68,18 @@ export async function backup(log: Log, target: string, options: BackupOptions): 
       return { events, position: manifest.position }
     })
   })
+}
+
+async function placeFor(target: string, encrypt: boolean | undefined, signal: AbortSignal): Promise<Place> {
+  // No folder is made for a backup that cannot start.
+  const place = await openPlace(target, { encrypt, signal })
+  if (isBucket(target)) return place
+  mkdirSync(target, { recursive: true, mode: 0o700 })
+  const folder = realpathSync(target)
+  const plain = place.isEncrypted ? await folderPlace(folder).list() : undefined
+  if (plain && (plain.files.has(MANIFEST) || segmentFiles(plain).length > 0))
+    throw invalidInput(`${folder} holds a backup that is not encrypted. Use a new folder, and then delete this one.`)
+  return folder === target ? place : openPlace(folder, { encrypt })
 }
 
 /** For `health`, `purge` and `erase`. It is no event, or each backup would leave one more to back up. */

@@ -1,15 +1,11 @@
-import { existsSync, readdirSync, readFileSync } from 'node:fs'
-import { join } from 'node:path'
 import { FORMAT_VERSION } from '../../../migrations/migrations.js'
 import { EVENT_COLUMNS, type EventRow } from '../../engines/engine.js'
 import { NEWLINE } from '../../formats/split-records.js'
-import { sha256 } from '../../log/event-row.js'
-import { digestOf } from '../../model/ids.js'
-import { JournalError } from '../../model/journal-error.js'
+import { codeOf, JournalError } from '../../model/journal-error.js'
 import { asObject, isObject, tryParse } from '../../model/json.js'
-import { currentStamp, writeFileSafely } from '../../sources/write-file.js'
+import { MIB } from '../../model/limits.js'
 import { type Heads, verifies } from '../event-source.js'
-import type { LockedFolder } from './folder-lock.js'
+import type { Listing, Place } from '../places/place.js'
 
 const ROW_START = '{"position":'
 const LINE_BREAK = Buffer.from('\n')
@@ -21,7 +17,8 @@ export interface Segment {
   first: number
   last: number
   bytes: number
-  sha256: string
+  /** An encrypted backup has only the keyed digest in the name. */
+  sha256?: string
 }
 
 function segmentRange(file: string): { first: number; last: number } | undefined {
@@ -31,6 +28,7 @@ function segmentRange(file: string): { first: number; last: number } | undefined
 
 /** A line of JSON for each envelope, then the payload as it is stored. `spares` lie beyond its range. docs/storage.md has the format. */
 export function encodeSegment(
+  place: Place,
   rows: readonly EventRow[],
   spares: readonly EventRow[] = [],
 ): { segment: Segment; content: Buffer } {
@@ -43,13 +41,16 @@ export function encodeSegment(
   const format = all.reduce((highest, { version }) => Math.max(highest, version), 1)
   const content = Buffer.concat([Buffer.from(`session-journal segment ${format}\n`), ...pieces])
   const [first, last] = [rows[0]?.position ?? 0, rows.at(-1)?.position ?? 0]
-  const checksum = sha256(content)
+  const checksum = place.digest(content)
   const file = `${String(first).padStart(12, '0')}-${String(last).padStart(12, '0')}-${checksum.slice(0, 16)}.segment`
-  return { segment: { file, first, last, bytes: content.length, sha256: checksum }, content }
+  return {
+    segment: { file, first, last, bytes: content.length, sha256: place.isEncrypted ? undefined : checksum },
+    content,
+  }
 }
 
-export function matchesName(file: string, content: Buffer): boolean {
-  return NAME.exec(file)?.[3] === sha256(content).slice(0, 16)
+export function matchesName(place: Place, file: string, content: Buffer): boolean {
+  return NAME.exec(file)?.[3] === place.digest(content).slice(0, 16)
 }
 
 /** The rows that verify, and that `wanted` takes. After damage it looks for the next row, so damage costs only the rows that it touches. */
@@ -85,41 +86,41 @@ export interface Manifest {
   hash: string | null
   updatedAt: string
   segments: Segment[]
+  /** Empty in an encrypted backup, whose every run would otherwise upload a line for each session. */
   heads: Heads
 }
 
+const ENCRYPTED_MANIFEST_BYTES = 64 * MIB
+
+/** It is keyed where the place is encrypted, so that knowing the public half of the key is not enough to forge one. */
+const checksumOf = (place: Place, manifest: object): string => place.digest(JSON.stringify(manifest)).slice(0, 32)
+
 /** `undefined` if there is none, or it is damaged. */
-export function readManifest(folder: string): Manifest | undefined {
-  const path = join(folder, MANIFEST)
-  if (!existsSync(path)) return undefined
-  const { checksum, ...manifest } = asObject(tryParse(readFileSync(path, 'utf8')))
-  if (checksum !== digestOf(JSON.stringify(manifest))) return undefined
+export async function readManifest(place: Place): Promise<Manifest | undefined> {
+  const content = await place.get(MANIFEST, place.isEncrypted ? ENCRYPTED_MANIFEST_BYTES : undefined).catch((error) => {
+    if (codeOf(error) !== 'journal_corrupt') throw error
+  })
+  const { checksum, ...manifest } = asObject(tryParse(content?.toString() ?? ''))
+  if (checksum !== checksumOf(place, manifest)) return undefined
   const { format } = manifest
   if (typeof format === 'number' && format <= FORMAT_VERSION) return manifest as unknown as Manifest
-  throw new JournalError('journal_too_new', `The backup at ${folder} has format ${format}. Upgrade session-journal.`)
-}
-
-/** This is the commit of a backup: until it is in place, the segments that it names are not needed. */
-export async function writeManifest(locked: LockedFolder, { format, ...rest }: Manifest): Promise<void> {
-  const content = { format, ...rest }
-  await writeWhole(
-    locked,
-    MANIFEST,
-    Buffer.from(`${JSON.stringify({ ...content, checksum: digestOf(JSON.stringify(content)) })}\n`),
+  throw new JournalError(
+    'journal_too_new',
+    `The backup at ${place.location} has format ${format}. Upgrade session-journal.`,
   )
 }
 
-export async function writeWhole({ folder, checkLock }: LockedFolder, file: string, content: Buffer): Promise<void> {
-  const path = join(folder, file)
-  if (await writeFileSafely(path, [content], currentStamp(path), checkLock)) return
-  throw new JournalError('journal_busy', `Something else is writing ${path}. Stop it, and back up again.`)
+/** This is the commit of a backup: until it is in place, the segments that it names are not needed. */
+export async function writeManifest(place: Place, { format, ...rest }: Manifest): Promise<void> {
+  const content = { format, ...rest }
+  await place.put(MANIFEST, Buffer.from(`${JSON.stringify({ ...content, checksum: checksumOf(place, content) })}\n`))
 }
 
 /** In the order of their first positions, whether or not the manifest names them. */
-export function segmentFiles(folder: string): { file: string; first: number; last: number }[] {
-  const files = readdirSync(folder).flatMap((file) => {
+export function segmentFiles({ files }: Listing): Segment[] {
+  const segments = [...files].flatMap(([file, bytes]) => {
     const range = segmentRange(file)
-    return range ? [{ file, ...range }] : []
+    return range ? [{ file, ...range, bytes }] : []
   })
-  return files.sort((a, b) => a.first - b.first)
+  return segments.sort((a, b) => a.first - b.first)
 }

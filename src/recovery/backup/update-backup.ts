@@ -1,5 +1,3 @@
-import { readdirSync, rmSync, statSync } from 'node:fs'
-import { join } from 'node:path'
 import { listWatermarks } from '../../../projections/watermarks.js'
 import type { EventRow } from '../../engines/engine.js'
 import {
@@ -19,9 +17,8 @@ import { MIB } from '../../model/limits.js'
 import type { ReplacementHeader } from '../../model/mask.js'
 import type { WorkOptions } from '../../model/progress.js'
 import type { Database } from '../../model/projection.js'
-import { syncFolder } from '../../sources/write-file.js'
 import { erasedIf, verifies } from '../event-source.js'
-import type { LockedFolder } from './folder-lock.js'
+import type { Place } from '../places/place.js'
 import {
   encodeSegment,
   MANIFEST,
@@ -30,7 +27,6 @@ import {
   type Segment,
   segmentFiles,
   writeManifest,
-  writeWhole,
 } from './segment.js'
 
 const SEGMENT_BYTES = 8 * MIB
@@ -38,19 +34,16 @@ const SEGMENT_BYTES = 8 * MIB
 const OPEN_SEGMENT_BYTES = MIB
 const ENVELOPE_BYTES = 600
 
-/** The folder's manifest, or a first one. Refuses a folder that holds anything else than this journal's past. */
-export async function openBackup(
-  { db, journalId }: Pick<Log, 'db' | 'journalId'>,
-  locked: LockedFolder,
-): Promise<Manifest> {
-  const { folder } = locked
-  const manifest = readManifest(folder)
+/** The place's manifest, or a first one. Refuses a place that holds anything else than this journal's past. */
+export async function openBackup({ db, journalId }: Pick<Log, 'db' | 'journalId'>, place: Place): Promise<Manifest> {
+  const { location } = place
+  const manifest = await readManifest(place)
   if (!manifest) {
-    const files = readdirSync(folder)
-    if (files.includes(MANIFEST) || segmentFiles(folder).length > 0) {
+    const listing = await place.list()
+    if (listing.files.has(MANIFEST) || segmentFiles(listing).length > 0) {
       throw new JournalError(
         'journal_corrupt',
-        `The manifest of ${folder} is missing or damaged. Its segments can still be replayed; back up to a new folder.`,
+        `The manifest of ${location} is missing or damaged. Its segments can still be replayed; back up to a new folder.`,
       )
     }
     const first = {
@@ -62,15 +55,15 @@ export async function openBackup(
       segments: [],
       heads: {},
     }
-    await writeManifest(locked, first)
+    await writeManifest(place, first)
     return first
   }
   if (manifest.journalId !== journalId)
-    throw invalidInput(`${folder} is the backup of another journal, and was left as it is. Use a new folder.`)
+    throw invalidInput(`${location} is the backup of another journal, and was left as it is. Use a new folder.`)
   const last = await db.selectFrom('events').select('hash').where('position', '=', manifest.position).executeTakeFirst()
   if ((last?.hash ?? null) !== manifest.hash) {
     throw invalidInput(
-      `${folder} holds events that this journal lacks, and was left as it is. Replay from it, or use a new folder.`,
+      `${location} holds events that this journal lacks, and was left as it is. Replay from it, or use a new folder.`,
     )
   }
   return manifest
@@ -79,12 +72,12 @@ export async function openBackup(
 /** Adds the new events, and writes again the segments that a purge or an erasure has reached, or that are gone. */
 export async function updateBackup(
   log: Log,
-  locked: LockedFolder,
+  place: Place,
   before: Manifest,
   options: WorkOptions,
 ): Promise<{ manifest: Manifest; events: number }> {
   const { db } = log
-  const { folder } = locked
+  const listing = await place.list()
   const head = await lastPosition(db)
   const purged = await purgedSince(db, before.position, head)
   const replaced = await replacedSince(db, before.position, head)
@@ -94,7 +87,7 @@ export async function updateBackup(
     if (
       isOpen ||
       replaced.some((position) => segment.first <= position && position <= segment.last) ||
-      statSync(join(folder, segment.file), { throwIfNoEntry: false })?.size !== segment.bytes ||
+      listing.files.get(segment.file) !== segment.bytes ||
       (await holdsAny(db, segment, purged))
     )
       stale.add(segment)
@@ -112,24 +105,20 @@ export async function updateBackup(
     if (position <= before.position || isSpare) return
     events++
     Object.assign(manifest, { position, hash })
-    heads.set(stream, { sequence, position, hash })
+    if (!place.isEncrypted) heads.set(stream, { sequence, position, hash })
     options.onProgress?.({ done: position - before.position, total: head - before.position, unit: 'events' })
   }
   const ranges = Array.from(stale, ({ first, last }) => ({ first, last: last === before.position ? head : last }))
   if (head > before.position && ranges.at(-1)?.last !== head) ranges.push({ first: before.position + 1, last: head })
   for (const range of ranges)
-    manifest.segments.push(...(await writeSegments(db, locked, range, purged, onRow, options.signal)))
+    manifest.segments.push(...(await writeSegments(db, place, range, purged, onRow, options.signal)))
 
   manifest.segments.sort((a, b) => a.first - b.first)
   manifest.heads = Object.fromEntries(heads)
-  if (ranges.length > 0) await writeManifest(locked, manifest)
+  if (ranges.length > 0) await writeManifest(place, manifest)
   // Also those that a killed run left. They go before the run ends, since they may hold what was purged or erased.
-  const unnamed = segmentFiles(folder).filter(({ file }) => !manifest.segments.some((segment) => segment.file === file))
-  for (const { file } of unnamed) {
-    locked.checkLock()
-    rmSync(join(folder, file), { force: true })
-  }
-  if (unnamed.length > 0) await syncFolder(folder)
+  const named = new Set(manifest.segments.map(({ file }) => file))
+  for (const { file } of segmentFiles(listing)) if (!named.has(file)) await place.delete(file)
   return { manifest, events }
 }
 
@@ -181,7 +170,7 @@ async function holdsAny(db: Database, { first, last }: Segment, purged: Readonly
  */
 async function writeSegments(
   db: Database,
-  locked: LockedFolder,
+  place: Place,
   { first, last }: Pick<Segment, 'first' | 'last'>,
   purged: ReadonlySet<string>,
   onRow: (row: EventRow, isSpare?: boolean) => void,
@@ -194,9 +183,9 @@ async function writeSegments(
   let reached = first - 1
   const flush = async (): Promise<void> => {
     throwIfAborted(signal)
-    const { segment, content } = encodeSegment(rows.splice(0), [...spares.values()])
+    const { segment, content } = encodeSegment(place, rows.splice(0), [...spares.values()])
     spares.clear()
-    await writeWhole(locked, segment.file, content)
+    await place.put(segment.file, content)
     segments.push(segment)
     bytes = 0
   }

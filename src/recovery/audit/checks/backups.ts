@@ -2,7 +2,8 @@ import { existsSync } from 'node:fs'
 import { lostRanges, undeclared } from '../../../log/event-queries.js'
 import { toJournalError } from '../../../model/journal-error.js'
 import { backupSource } from '../../backup/backup-source.js'
-import { readManifest } from '../../backup/segment.js'
+import { openPlace } from '../../places/open-place.js'
+import { isBucket } from '../../places/place.js'
 import { type Check, counted, type Finding, type Inspection, note, run, unsafe } from '../finding.js'
 
 /** Verifies each event of the backup that was named, and compares it with the journal's. */
@@ -10,7 +11,8 @@ export const backups: Check = async function* (inspection) {
   const path = inspection.backup
   if (path === undefined) return
   try {
-    if (!existsSync(path)) yield unsafe('backup_damaged', { path }, `There is no backup here. ${run('backup', path)}`)
+    if (!isBucket(path) && !existsSync(path))
+      yield unsafe('backup_damaged', { path }, `There is no backup here. ${run('backup', path)}`)
     else yield* verify(inspection, path)
   } catch (error) {
     const { code, message } = toJournalError(error)
@@ -19,10 +21,10 @@ export const backups: Check = async function* (inspection) {
   }
 }
 
-async function* verify({ log, pause }: Inspection, path: string): AsyncGenerator<Finding> {
-  const source = backupSource(path)
+async function* verify({ log, pause, signal }: Inspection, path: string): AsyncGenerator<Finding> {
+  const source = await backupSource(await openPlace(path, { signal }))
   const afresh = `Back up to a new folder. ${run('backup', `${path}-new`)}`
-  if ((readManifest(path)?.journalId ?? log.journalId) !== log.journalId) {
+  if ((source.journalId ?? log.journalId) !== log.journalId) {
     return yield unsafe('backup_foreign', { path }, `It is the backup of another journal. ${afresh}`)
   }
 
