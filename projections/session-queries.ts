@@ -3,7 +3,7 @@ import { keyFor, storable } from '../src/model/ids.js'
 import type { Database, Tables } from '../src/model/projection.js'
 import { columnsOf, decodeRow } from '../src/model/projection.js'
 import type { Parent, SessionFilters } from '../src/model/session-info.js'
-import { SHARED_PREFIX } from '../src/model/source.js'
+import { PULLED_PREFIX, PULLED_TAG_LENGTH, SHARED_PREFIX } from '../src/model/source.js'
 import { type SessionRow, sessions } from './sessions.js'
 
 export type SessionCursor = [updatedAt: number, updatedBy: number]
@@ -15,7 +15,7 @@ export const IS_LISTED = sql<SqlBool>`substr("sessions"."sessionId", 1, ${sql.li
 
 /** The filters that the `sessions` table can answer. Without a status, all but deleted and purged sessions match. */
 export function matching(filters: SessionFilters): Expression<SqlBool> {
-  const { tenant, status, tags, format, cwd, parent, since, until, includeSubagents } = filters
+  const { tenant, status, tags, format, cwd, parent, since, until, machine, includeSubagents } = filters
   const all: Expression<SqlBool>[] = [IS_LISTED]
   if (tenant !== undefined) all.push(eb('sessions.tenant', '=', tenant))
   if (status === 'all') all.push(eb('sessions.status', '<>', 'forking'))
@@ -23,6 +23,7 @@ export function matching(filters: SessionFilters): Expression<SqlBool> {
   for (const tag of tags ?? []) all.push(hasTag(tag))
   if (format !== undefined) all.push(eb('sessions.format', '=', storable(format)))
   if (cwd !== undefined) all.push(eb('sessions.cwd', '=', storable(cwd)))
+  if (machine !== undefined) all.push(hasFileOn(machine))
   if (parent !== undefined) all.push(eb('sessions.parentId', '=', storable(parent)))
   if (since !== undefined) all.push(eb('sessions.updatedAt', '>=', new Date(since).getTime()))
   if (until !== undefined) all.push(eb('sessions.updatedAt', '<=', new Date(until).getTime()))
@@ -35,6 +36,12 @@ export function matching(filters: SessionFilters): Expression<SqlBool> {
 function hasTag(tag: string): Expression<SqlBool> {
   const rows = eb.selectFrom('tags').select('tags.key').whereRef('tags.sessionId', '=', 'sessions.sessionId')
   return eb.exists(rows.where('tags.key', '=', keyFor(tag)))
+}
+
+function hasFileOn(machine: string): Expression<SqlBool> {
+  const name = sql`case when host like ${`${PULLED_PREFIX}%`} then substr(host, ${sql.lit(PULLED_TAG_LENGTH + 1)}) else host end`
+  const rows = eb.selectFrom('watermarks').select('key').whereRef('watermarks.sessionId', '=', 'sessions.sessionId')
+  return eb.exists(rows.where('kind', 'in', ['source', 'document']).where(name, '=', storable(machine)))
 }
 
 /** Deleting a session is one event, and takes its subagents out of sight with it, at any depth. A union ends a cycle. */

@@ -1,4 +1,5 @@
 import { type Database, decodeRow, type Row, type Table } from '../src/model/projection.js'
+import { type HostScope, PULLED_PREFIX } from '../src/model/source.js'
 
 /** The kinds that a replay of the log gives again. */
 export const FOLDED_KINDS = ['root', 'source', 'retired', 'document', 'outbox', 'sink'] as const
@@ -52,7 +53,8 @@ export async function findWatermark<Detail>(
 }
 
 export interface WatermarkQuery {
-  host?: string
+  /** Only what is on this machine. */
+  here?: HostScope
   path?: string | readonly string[]
   sessionIds?: readonly string[]
 }
@@ -60,11 +62,12 @@ export interface WatermarkQuery {
 export async function listWatermarks<Detail>(
   db: Database,
   kind: Watermark['kind'] | Watermark['kind'][],
-  { host, path, sessionIds }: WatermarkQuery = {},
+  { here, path, sessionIds }: WatermarkQuery = {},
 ): Promise<Watermark<Detail>[]> {
   if (sessionIds?.length === 0) return []
   let query = db.selectFrom('watermarks').selectAll().where('kind', 'in', [kind].flat())
-  if (host !== undefined) query = query.where('host', '=', host)
+  if (here?.hostScope !== undefined) query = query.where('host', '=', here.hostScope)
+  else if (here) query = query.where('host', 'not like', `${PULLED_PREFIX}%`)
   if (path !== undefined) query = query.where('path', 'in', [path].flat())
   if (sessionIds) query = query.where('sessionId', 'in', sessionIds)
   const rows = (await query.execute()).map((row) => decodeRow(watermarks<Detail>(), row))

@@ -66,6 +66,7 @@ export const FILTER_OPTIONS: Option[] = [
   new Option('--since <time>', 'from this ISO 8601 date or time').argParser(parseTime),
   new Option('--until <time>', 'up to this ISO 8601 date or time').argParser(parseTime),
   new Option('--missing', 'only sessions with a source file that is gone'),
+  new Option('--machine <name>', 'only sessions with a source file on this machine').argParser(parseText),
 ]
 
 export function filtersOf({
@@ -78,8 +79,9 @@ export function filtersOf({
   since,
   until,
   missing,
+  machine,
 }: FilterFlags): SessionFilters {
-  return { tenant, status, format, cwd, tags: tag, parent, since, until, missing }
+  return { tenant, status, format, cwd, tags: tag, parent, since, until, missing, machine }
 }
 
 /** An absolute path stays as typed, since the session may come from another system. Windows' test knows both forms. */

@@ -51,7 +51,7 @@ export async function prepareCache(engine: Engine): Promise<void> {
 
 export async function listCached<Detail>(
   { engine, readOnly }: LogStorage,
-  { path, ...where }: Pick<CacheRow, 'kind'> & Pick<WatermarkQuery, 'host' | 'path'> & { key?: string },
+  { path, ...where }: Pick<CacheRow, 'kind'> & Pick<WatermarkQuery, 'path'> & { host?: string; key?: string },
 ): Promise<CacheRow<Detail>[]> {
   const isPrepared = !readOnly || (await engine.tableNames(engine.reader)).includes(table.name)
   const rows = await untyped(engine.reader)

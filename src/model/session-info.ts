@@ -26,7 +26,8 @@ export interface SessionInfo {
   metadata: Record<string, unknown>
   route?: string
   parent?: Parent
-  sources: { path: string; missing: boolean }[]
+  /** `machine` is the name of the host that has the file. Only this machine's can be `missing`. */
+  sources: { path: string; machine: string; missing: boolean }[]
   /** The length of `transcript()`. */
   messageCount: number
   usage: Usage
@@ -50,6 +51,8 @@ export interface SessionFilters {
   until?: string | Date
   /** Whether one of the session's source files is gone. */
   missing?: boolean
+  /** The name of a machine that has one of the session's source files. */
+  machine?: string
   includeSubagents?: boolean
 }
 
@@ -63,6 +66,7 @@ export const FILTER_RULES = {
   since: is.time,
   until: is.time,
   missing: is.boolean,
+  machine: is.text,
   includeSubagents: is.boolean,
 }
 

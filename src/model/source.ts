@@ -9,6 +9,33 @@ export interface Location {
   path: string
 }
 
+export const PULLED_PREFIX = 'pulled:'
+/** That of `pulledHost` before the machine's name. */
+export const PULLED_TAG_LENGTH: number = PULLED_PREFIX.length + 17
+
+/** The host of a file that came through a remote. Machines can have one name, so it tells who wrote the backup too. */
+export function pulledHost(writer: string, machine: string): string {
+  return `${PULLED_PREFIX}${digestOf(writer).slice(0, 16)}:${machine}`
+}
+
+export function isPulled(host: string | null): boolean {
+  return host?.startsWith(PULLED_PREFIX) === true
+}
+
+/** The name that people know a host by. */
+export function machineOf(host: string | null): string {
+  return host?.slice(isPulled(host) ? PULLED_TAG_LENGTH : 0) ?? ''
+}
+
+/** Without a scope, all that a journal has synced itself is on this machine, whatever that was called at the time. */
+export interface HostScope {
+  readonly hostScope: string | undefined
+}
+
+export function isOnThisMachine({ hostScope }: HostScope, host: string | null): boolean {
+  return hostScope === undefined ? !isPulled(host) : hostScope === host
+}
+
 export function fullPath({ root, path }: Location): string {
   return join(root, path)
 }

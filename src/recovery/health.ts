@@ -130,7 +130,7 @@ async function refoldLag(log: LogReader): Promise<ProjectionLag[]> {
 
 async function sourceLag(log: LogStorage & HostReader): Promise<Health['watermarks']['sources']> {
   const lag = { known: 0, behind: 0, behindBytes: 0, missing: 0 }
-  for (const { path, detail } of await listSources(log, { host: log.hostScope })) {
+  for (const { path, detail } of await listSources(log, { here: log })) {
     lag.known++
     const stats = existsSync(path as string) ? statSync(path as string, { throwIfNoEntry: false }) : undefined
     if (!stats) lag.missing++

@@ -51,6 +51,7 @@ export const FILTERS = {
   since: text,
   until: text,
   missing: z.boolean(),
+  machine: text,
   includeSubagents: z.boolean(),
 }
 
@@ -85,7 +86,7 @@ export const sessionInfo = z
     metadata: z.record(string, z.unknown()),
     route: optional,
     parent: parent.optional(),
-    sources: z.array(z.object({ path: string, missing: z.boolean() })),
+    sources: z.array(z.object({ path: string, machine: string, missing: z.boolean() })),
     messageCount: count,
     usage,
     createdAt: time,

@@ -11,6 +11,7 @@ import { ensure } from '../model/ensure.js'
 import { addUsage, NO_USAGE, type Usage } from '../model/message.js'
 import { Cursor, DEFAULT_PAGE_SIZE, PAGE_RULES, type Page, type PageOptions, take } from '../model/page.js'
 import { FILTER_RULES, type SessionFilters, type SessionInfo } from '../model/session-info.js'
+import { isOnThisMachine, machineOf } from '../model/source.js'
 
 const SCAN_PAGE_SIZE = 500
 
@@ -76,21 +77,22 @@ type DescribedRow = Pick<SessionRow, (typeof DESCRIBED)[number]>
 
 /** Whether a file is gone is asked of the disk, so the answer is never stale. Another host's files are not judged. */
 export function isMissing(log: HostReader, { host, path, detail }: SourceWatermark): boolean {
-  return (
-    (log.hostScope === undefined || log.hostScope === host) &&
-    ((detail as { absent?: true }).absent ?? !existsSync(path as string))
-  )
+  return isOnThisMachine(log, host) && ((detail as { absent?: true }).absent ?? !existsSync(path as string))
 }
 
 export async function describeSessions(log: HostReader, rows: DescribedRow[]): Promise<SessionInfo[]> {
   const sessionIds = rows.filter((row) => row.sourceCount > 0).map((row) => row.sessionId)
   const sources = new Map<string, SessionInfo['sources']>()
   const watermarks = await listWatermarks<SourceState>(log.db, ['source', 'document'], { sessionIds })
+  const listed = new Set<string>()
   for (const source of watermarks.sort((a, b) => a.detail.source - b.detail.source)) {
-    const own = ensure(sources, source.sessionId, () => [])
+    const { sessionId, kind, host, path } = source
+    const place = JSON.stringify([sessionId, isOnThisMachine(log, host) || host, path])
     // A file can be both kept as bytes and read as a document.
-    if (source.kind === 'source' || !own.some(({ path }) => path === source.path))
-      own.push({ path: source.path as string, missing: isMissing(log, source) })
+    if (kind === 'document' && listed.has(place)) continue
+    listed.add(place)
+    const described = { path: path as string, machine: machineOf(host), missing: isMissing(log, source) }
+    ensure(sources, sessionId, () => []).push(described)
   }
   const metadata = await metadataOf(log.db, rows)
   return rows.map((row) => toInfo(row, metadata.get(row.sessionId) ?? {}, sources.get(row.sessionId) ?? []))

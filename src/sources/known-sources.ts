@@ -6,7 +6,7 @@ import { listSources } from '../log/cache.js'
 import type { LogStorage } from '../log/event-queries.js'
 import type { Log } from '../log/log.js'
 import type { Root } from '../model/event.js'
-import type { Location } from '../model/source.js'
+import { type HostScope, isOnThisMachine, type Location } from '../model/source.js'
 import { withSlashes } from './paths.js'
 
 export interface KnownRoot extends Root {
@@ -15,27 +15,25 @@ export interface KnownRoot extends Root {
   home?: string
 }
 
-type Query = Omit<WatermarkQuery, 'host'>
+type Query = Omit<WatermarkQuery, 'here'>
 
 /** What the journal holds of this machine's files and folders. */
 export class KnownSources {
   readonly host: string
-  readonly #log: LogStorage
-  readonly #scope: string | undefined
+  readonly #log: LogStorage & HostScope
 
   constructor(log: LogStorage & Pick<Log, 'host' | 'hostScope'>) {
     this.host = log.host
     this.#log = log
-    this.#scope = log.hostScope
   }
 
   isThisHost(host: string | null): boolean {
-    return (this.#scope ?? host) === host
+    return isOnThisMachine(this.#log, host)
   }
 
   /** Those of lines or bytes. */
   files(query?: Query): Promise<SourceWatermark[]> {
-    return listSources(this.#log, { host: this.#scope, ...query })
+    return listSources(this.#log, { here: this.#log, ...query })
   }
 
   /** The source that a path is now. */
@@ -45,11 +43,11 @@ export class KnownSources {
 
   /** One for each session in each document. */
   documents(query?: Query): Promise<DocumentWatermark[]> {
-    return listWatermarks<DocumentState>(this.#log.db, 'document', { host: this.#scope, ...query })
+    return listWatermarks<DocumentState>(this.#log.db, 'document', { here: this.#log, ...query })
   }
 
   async roots(query?: Query): Promise<KnownRoot[]> {
-    const roots = await listWatermarks<Root>(this.#log.db, 'root', { host: this.#scope, ...query })
+    const roots = await listWatermarks<Root>(this.#log.db, 'root', { here: this.#log, ...query })
     return roots.map(({ path, detail }) => ({ path: path as string, ...detail }))
   }
 

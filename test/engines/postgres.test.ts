@@ -113,7 +113,7 @@ describe.skipIf(!postgresUrl)('PostgreSQL', () => {
     const other = await as('two')
     expect(other.boot).toMatchObject({ sources: 0, events: 0 })
     rmSync(path)
-    expect((await other.session(SESSION).info()).sources).toEqual([{ path, missing: false }])
+    expect((await other.session(SESSION).info()).sources).toEqual([{ path, machine: 'one', missing: false }])
     expect([(await other.sync()).missing, (await other.restore({ all: true })).restored]).toEqual([0, []])
     expect((await other.restore({ all: true, to: scratch() })).restored).toHaveLength(1)
     expect((await (await as('one')).restore({ missing: true })).restored).toEqual([path])

@@ -1,4 +1,5 @@
 import { appendFileSync, renameSync, rmSync } from 'node:fs'
+import { hostname } from 'node:os'
 import { dirname, join } from 'node:path'
 import { describe, expect, test } from 'vitest'
 import { answers } from '../support/answers.js'
@@ -54,7 +55,9 @@ describe.each(engines)('whose a file is, on $name', ({ target }) => {
 
   test('an emptied subagent file stays with its parent', async () => {
     const { journal, path } = await followed('agent-a.jsonl', original, '')
-    expect((await journal.session(`${SESSION}:agent-a`).info()).sources).toEqual([{ path, missing: false }])
+    expect((await journal.session(`${SESSION}:agent-a`).info()).sources).toEqual([
+      { path, machine: hostname(), missing: false },
+    ])
     expect(await journal.session('agent-a').info()).toBeUndefined()
   })
 

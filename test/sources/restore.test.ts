@@ -1,4 +1,5 @@
 import { existsSync, readFileSync, rmSync, statSync, symlinkSync, utimesSync } from 'node:fs'
+import { hostname } from 'node:os'
 import { dirname, join } from 'node:path'
 import { describe, expect, test } from 'vitest'
 import { SESSION, transcriptPath, turn, turns } from '../support/claude-code.js'
@@ -61,7 +62,7 @@ describe.each(engines)('restore on $name', ({ target }) => {
 
     for (const rebuilt of [false, true]) {
       if (rebuilt) await journal.rebuild()
-      expect((await session.info()).sources).toEqual([{ path, missing: false }])
+      expect((await session.info()).sources).toEqual([{ path, machine: hostname(), missing: false }])
       expect(await states(session)).toEqual(['turn 1:active', 'turn 2:active', 'turn 9:dropped'])
       expect((await journal.sync()).missing).toBe(0)
       expect((await journal.restore({ missing: true })).restored).toEqual([])

@@ -1,5 +1,6 @@
 import fs, { appendFileSync, mkdirSync, renameSync, rmSync, symlinkSync, utimesSync } from 'node:fs'
 import { syncBuiltinESMExports } from 'node:module'
+import { hostname } from 'node:os'
 import { dirname, join } from 'node:path'
 import { describe, expect, onTestFinished, test, vi } from 'vitest'
 import { SESSION, transcriptPath, turn, turns, uuid } from '../support/claude-code.js'
@@ -102,7 +103,7 @@ describe.each(engines)('sync on $name', ({ target }) => {
 
     rmSync(moved)
     expect(await journal.sync()).toMatchObject({ events: 0, missing: 1 })
-    expect((await session.info()).sources).toEqual([{ path: moved, missing: true }])
+    expect((await session.info()).sources).toEqual([{ path: moved, machine: hostname(), missing: true }])
     expect(await ids(journal, { missing: true })).toEqual([SESSION])
     expect(await states(session)).toEqual(['turn 1:active', 'turn 2:active', 'turn 3:active'])
   })

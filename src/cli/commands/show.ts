@@ -1,3 +1,4 @@
+import { hostname } from 'node:os'
 import { Option } from 'commander'
 import type { ContextOptions, ExportOptions } from '../../index.js'
 import { APIS } from '../../model/apis.js'
@@ -88,7 +89,10 @@ function describeSession(session: SessionInfo, colors: Colors): string {
     ['time', `${time(session.createdAt)} to ${time(session.updatedAt)} UTC`],
     ['messages', count(session.messageCount)],
     ['tokens', `${count(inputTokens)} in, ${count(outputTokens)} out`],
-    ...session.sources.map(({ path, missing }): Fact => ['source', missing ? `${path} (missing)` : path]),
+    ...session.sources.map(({ path, machine, missing }): Fact => {
+      const isOnlyHere = session.sources.every((source) => source.machine === hostname())
+      return ['source', `${isOnlyHere ? '' : `${machine}: `}${path}${missing ? ' (missing)' : ''}`]
+    }),
   ]
   return `${colors.bold(safeLine(session.title ?? 'Untitled session'))}\n${describeFacts(facts, colors)}`
 }

@@ -130,8 +130,8 @@ async function hasUnsyncedSource(log: LogStorage & HostReader, sessions: readonl
   const { db, hostScope: host } = log
   const sessionIds = sessions.filter(({ sourceCount }) => sourceCount > 0).map(({ sessionId }) => sessionId)
   const sources: Watermark<{ stat?: string; absent?: true }>[] = [
-    ...(await listSources(log, { host, sessionIds })),
-    ...(await listWatermarks<{ absent?: true }>(db, 'document', { host, sessionIds })),
+    ...(await listSources(log, { here: log, sessionIds })),
+    ...(await listWatermarks<{ absent?: true }>(db, 'document', { here: log, sessionIds })),
   ]
   for (const source of sources) {
     if (source.detail.absent) continue

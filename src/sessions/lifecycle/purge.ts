@@ -17,7 +17,7 @@ import { ownStream, sessionStream } from '../../model/ids.js'
 import { throwIfAborted } from '../../model/journal-error.js'
 import { MIB } from '../../model/limits.js'
 import { type Database, untyped } from '../../model/projection.js'
-import { asideOf, fullPath, locationOf } from '../../model/source.js'
+import { asideOf, fullPath, isOnThisMachine, isPulled, locationOf } from '../../model/source.js'
 import { checkLease } from '../holders.js'
 import { forgetText } from '../search/forget-text.js'
 import { type SessionDecision, type SessionTarget, submit } from '../session-command.js'
@@ -88,8 +88,8 @@ export async function filesAndSinksOf(
   for (const id of sessionIds) {
     for await (const { header, meta } of scanEnvelopes(log.db, { stream: sessionStream(id) })) {
       const location = header && meta ? locationOf({ header: JSON.parse(header), meta: JSON.parse(meta) }) : undefined
-      if (!location) continue
-      const isElsewhere = log.hostScope !== undefined && log.hostScope !== location.host
+      if (!location || isPulled(location.host)) continue
+      const isElsewhere = !isOnThisMachine(log, location.host)
       if (isElsewhere || existsSync(fullPath(location))) files.add(fullPath(location))
       if (!isElsewhere && existsSync(asideOf(location))) files.add(asideOf(location))
     }

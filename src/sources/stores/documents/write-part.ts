@@ -19,7 +19,7 @@ import { DEFAULT_LIMITS, SLICE_BYTES, SLICE_RECORDS } from '../../../model/limit
 import type { Payload } from '../../../model/payload.js'
 import type { Database } from '../../../model/projection.js'
 import type { Format } from '../../../model/reading.js'
-import { fullPath, type Location } from '../../../model/source.js'
+import { fullPath, isOnThisMachine, type Location } from '../../../model/source.js'
 import { refuseIfPurged } from '../../../sessions/lifecycle/tombstones.js'
 import type { DocumentPart, DocumentStore, Item } from '../store.js'
 import type { Ingestion } from '../store-kind.js'
@@ -46,7 +46,7 @@ async function findDocument(
   const name = `${store.name}/${posix.basename(location.path)}`
   const all = await listWatermarks<DocumentState>(log.db, 'document', { sessionIds: [sessionId] })
   const namesakes = all.filter(({ detail }) => detail.document === name || detail.document.startsWith(`${name}/`))
-  const local = namesakes.filter(({ host }) => (log.hostScope ?? host) === host)
+  const local = namesakes.filter(({ host }) => isOnThisMachine(log, host))
   const known =
     local.find(({ path }) => path === fullPath(location)) ?? local.find(({ path }) => !existsSync(path as string))
   return {
