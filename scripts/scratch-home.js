@@ -16,8 +16,8 @@ const FOLDERS = {
   HERMES_WEBUI_STATE_DIR: '.hermes/webui',
 }
 
-/** Without these variables, each program keeps to the home. */
-const OVERRIDES = /^(SESSION_JOURNAL|PI_CODING_AGENT_|GEMINI_CLI_|OPENCODE_|COPILOT_|OPENCLAW_|CLINE_)/
+/** Without these variables, each program keeps to the home, and has no login to a bucket. */
+const OVERRIDES = /^(SESSION_JOURNAL|AWS_|PI_CODING_AGENT_|GEMINI_CLI_|OPENCODE_|COPILOT_|OPENCLAW_|CLINE_)/
 
 const NO_TELEMETRY = {
   OPENAI_AGENTS_DISABLE_TRACING: '1',

@@ -17,7 +17,7 @@ import { openBackup, updateBackup } from './update-backup.js'
 const FOLLOW_MS = 500
 
 export interface BackupOptions extends WorkOptions {
-  /** Goes on until the signal aborts or the journal closes. */
+  /** Goes on until the signal aborts or the journal closes. After its first run, it waits for a bucket that is out of reach. */
   follow?: boolean
   /** With the key of `SESSION_JOURNAL_KEY` or `createKey`. A backup on S3 always is, and one that is stays so. */
   encrypt?: boolean
@@ -48,6 +48,7 @@ export async function backup(log: Log, target: string, options: BackupOptions): 
       // A first run that is killed leaves events here too, so a purge or an erasure must know of the place.
       if (manifest.position === 0) await note(log, location, 0, await log.engine.now())
       let events = 0
+      let isCutOff = false
       const update = async (): Promise<void> => {
         const startedAt = await log.engine.now()
         const updated = await updateBackup(log, place, manifest, { ...options, signal })
@@ -60,7 +61,16 @@ export async function backup(log: Log, target: string, options: BackupOptions): 
         while (options.follow) {
           await sleep(FOLLOW_MS, undefined, { signal })
           checkLock()
-          if ((await lastPosition(log.db)) > manifest.position) await update()
+          if ((await lastPosition(log.db)) === manifest.position && !isCutOff) continue
+          try {
+            // Its lock does not keep other machines away, and an upload that seemed to fail may have arrived.
+            if (place.isEncrypted) manifest = await openBackup(log, place)
+            await update()
+            isCutOff = false
+          } catch (error) {
+            isCutOff = isBucket(location) && codeOf(error) === 'journal_unavailable'
+            if (!isCutOff) throw error
+          }
         }
       } catch (error) {
         if (!options.follow || !signal.aborted || !['aborted', 'ABORT_ERR'].includes(codeOf(error) ?? '')) throw error

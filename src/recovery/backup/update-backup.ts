@@ -32,6 +32,8 @@ import {
 const SEGMENT_BYTES = 8 * MIB
 /** A smaller last segment is written again with the new events, so that following does not make a file each second. */
 const OPEN_SEGMENT_BYTES = MIB
+/** An encrypted backup is uploaded, and others may download it, so far less of it is written again. */
+const OPEN_ENCRYPTED_BYTES = 16 * 1024
 const ENVELOPE_BYTES = 600
 
 /** The place's manifest, or a first one. Refuses a place that holds anything else than this journal's past. */
@@ -81,11 +83,14 @@ export async function updateBackup(
   const head = await lastPosition(db)
   const purged = await purgedSince(db, before.position, head)
   const replaced = await replacedSince(db, before.position, head)
+  const openBytes = place.isEncrypted ? OPEN_ENCRYPTED_BYTES : OPEN_SEGMENT_BYTES
+  const merged = place.isEncrypted && head > before.position ? dueForMerging(before.segments) : []
   const stale = new Set<Segment>()
   for (const segment of before.segments) {
-    const isOpen = head > before.position && segment === before.segments.at(-1) && segment.bytes < OPEN_SEGMENT_BYTES
+    const isOpen = head > before.position && segment === before.segments.at(-1) && segment.bytes < openBytes
     if (
       isOpen ||
+      merged.includes(segment) ||
       replaced.some((position) => segment.first <= position && position <= segment.last) ||
       listing.files.get(segment.file) !== segment.bytes ||
       (await holdsAny(db, segment, purged))
@@ -108,7 +113,11 @@ export async function updateBackup(
     if (!place.isEncrypted) heads.set(stream, { sequence, position, hash })
     options.onProgress?.({ done: position - before.position, total: head - before.position, unit: 'events' })
   }
-  const ranges = Array.from(stale, ({ first, last }) => ({ first, last: last === before.position ? head : last }))
+  const ranges: Pick<Segment, 'first' | 'last'>[] = []
+  for (const segment of stale) {
+    const first = merged.indexOf(segment) > 0 ? (ranges.pop() as Segment).first : segment.first
+    ranges.push({ first, last: segment.last === before.position ? head : segment.last })
+  }
   if (head > before.position && ranges.at(-1)?.last !== head) ranges.push({ first: before.position + 1, last: head })
   for (const range of ranges)
     manifest.segments.push(...(await writeSegments(db, place, range, purged, onRow, options.signal)))
@@ -120,6 +129,22 @@ export async function updateBackup(
   const named = new Set(manifest.segments.map(({ file }) => file))
   for (const { file } of segmentFiles(listing)) if (!named.has(file)) await place.delete(file)
   return { manifest, events }
+}
+
+/**
+ * The small segments before the last, from the oldest that merging makes four times as large. So a byte is written a few
+ * times at most, and segments stay few. The last is left out, so that a reader who is up to date needs none of them.
+ */
+function dueForMerging(segments: readonly Segment[]): Segment[] {
+  const small: Segment[] = []
+  let [bytes, due] = [0, 0]
+  for (const segment of segments.slice(0, -1).reverse()) {
+    if (segment.bytes >= OPEN_SEGMENT_BYTES) break
+    small.push(segment)
+    bytes += segment.bytes
+    if (bytes >= 4 * segment.bytes) due = small.length
+  }
+  return small.slice(0, due).reverse()
 }
 
 /** With those that the journal is still erasing: a segment that is written again must not get their content back. */
