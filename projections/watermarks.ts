@@ -13,6 +13,7 @@ export interface Watermark<Detail = unknown> extends Row {
     | 'rebuild'
     | 'refold'
     | 'backup'
+    | 'remote'
     | 'purge'
     | 'erasure'
     | 'replaced'

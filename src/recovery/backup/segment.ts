@@ -1,10 +1,11 @@
 import { FORMAT_VERSION } from '../../../migrations/migrations.js'
 import { EVENT_COLUMNS, type EventRow } from '../../engines/engine.js'
 import { NEWLINE } from '../../formats/split-records.js'
+import { rowHash } from '../../log/event-row.js'
 import { codeOf, JournalError } from '../../model/journal-error.js'
 import { asObject, isObject, tryParse } from '../../model/json.js'
 import { MIB } from '../../model/limits.js'
-import { type Heads, verifies } from '../event-source.js'
+import { blanked, type Heads, verifies } from '../event-source.js'
 import type { Listing, Place } from '../places/place.js'
 
 const ROW_START = '{"position":'
@@ -21,7 +22,7 @@ export interface Segment {
   sha256?: string
 }
 
-function segmentRange(file: string): { first: number; last: number } | undefined {
+export function segmentRange(file: string): { first: number; last: number } | undefined {
   const [, first, last] = NAME.exec(file) ?? []
   return first === undefined ? undefined : { first: Number(first), last: Number(last) }
 }
@@ -53,8 +54,18 @@ export function matchesName(place: Place, file: string, content: Buffer): boolea
   return NAME.exec(file)?.[3] === place.digest(content).slice(0, 16)
 }
 
+/** Only on a remote: the envelope of a pulled event, whose payload is in another machine's backup. No journal has such a row. */
+const OMITTED = 'omitted' as EventRow['codec']
+
+export const omitted = (row: EventRow): EventRow => blanked(row, OMITTED)
+export const isOmitted = ({ codec }: EventRow): boolean => codec === OMITTED
+
 /** The rows that verify, and that `wanted` takes. After damage it looks for the next row, so damage costs only the rows that it touches. */
-export function* decodeSegment(content: Buffer, wanted: (row: EventRow) => boolean = () => true): Generator<EventRow> {
+export function* decodeSegment(
+  content: Buffer,
+  wanted: (row: EventRow) => boolean = () => true,
+  { allowsOmitted = false } = {},
+): Generator<EventRow> {
   let lineEnd = -1
   for (let start = content.indexOf(ROW_START); start >= 0; ) {
     if (lineEnd < start) lineEnd = content.indexOf(NEWLINE, start)
@@ -62,7 +73,10 @@ export function* decodeSegment(content: Buffer, wanted: (row: EventRow) => boole
     // An envelope never holds this text, so only the last one on a line can be whole.
     const next = content.indexOf(ROW_START, start + 1)
     const row = next < 0 || next > lineEnd ? rowAt(content, start, lineEnd) : undefined
-    const isWhole = row && wanted(row) && verifies(row)
+    const isWhole =
+      row &&
+      wanted(row) &&
+      (allowsOmitted && isOmitted(row) ? row.payload.length === 0 && rowHash(row) === row.hash : verifies(row))
     if (isWhole) yield row
     start = isWhole ? content.indexOf(ROW_START, lineEnd + row.payload.length) : next
   }

@@ -21,8 +21,10 @@ import { erasedIf, verifies } from '../event-source.js'
 import type { Place } from '../places/place.js'
 import {
   encodeSegment,
+  isOmitted,
   MANIFEST,
   type Manifest,
+  omitted,
   readManifest,
   type Segment,
   segmentFiles,
@@ -71,12 +73,17 @@ export async function openBackup({ db, journalId }: Pick<Log, 'db' | 'journalId'
   return manifest
 }
 
+export interface UpdateOptions extends WorkOptions {
+  /** The rows of which only the envelope is written. */
+  omits?(row: Envelope): boolean
+}
+
 /** Adds the new events, and writes again the segments that a purge or an erasure has reached, or that are gone. */
 export async function updateBackup(
   log: Log,
   place: Place,
   before: Manifest,
-  options: WorkOptions,
+  options: UpdateOptions,
 ): Promise<{ manifest: Manifest; events: number }> {
   const { db } = log
   const listing = await place.list()
@@ -119,8 +126,7 @@ export async function updateBackup(
     ranges.push({ first, last: segment.last === before.position ? head : segment.last })
   }
   if (head > before.position && ranges.at(-1)?.last !== head) ranges.push({ first: before.position + 1, last: head })
-  for (const range of ranges)
-    manifest.segments.push(...(await writeSegments(db, place, range, purged, onRow, options.signal)))
+  for (const range of ranges) manifest.segments.push(...(await writeSegments(db, place, range, purged, onRow, options)))
 
   manifest.segments.sort((a, b) => a.first - b.first)
   manifest.heads = Object.fromEntries(heads)
@@ -199,7 +205,7 @@ async function writeSegments(
   { first, last }: Pick<Segment, 'first' | 'last'>,
   purged: ReadonlySet<string>,
   onRow: (row: EventRow, isSpare?: boolean) => void,
-  signal: AbortSignal | undefined,
+  { signal, omits }: UpdateOptions,
 ): Promise<Segment[]> {
   const segments: Segment[] = []
   const rows: EventRow[] = []
@@ -225,7 +231,7 @@ async function writeSegments(
   for await (const row of scanStored(db, { after: first - 1, before: last + 1 })) {
     await checkReaches(row.position)
     if (!verifies(row)) throw damagedEvent(row.position, 'does not match its hash')
-    const kept = erasedIf(purged, row)
+    const kept = omits?.(row) ? omitted(row) : erasedIf(purged, row)
     rows.push(kept)
     onRow(row)
     spares.delete(row.position)
@@ -235,7 +241,7 @@ async function writeSegments(
       onRow(spare, true)
       bytes += spare.payload.length + ENVELOPE_BYTES
     }
-    bytes += row.payload.length + ENVELOPE_BYTES
+    bytes += (isOmitted(kept) ? 0 : row.payload.length) + ENVELOPE_BYTES
     if (bytes >= SEGMENT_BYTES) await flush()
   }
   await checkReaches(last + 1)

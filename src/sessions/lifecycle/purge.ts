@@ -105,7 +105,7 @@ export async function filesAndSinksOf(
  * have not reached the removal, and what the journal was recovered from since the content came.
  */
 export async function backupsWith(db: Database, { from, before }: { from: number; before: number }): Promise<string[]> {
-  const behind = (await listWatermarks(db, 'backup')).filter(({ position }) => position < before)
+  const behind = (await listWatermarks(db, ['backup', 'remote'])).filter(({ position }) => position < before)
   const paths = new Set(behind.map(({ path }) => path as string))
   for await (const row of scanEnvelopes(db, { stream: ownStream('journal'), type: RECOVERED, after: from })) {
     for (const path of openEnvelope(row).meta?.inputs ?? []) if (existsSync(path)) paths.add(path)
