@@ -30,6 +30,7 @@ const ROWS = [
   'purged-sync',
   'http',
   'idle-subscriptions',
+  'idle-watch',
   'refusals',
   'postgres',
   'flat',

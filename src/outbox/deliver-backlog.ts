@@ -207,6 +207,7 @@ export async function deliverBacklog(
 }
 
 const POLL_MS = 500
+const NO_SINK_POLL_MS = 2000
 
 type OutboxLog = LogReader & LogStorage & LogWriter
 
@@ -226,7 +227,8 @@ export async function follow(
   const busy = new Map<string, Promise<unknown>>()
   const seen = new Map<string, string>()
   for (let first = true; !signal.aborted; first = false) {
-    for (const configured of await sinks().catch(() => [])) {
+    const all = await sinks().catch(() => [])
+    for (const configured of all) {
       const { name } = configured.sink
       if (busy.has(name)) continue
       // Whatever went wrong is tried again: a failure of the sink shows in its status, one of the journal to its writers.
@@ -237,7 +239,7 @@ export async function follow(
       )
     }
     if (first) void Promise.all(busy.values()).then(onFirstRound)
-    await sleep(POLL_MS, undefined, { signal, ref }).catch(() => undefined)
+    await sleep(all.length > 0 ? POLL_MS : NO_SINK_POLL_MS, undefined, { signal, ref }).catch(() => undefined)
   }
   await Promise.all(busy.values())
 }

@@ -18,14 +18,17 @@ import { STORE_KINDS } from '../stores/kinds.js'
 import type { Stores } from '../stores/stores.js'
 
 const DEFAULT_RESCAN_MS = 60_000
+const LONGEST_RESCAN_MS = 15 * 60_000
+/** With very many files the default grows, so that rescans which find nothing take this share of a core. */
+const RESCAN_SHARE = 0.003
 /** Long enough for a burst of writes, or both halves of a rename, to be taken together. */
-const SHORTEST_PAUSE_MS = 50
+const BURST_MS = 50
 const LONGEST_PAUSE_MS = 2000
 
 export interface WatchOptions extends SyncOptions {
   /** Files or folders to register first. All that are known are watched. */
   sources?: SourceSpec | readonly SourceSpec[]
-  /** How often everything is synced in full, since file events get lost. A minute by default. */
+  /** How often everything is synced in full, since file events get lost. A minute by default, or longer for very many files. */
   rescanMs?: number
   /** Hears of each sync. One that failed has a warning of the kind `failed`, and is tried again. */
   onSync?(report: SyncReport): void
@@ -35,19 +38,19 @@ export interface WatchOptions extends SyncOptions {
 export async function watch(log: Log, sources: Sources, options: WatchOptions): Promise<void> {
   checkOptions(options, { sources: is.anything, rescanMs: is.integer(1), onSync: is.function, ...SYNC_RULES })
   log.checkWritable()
-  const { sources: given = [], rescanMs = DEFAULT_RESCAN_MS, onSync = warnOfFailures, ...rest } = options
+  const { sources: given = [], onSync = warnOfFailures, ...rest } = options
 
   return log.task(options.signal, async (signal) => {
     if (!signal.aborted) await registerRoots(sources.ingestion, [given].flat())
-    const watcher = new Watcher(log.engine.location, sources, { ...rest, rescanMs, signal })
+    const watcher = new Watcher(log.engine.location, sources, { ...rest, signal })
     try {
       while (!signal.aborted) {
         const start = performance.now()
         const report = await watcher.step()
         if (report) onSync(addFlag(report, log.flag))
         // Resting as long as the work took keeps a busy database from costing a whole core.
-        const pauseMs = Math.min(Math.max(performance.now() - start, SHORTEST_PAUSE_MS), LONGEST_PAUSE_MS)
-        await sleep(pauseMs, undefined, { signal }).catch(() => undefined)
+        if (report) await pause(Math.min(performance.now() - start, LONGEST_PAUSE_MS), signal)
+        await watcher.untilDue()
       }
     } finally {
       await watcher.close()
@@ -55,16 +58,19 @@ export async function watch(log: Log, sources: Sources, options: WatchOptions): 
   })
 }
 
+const pause = (ms: number, signal: AbortSignal): Promise<void> =>
+  sleep(ms, undefined, { signal }).catch(() => undefined)
+
 function warnOfFailures({ warnings }: SyncReport): void {
   for (const { kind, path, message } of warnings) if (kind === 'failed') process.emitWarning(`${path}: ${message}`)
 }
 
-const ROOT_CHECK_MS = 1000
+const ROOT_CHECK_MS = 2000
 const RETRY_MS = 1000
 
 interface WatcherOptions extends SyncOptions {
   signal: AbortSignal
-  rescanMs: number
+  rescanMs?: number
 }
 
 /** Decides what a watch does next: sync the files that changed, rescan everything, or nothing. */
@@ -100,6 +106,13 @@ class Watcher {
     }
   }
 
+  /** Sleeps until a file changes, or until the next look at the roots or rescan. */
+  async untilDue(): Promise<void> {
+    const { signal } = this.#options
+    const waitMs = Math.min(this.#rootCheckAt, this.#rescanAt) - performance.now()
+    if (await this.#events.hears(Math.ceil(Math.max(waitMs, 0)), signal)) await pause(BURST_MS, signal)
+  }
+
   close(): Promise<void> {
     return this.#events.close()
   }
@@ -125,8 +138,12 @@ class Watcher {
 
   async #rescan(): Promise<SyncReport> {
     const { rescanMs, ...options } = this.#options
+    const [start, before] = [performance.now(), process.cpuUsage()]
     const report = await this.#sources.sync(undefined, options)
-    this.#rescanAt = performance.now() + rescanMs
+    const { user, system } = process.cpuUsage(before)
+    const costMs = report.changed > 0 ? 0 : Math.min((user + system) / 1000, performance.now() - start)
+    const usualMs = Math.min(Math.max(costMs / RESCAN_SHARE, DEFAULT_RESCAN_MS), LONGEST_RESCAN_MS)
+    this.#rescanAt = performance.now() + (rescanMs ?? usualMs)
     return report
   }
 
@@ -151,6 +168,7 @@ class FileEvents {
   readonly #paths = new Set<string>()
   #watcher: FSWatcher | undefined
   #failure: Warning | undefined
+  #wake: (() => void) | undefined
 
   /** `journal` is never a source, though it may lie in a root and be named like one. */
   constructor(stores: Stores, journal: string) {
@@ -191,6 +209,23 @@ class FileEvents {
     })
   }
 
+  /** Resolves as soon as there is a change to take, or else with false. */
+  async hears(waitMs: number, signal: AbortSignal): Promise<boolean> {
+    if (this.#paths.size === 0 && !signal.aborted)
+      await new Promise<void>((resolve) => {
+        const wake = (): void => {
+          clearTimeout(timer)
+          signal.removeEventListener('abort', wake)
+          this.#wake = undefined
+          resolve()
+        }
+        const timer = setTimeout(wake, waitMs)
+        signal.addEventListener('abort', wake)
+        this.#wake = wake
+      })
+    return this.#paths.size > 0
+  }
+
   /** What was heard since the last call. */
   take(): { paths: string[]; overflowed: boolean; failure?: Warning } {
     const heard = { paths: [...this.#paths], overflowed: this.#paths.size === MOST_PATHS, failure: this.#failure }
@@ -206,5 +241,6 @@ class FileEvents {
 
   #hear(path: string): void {
     if (this.#paths.size < MOST_PATHS) this.#paths.add(path)
+    this.#wake?.()
   }
 }
