@@ -24,6 +24,7 @@ const LAYERS = [
   { path: 'src/erasure/', files: [AGENT_CONTRACT, 'src/recovery/refold.ts'] },
   { path: 'src/recovery/', files: [AGENT_CONTRACT] },
   { path: AGENTS },
+  { path: 'src/service/' },
   { path: 'src/recover.ts' },
   { path: 'src/journal.ts' },
   { path: 'src/index.ts' },
@@ -37,7 +38,7 @@ const LAYERS = [
   { path: 'src/server/' },
   { path: 'src/viewer/', layers: ['src/index.ts'] },
   // The hook reaches past the public surface, so that it loads only what it calls.
-  { path: 'src/cli/', layers: ['src/model/', 'src/sources/', AGENTS, 'src/index.ts', 'src/server/'] },
+  { path: 'src/cli/', layers: ['src/model/', 'src/sources/', AGENTS, 'src/service/', 'src/index.ts', 'src/server/'] },
 ]
 
 const MAY_NAME_AGENTS = [AGENTS, 'src/adapters/claude-agent-sdk/']

@@ -27,6 +27,9 @@ import { type BootReport, boot, DEFAULT_BUDGET_MS, type Parts } from './recovery
 import { type Health, health } from './recovery/health.js'
 import { refold } from './recovery/refold.js'
 import { type RepairReport, repair } from './recovery/repair.js'
+import { connectionsOf } from './service/connections.js'
+import type { Connections } from './service/environment.js'
+import type { Status, StatusOptions } from './service/status.js'
 import { type LedgerOptions, type LedgerRow, ledgerPage } from './sessions/ledger.js'
 import { type Pruned, type PruneOptions, prune } from './sessions/lifecycle/prune.js'
 import { purgeTenant, type TenantPurgeResult } from './sessions/lifecycle/purge-tenant.js'
@@ -255,6 +258,18 @@ export class Journal extends JournalScope {
 
   health(): Promise<Health> {
     return this.#advised(this.#log.peek(() => health(this.#log, this.#runs, this.outbox)))
+  }
+
+  /** What is protected on this machine, and whether the hooks, the service and the remote work. It changes nothing. */
+  async status(options: StatusOptions = {}): Promise<Status> {
+    const { status } = await import('./service/status.js')
+    const watched = { log: this.#log, sources: this.#sources, connections: await this.connections() }
+    return this.#advised(status(watched, options))
+  }
+
+  /** @internal What a service needs credentials for. */
+  connections(): Promise<Connections> {
+    return this.#log.read(connectionsOf)
   }
 
   /** Registers files or folders and journals their tails. With none, it takes all that are known. */

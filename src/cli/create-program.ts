@@ -5,8 +5,8 @@ import { COMMANDS } from './commands/commands.js'
 import { parseText } from './flags.js'
 
 const FIRST_STEPS: Example[] = [
-  ['sync --discover', 'journal what your agents have recorded'],
-  ['hook install', 'from now on, journal each turn of Claude Code, Codex and Qwen Code'],
+  ['setup', 'journal what your agents have recorded, and all that they record from now on'],
+  ['status', 'check that this still works'],
   ['list', 'see the latest sessions'],
   ['restore --missing', 'bring back the files that are gone'],
   ['help restore', 'read about one command'],

@@ -48,10 +48,12 @@ export class Invocation {
   }
 
   /** The first Ctrl-C stops the task cleanly, and a second ends the process. */
-  async untilStopped<T>(task: (signal: AbortSignal) => Promise<T>): Promise<T> {
+  async untilStopped<T>(task: (signal: AbortSignal) => Promise<T>, also?: AbortSignal): Promise<T> {
     const controller = new AbortController()
     const abort = (): void => controller.abort()
     for (const name of STOP_SIGNALS) process.once(name, abort)
+    if (also?.aborted) abort()
+    also?.addEventListener('abort', abort, { once: true })
     try {
       return await task(controller.signal)
     } finally {

@@ -8,7 +8,7 @@ import type { ConfiguredSink } from './deliver-backlog.js'
 import { checkSinkName, resolveSettings, SETTING_RULES, type SinkSettings } from './settings.js'
 import type { Sink } from './sink.js'
 import { hindsight } from './sinks/hindsight.js'
-import { webhook } from './sinks/webhook.js'
+import { DEFAULT_VARIABLE, webhook } from './sinks/webhook.js'
 
 /** A sink that is kept in the journal, so that any process can deliver to it. */
 export interface SinkOptions extends SinkSettings {
@@ -32,6 +32,14 @@ export function configureSink(sink: Sink, from = 0): ConfiguredSink {
   checkSinkName(sink?.name)
   check("A sink's deliver", sink.deliver, is.function)
   return { sink, settings: resolveSettings(sink.settings), from }
+}
+
+/** The environment variables that the journal's own sinks read. */
+export async function tokenVariables(db: Database): Promise<string[]> {
+  return (await listWatermarks<Registration>(db, 'outbox')).flatMap(({ detail }) => {
+    const { tokenEnv, webhook: url }: SinkOptions = detail.options
+    return tokenEnv ?? (url === undefined ? [] : DEFAULT_VARIABLE)
+  })
 }
 
 /** The journal's own sinks, and this program's, which win where a name is in both. */

@@ -11,14 +11,18 @@ import { backup, replay, salvage } from './recover.js'
 import { offload, restore } from './restore.js'
 import { secrets } from './secrets.js'
 import { serve } from './serve.js'
+import { service, setup, status } from './setup.js'
 import { exporting, show } from './show.js'
 import { sync, watch } from './sync.js'
 
 /** In the order of the help. */
 export const COMMANDS: readonly Command[] = [
+  setup,
+  status,
   sync,
   watch,
   hook,
+  service,
   list,
   show,
   search,

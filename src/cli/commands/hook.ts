@@ -1,5 +1,4 @@
-import { existsSync, realpathSync } from 'node:fs'
-import { resolve } from 'node:path'
+import { existsSync } from 'node:fs'
 import { Argument, Option } from 'commander'
 import { AGENTS } from '../../agents/agents.js'
 import { invalidInput, type JournalError, messageOf, toJournalError } from '../../model/journal-error.js'
@@ -11,6 +10,7 @@ import { parseText } from '../flags.js'
 import type { Invocation } from '../invocation.js'
 import { describeCounts, reportWarnings } from '../output/describe-sync.js'
 import type { Output } from '../output/output.js'
+import { thisProgram } from '../this-program.js'
 
 /** A bare `hook` never gets here: `main.ts` hands it to `hook/run-hook.ts`. */
 export const hook: Command<{ settings?: string }> = {
@@ -33,33 +33,27 @@ export const hook: Command<{ settings?: string }> = {
 
 async function install(invocation: Invocation, settings: string | undefined): Promise<ExitCode> {
   const { output, target } = invocation
-  if (target === ':memory:') throw invalidInput('A hook needs a journal that lasts. Name a file or a database.')
+  const program = thisProgram(target, 'A hook')
   // A hook that cannot open its journal would fail at every turn.
   const journal = await invocation.open({ reconcile: false })
-  const program = {
-    node: process.execPath,
-    script: realpathSync(process.argv[1] as string),
-    journal: target.includes('://') ? withoutPassword(target) : resolve(target),
-  }
   const agents = agentsFor(settings)
-  const changes = await changeEach(output, agents, settings, (place, name) => place.install(commandOf(program, name)))
+  const changes = await changeAll(output, agents, settings, (place, name) => place.install(commandOf(program, name)))
   if (settings) await remember(output, changes.settings, true)
   const folders = agents.flatMap((agent) => [...agent.folders(), ...(agent.files?.() ?? [])]).filter(existsSync)
   const report = await invocation.work('Syncing', (work) => journal.sync(folders, work))
 
-  if (withoutPassword(target) !== target)
-    output.warn('The password is not in the settings. Put it in ~/.pgpass, or start the agent with PGPASSWORD set.')
+  warnOfPassword(invocation)
   await output.report({ ...changes, sync: report }, () => [
-    ...describeChanges(changes, 'Added the hook to', 'The hook is already in'),
+    ...describeChanges(changes.agents, 'Added the hook to', 'The hook is already in'),
     describeCounts(report),
   ])
   return reportWarnings(output, report.warnings) || exitCodeOf(changes)
 }
 
 async function uninstall({ output }: Invocation, settings: string | undefined): Promise<ExitCode> {
-  const changes = await changeEach(output, agentsFor(settings), settings, (place) => place.uninstall())
+  const changes = await changeAll(output, agentsFor(settings), settings, (place) => place.uninstall())
   if (settings) await remember(output, changes.settings, false)
-  await output.report(changes, () => describeChanges(changes, 'Removed the hook from', 'The hook is not in'))
+  await output.report(changes, () => describeChanges(changes.agents, 'Removed the hook from', 'The hook is not in'))
   return exitCodeOf(changes)
 }
 
@@ -75,7 +69,7 @@ function agentsFor(settings: string | undefined): HookedAgent[] {
   return hookedAmong(AGENTS).filter(({ hook }, index) => index === 0 || (!settings && isInstalled(hook)))
 }
 
-interface Change {
+export interface Change {
   agent: string
   settings: string
   changed: boolean
@@ -85,15 +79,14 @@ interface Change {
 /** `settings` and `changed` are those of the first agent. */
 type Changes = Pick<Change, 'settings' | 'changed'> & { agents: Change[] }
 
-/** One agent's broken settings do not keep the others from their change. The first one's fail the command. */
-async function changeEach(
-  output: Output,
+/** One agent's broken settings do not keep the others from their change. */
+export async function changeEach(
   agents: HookedAgent[],
   given: string | undefined,
   change: (place: HookPlace, agent: string) => Promise<boolean>,
-): Promise<Changes> {
+  onFailure?: (error: JournalError, agent: HookedAgent) => void,
+): Promise<Change[]> {
   const changes: Change[] = []
-  let failure: JournalError | undefined
   for (const agent of agents) {
     const place = await placeOf(agent.hook, given)
     const settings = place.path
@@ -101,18 +94,37 @@ async function changeEach(
       changes.push({ agent: agent.name, settings, changed: await change(place, agent.name) })
     } catch (thrown) {
       const error = toJournalError(thrown)
-      if (agent === agents[0]) failure = error
-      else output.warn(error.message)
+      onFailure?.(error, agent)
       changes.push({ agent: agent.name, settings, changed: false, error: error.message })
     }
   }
+  return changes
+}
+
+/** The first agent's broken settings fail the command. */
+async function changeAll(
+  output: Output,
+  agents: HookedAgent[],
+  given: string | undefined,
+  change: (place: HookPlace, agent: string) => Promise<boolean>,
+): Promise<Changes> {
+  let failure: JournalError | undefined
+  const changes = await changeEach(agents, given, change, (error, agent) => {
+    if (agent === agents[0]) failure = error
+    else output.warn(error.message)
+  })
   if (failure) throw failure
   const { settings, changed } = changes[0] as Change
   return { settings, changed, agents: changes }
 }
 
-function describeChanges({ agents }: Changes, done: string, needless: string): string[] {
-  return agents.flatMap(({ settings, changed, error }) => (error ? [] : `${changed ? done : needless} ${settings}.`))
+export function describeChanges(changes: Change[], done: string, needless: string): string[] {
+  return changes.flatMap(({ settings, changed, error }) => (error ? [] : `${changed ? done : needless} ${settings}.`))
+}
+
+export function warnOfPassword({ output, target }: Invocation): void {
+  if (withoutPassword(target) !== target)
+    output.warn('The password is not in the settings. Put it in ~/.pgpass, or start the agent with PGPASSWORD set.')
 }
 
 function exitCodeOf({ agents }: Changes): ExitCode {

@@ -1,6 +1,7 @@
 import { Argument, Option } from 'commander'
 import type { SourceSpec, SyncReport, Warning } from '../../index.js'
 import { invalidInput } from '../../model/journal-error.js'
+import { isService, whenReplaced } from '../../service/upgrades.js'
 import type { Command } from '../command.js'
 import { parseDuration, parseEach, parseText } from '../flags.js'
 import { describeCounts, describeSync, reportWarnings } from '../output/describe-sync.js'
@@ -71,6 +72,7 @@ export const watch: Command<SourceFlags & { rescan?: number }> = {
   async run(invocation, paths, flags) {
     const { output } = invocation
     const sources = sourcesOf(paths, flags)
+    const replaced = isService() ? whenReplaced() : undefined
     const journal = await invocation.open({ reconcile: false })
     const total = { syncs: 0, events: 0 }
     const isNew = firstTimeFilter()
@@ -79,13 +81,16 @@ export const watch: Command<SourceFlags & { rescan?: number }> = {
       reportWarnings(output, report.warnings.filter(isNew))
       if (total.syncs === 0)
         for (const line of [...describeSync(report), 'Watching. Ctrl-C stops.']) output.status(line)
-      else if (report.events > 0) output.status(`${time(new Date().toISOString())}  ${describeCounts(report)}`)
+      // A service's log would grow with every turn.
+      else if (report.events > 0 && !replaced)
+        output.status(`${time(new Date().toISOString())}  ${describeCounts(report)}`)
       total.syncs++
       total.events += report.events
     }
 
-    await invocation.untilStopped((signal) =>
-      journal.watch({ sources, discover: flags.discover, rescanMs: flags.rescan, signal, onSync }),
+    await invocation.untilStopped(
+      (signal) => journal.watch({ sources, discover: flags.discover, rescanMs: flags.rescan, signal, onSync }),
+      replaced,
     )
     if (output.json) await output.document(total)
   },

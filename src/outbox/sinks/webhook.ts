@@ -3,7 +3,7 @@ import type { SinkSettings } from '../settings.js'
 import { type Sink, SinkError } from '../sink.js'
 import { boundedFetch, checkUrl, checkVariable, failureOf, readToken, SESSIONS_AT_ONCE } from './http.js'
 
-const DEFAULT_VARIABLE = 'SESSION_JOURNAL_WEBHOOK_SECRET'
+export const DEFAULT_VARIABLE = 'SESSION_JOURNAL_WEBHOOK_SECRET'
 const ENCODED_SECRET = 'whsec_'
 
 export interface WebhookOptions extends SinkSettings {

@@ -1,7 +1,7 @@
 import { shellWord } from '../../model/shell-word.js'
 
-/** What a hook runs. Every path is whole, because it runs in the project's folder, and with the agent's PATH. */
-export interface HookProgram {
+/** What a hook or the service runs. Every path is whole, because it runs in another folder, and with another PATH. */
+export interface Program {
   node: string
   script: string
   journal: string
@@ -36,13 +36,16 @@ export const MARK = ' # session-journal'
 /** Some agents expand `$NAME` in their settings, inside quotes too. An empty pair of quotes breaks the name up. */
 const word = (text: string): string => shellWord(text).replaceAll('$', () => "$''")
 
-/** Removing a Node often removes the packages that it installed, so either path falls back on the agent's PATH. */
-export function commandOf({ node, script, journal }: HookProgram, agent: string): string {
-  const args = `hook --journal ${word(journal)} --agent ${word(agent)}`
+export function commandOf(program: Program, agent: string): string {
+  return withFallbacks(program, `hook --journal ${word(program.journal)} --agent ${word(agent)}`, word)
+}
+
+/** Removing a Node often removes the packages that it installed, so either path falls back on the PATH. */
+export function withFallbacks({ node, script }: Program, args: string, quote: (text: string) => string): string {
   return [
-    `test -f ${word(script)} || exec session-journal ${args}`,
-    `test -x ${word(node)} || exec node ${word(script)} ${args}`,
-    `exec ${word(node)} ${word(script)} ${args}`,
+    `test -f ${quote(script)} || exec session-journal ${args}`,
+    `test -x ${quote(node)} || exec node ${quote(script)} ${args}`,
+    `exec ${quote(node)} ${quote(script)} ${args}`,
   ].join('; ')
 }
 
@@ -50,7 +53,7 @@ const WORD = /(?:'[^']*'|"[^"]*"|\\.|[^\s'"\\])+/g
 const QUOTED = /'([^']*)'|"([^"]*)"|\\(.)/g
 
 /** Reads a command of `commandOf`, or of version 0.1, which had only its last part. */
-export function programOf(command: string): HookProgram | undefined {
+export function programOf(command: string): Program | undefined {
   const words = (command.match(WORD) ?? []).map((text) => text.replace(QUOTED, '$1$2$3'))
   const at = words.lastIndexOf('--journal')
   const [node, script, name, , journal] = words.slice(at - 3)

@@ -5,57 +5,80 @@ import type { Engine } from '../../../engines/engine.js'
 import { ensure } from '../../../model/ensure.js'
 import { messageOf, throwIfAborted } from '../../../model/journal-error.js'
 import { orNothing } from '../../../model/or-nothing.js'
-import { type HookProgram, programOf } from '../../../sources/hook/hook-command.js'
+import { type Program, programOf } from '../../../sources/hook/hook-command.js'
 import { type HookedAgent, hookedAmong, isInstalled, placeOf } from '../../../sources/hook/hooked-agents.js'
 import { namedSettings } from '../../../sources/hook/named-settings.js'
 import { statsOf } from '../../../sources/paths.js'
 import { realPathOf } from '../../../sources/scan/walk.js'
 import { type Finding, type Inspection, note, run, unsafe } from '../finding.js'
 
-/** Only the command knows where it is installed now, so the cure is `hook install`, and not a repair. */
+/** One file in which an installed agent has, or could have, our hook. */
+export interface HookInspection {
+  agent: HookedAgent
+  path: string
+  /** It has a hook of ours, for whichever journal. */
+  isMarked: boolean
+  /** It has one for this journal. */
+  isSet: boolean
+  finding?: Finding
+}
+
 export async function* hooks(
   { log: { engine }, signal }: Inspection,
   agents: readonly Agent[],
 ): AsyncGenerator<Finding> {
+  const all: HookInspection[] = []
+  for await (const inspected of inspectHooks(engine, agents, signal)) {
+    all.push(inspected)
+    if (inspected.finding) yield inspected.finding
+  }
+  if (!all.some(({ isSet }) => isSet)) return
+  for (const { agent, path } of all)
+    if (!all.some((other) => other.agent === agent && other.isMarked))
+      yield note('hook_missing', { path }, `${agent.title} is installed, but has no hook. ${run('hook', 'install')}`)
+}
+
+/** Only the command knows where it is installed now, so the cure is `hook install`, and not a repair. */
+export async function* inspectHooks(
+  engine: Engine,
+  agents: readonly Agent[],
+  signal: AbortSignal,
+): AsyncGenerator<HookInspection> {
   const probes = new Map<string, Promise<string | undefined>>()
-  const probe = (program: HookProgram): Promise<string | undefined> =>
-    ensure(probes, JSON.stringify(program), () => whyUnrunnable(program, engine, signal))
-  const hooked = hookedAmong(agents)
-  const withHook = new Set<HookedAgent>()
-  let isInUse = false
+  const probe = (program: Program): Promise<string | undefined> =>
+    ensure(probes, JSON.stringify(program), () => whyUnrunnable(program, engine, signal, "the agent's"))
 
   async function isMeant(command: string): Promise<boolean> {
     const program = programOf(command)
     return !!program && (await isJournal(program.journal, engine))
   }
 
-  for (const { agent, named } of settingsOf(hooked)) {
+  for (const { agent, named } of settingsOf(hookedAmong(agents))) {
     const { title, hook } = agent
     const { path, isMarked, inspect } = await placeOf(hook, named)
     const cure = run('hook', 'install', ...(named ? ['--settings', named] : []))
     const broken = (reason: string): Finding =>
       unsafe('hook_broken', { path }, `The hook of ${title} is broken: ${reason}. ${cure}`)
-    if (!isMarked()) continue
-    withHook.add(agent)
+    const inspected: HookInspection = { agent, path, isMarked: isMarked(), isSet: false }
+    if (!inspected.isMarked) {
+      if (!named && isInstalled(hook)) yield inspected
+      continue
+    }
     try {
       const { commands, whyOff, gap, isFormer } = await inspect(isMeant)
-      isInUse ||= commands.length > 0
+      inspected.isSet = commands.length > 0
       let reason = whyOff
       for (const program of commands.flatMap((command) => programOf(command) ?? [])) reason ??= await probe(program)
-      if (reason) yield broken(reason)
+      if (reason) inspected.finding = broken(reason)
       else if (gap) {
         const problem = `The hook of ${title} ${gap}, so it can miss a turn. ${cure}`
-        yield (isFormer ? note : unsafe)('hook_incomplete', { path }, problem)
+        inspected.finding = (isFormer ? note : unsafe)('hook_incomplete', { path }, problem)
       }
     } catch (error) {
       throwIfAborted(signal)
-      yield broken(messageOf(error).replace(/\.$/, ''))
+      inspected.finding = broken(messageOf(error).replace(/\.$/, ''))
     }
-  }
-  const unhooked = hooked.filter((agent) => isInstalled(agent.hook) && !withHook.has(agent))
-  for (const { title, hook } of isInUse ? unhooked : []) {
-    const { path } = await placeOf(hook)
-    yield note('hook_missing', { path }, `${title} is installed, but has no hook. ${run('hook', 'install')}`)
+    yield inspected
   }
 }
 
@@ -70,7 +93,7 @@ function settingsOf(agents: readonly HookedAgent[]): { agent: HookedAgent; named
 }
 
 /** A hook that writes to another journal is for that journal's audit. */
-async function isJournal(target: string, { dialect, location }: Engine): Promise<boolean> {
+export async function isJournal(target: string, { dialect, location }: Engine): Promise<boolean> {
   if (dialect === 'sqlite') return (realPathOf(target) ?? target) === (realPathOf(location) ?? location)
   const { readAddress } = await import('../../../engines/postgres/connection.js')
   return orNothing(() => readAddress(target, undefined).location) === location
@@ -81,13 +104,14 @@ const LOAD = "require('node:module').createRequire(process.argv[1])"
 /** SQLite's addon is built for one major version of Node, and is loaded only when a database is opened. */
 const PROBES = { sqlite: `new (${LOAD}('better-sqlite3'))(':memory:')`, postgres: `${LOAD}('pg')` }
 
-async function whyUnrunnable(
-  { node, script }: HookProgram,
+export async function whyUnrunnable(
+  { node, script }: Program,
   { dialect }: Engine,
   signal: AbortSignal,
+  whose: "the agent's" | 'your',
 ): Promise<string | undefined> {
   const gone = [node, script].find((path) => /[\\/]/.test(path) && !statsOf(path)?.isFile())
-  if (gone) return `${gone} is gone, so it runs only where the agent's PATH has one that fits`
+  if (gone) return `${gone} is gone, so it runs only where ${whose} PATH has one that fits`
   try {
     const args = ['-e', PROBES[dialect], realPathOf(script) ?? script]
     await promisify(execFile)(node, args, { signal, timeout: PROBE_WAIT_MS, windowsHide: true })

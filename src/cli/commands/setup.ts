@@ -1,0 +1,174 @@
+import { Argument, Option } from 'commander'
+import { AGENTS } from '../../agents/agents.js'
+import type { AgentStatus, Journal, Status } from '../../index.js'
+import { codeOf, toJournalError } from '../../model/journal-error.js'
+import type { ServiceChange } from '../../service/service.js'
+import { commandOf, type HookPlace, MARK } from '../../sources/hook/hook-command.js'
+import { hookedAmong, isInstalled } from '../../sources/hook/hooked-agents.js'
+import { discoverFolders } from '../../sources/scan/roots.js'
+import { type Command, EXIT, type ExitCode, worstOf } from '../command.js'
+import type { Invocation } from '../invocation.js'
+import { describeCounts, reportWarnings } from '../output/describe-sync.js'
+import { plural, time } from '../output/wording.js'
+import { thisProgram } from '../this-program.js'
+import { changeEach, describeChanges, warnOfPassword } from './hook.js'
+
+interface Flags {
+  dryRun?: boolean
+}
+
+const DRY_RUN = new Option('--dry-run', 'say what would change, and change nothing')
+const NO_MANAGER =
+  'No service manager answers here. To follow every agent and the remote, from each login on run: session-journal watch --discover'
+
+export const setup: Command<Flags> = {
+  name: 'setup',
+  summary: 'protect every agent from now on: sync, and install the hooks and the service',
+  options: [DRY_RUN],
+  examples: [
+    ['setup', 'the first command to run; running it again is safe'],
+    ['setup --dry-run', 'see what it would do'],
+  ],
+
+  async run(invocation, _, { dryRun = false }) {
+    const { output, target } = invocation
+    const program = thisProgram(target, 'A service')
+    const journal = await openUnlessDry(invocation, dryRun)
+    const folders = discoverFolders(AGENTS)
+    const sync =
+      journal && !dryRun
+        ? await invocation.work('Syncing', (work) => journal.sync(undefined, { discover: true, ...work }))
+        : undefined
+
+    const agents = hookedAmong(AGENTS).filter(({ hook }) => isInstalled(hook))
+    const hooks = await changeEach(agents, undefined, (place, name) =>
+      dryRun ? lacks(place, commandOf(program, name)) : place.install(commandOf(program, name)),
+    )
+    const service: ServiceChange & { error?: string } = await install(invocation, journal, {
+      dryRun,
+      onlyIfManaged: true,
+    }).catch(async (error) => {
+      const path = (await import('../../service/service.js')).thisSystem().path()
+      return { path, changed: false, managed: true, error: toJournalError(error).message }
+    })
+
+    const errors = [...hooks, service].flatMap(({ error }) => error ?? [])
+    for (const error of errors) output.warn(error)
+    if (hooks.length > 0) warnOfPassword(invocation)
+    const changed = !journal || !!sync?.events || [...hooks, service].some((part) => part.changed)
+    const advice = service.managed ? undefined : { recommendation: NO_MANAGER }
+    await output.report({ changed, folders, sync, hooks, service: { ...service, ...advice } }, function* () {
+      if (!sync) yield* folders.map((folder) => `Would sync ${folder}.`)
+      for (const { agent, path, found, sessions } of sync?.places ?? [])
+        if (found) yield `Found ${agent} in ${path}: ${plural(sessions, 'session')}.`
+      if (folders.length === 0) yield "Found no agent's sessions yet."
+      if (sync) yield describeCounts(sync)
+      yield* describeChanges(hooks, dryRun ? 'Would add the hook to' : 'Added the hook to', 'The hook is already in')
+      if (!service.error) yield service.managed ? describeInstall(service, dryRun) : NO_MANAGER
+      if (!dryRun) yield 'To check on it at any time, run: session-journal status'
+    })
+    const unhooked = sync?.places?.some(({ agent, found }) => found && !hooks.some((hook) => hook.agent === agent))
+    const needsPerson = errors.length > 0 || (!service.managed && unhooked)
+    return worstOf(reportWarnings(output, sync?.warnings ?? []), needsPerson ? EXIT.needsPerson : EXIT.done)
+  },
+}
+
+async function lacks(place: HookPlace, command: string): Promise<boolean> {
+  if (!place.isMarked()) return true
+  const { commands, gap } = await place.inspect(async () => true)
+  const isCurrent = (found: string): boolean => found.startsWith(`${command} #`) && found.endsWith(MARK)
+  return commands.length === 0 || gap !== undefined || !commands.every(isCurrent)
+}
+
+export const service: Command<Flags> = {
+  name: 'service',
+  summary: 'run `watch --discover` from login on, or stop that',
+  arguments: [new Argument('<action>', 'what to do with the service').choices(['install', 'uninstall'])],
+  options: [DRY_RUN],
+  examples: [
+    ['service install', 'a systemd user unit, a launchd agent or a scheduled task'],
+    ['service uninstall', 'stop; the journal and the hooks stay'],
+  ],
+
+  async run(invocation, [action], { dryRun = false }): Promise<ExitCode> {
+    const { output } = invocation
+    if (action === 'uninstall') {
+      const change = await (await import('../../service/service.js')).uninstallService({ dryRun })
+      const done = `${dryRun ? 'Would remove' : 'Removed'} the service ${change.path}.`
+      await output.report(change, () => [change.changed ? done : 'The service is not installed.'])
+      return EXIT.done
+    }
+    thisProgram(invocation.target, 'A service')
+    // A service that cannot open its journal would fail at every start.
+    const change = await install(invocation, await openUnlessDry(invocation, dryRun), { dryRun })
+    await output.report(change, () => [describeInstall(change, dryRun)])
+    if (!change.managed) output.warn(NO_MANAGER)
+    return change.managed || dryRun ? EXIT.done : EXIT.needsPerson
+  },
+}
+
+/** A dry run makes no journal, and so may have none. */
+async function openUnlessDry(invocation: Invocation, dryRun: boolean): Promise<Journal | undefined> {
+  try {
+    return await invocation.open({ reconcile: false, readOnly: dryRun })
+  } catch (error) {
+    if (dryRun && codeOf(error) === 'journal_not_found') return undefined
+    throw error
+  }
+}
+
+async function install(
+  { target }: Invocation,
+  journal: Journal | undefined,
+  options: { dryRun: boolean; onlyIfManaged?: boolean },
+): Promise<ServiceChange> {
+  const { installService } = await import('../../service/service.js')
+  const connections = (await journal?.connections()) ?? { tokens: [] }
+  return installService({ program: thisProgram(target, 'A service'), target, connections, ...options })
+}
+
+function describeInstall({ path, changed, managed }: ServiceChange, dryRun: boolean): string {
+  if (!changed) return `The service is already ${managed ? 'running, from' : 'in'} ${path}.`
+  return `${dryRun ? 'Would install' : managed ? 'Installed and started' : 'Installed'} the service ${path}.`
+}
+
+export const status: Command = {
+  name: 'status',
+  summary: 'say what is protected, and whether the hooks, the service and the remote work',
+  examples: [['status', 'exits 3 if something needs you']],
+
+  async run(invocation) {
+    const journal = await invocation.open({ readOnly: true, reconcile: false })
+    const report = await invocation.untilStopped((signal) => journal.status({ signal }))
+    await invocation.output.report(report, describeStatus)
+    return report.ok ? EXIT.done : EXIT.needsPerson
+  },
+}
+
+function* describeStatus({ agents, hooks, service, remote }: Status): Generator<string> {
+  const hookStates = hooks.map(
+    ({ agent, installed, error }) => `${agent} (${error ? 'broken' : installed ? 'works' : 'not installed'})`,
+  )
+  const absence = service.managed ? 'not installed' : 'not installed, and no service manager answers'
+  const serviceState = service.running ? 'running' : service.installed ? 'not running' : absence
+  const remoteState = remote?.behind ? `${plural(remote.behind, 'event')} to send` : 'up to date'
+  const rows: [string, string][] = [
+    ...agents.map((agent): [string, string] => [agent.agent, describeAgent(agent)]),
+    ['hooks', hookStates.join(', ') || 'none'],
+    ['service', service.running && service.error ? 'running, but broken' : serviceState],
+    ['remote', remote ? `${remote.place}: ${remote.error && !remote.behind ? 'fails' : remoteState}` : 'none'],
+  ]
+  const width = Math.max(...rows.map(([name]) => name.length))
+  if (agents.length === 0) yield "Found no agent's sessions yet."
+  for (const [name, state] of rows) yield `${name.padEnd(width)}  ${state}`
+  const errors = [...hooks, service, ...agents, remote].flatMap((part) => part?.error ?? [])
+  if (errors.length > 0) yield* ['', ...errors]
+}
+
+function describeAgent({ sessions, asOf, behind, protectedBy }: AgentStatus): string {
+  return [
+    `${plural(sessions, 'session')}${asOf ? ` as of ${time(asOf)}` : ''}`,
+    behind > 0 ? `${plural(behind, 'file')} behind` : 'up to date',
+    protectedBy.length > 0 ? `kept by the ${protectedBy.join(' and the ')}` : 'no hook or service',
+  ].join(', ')
+}
