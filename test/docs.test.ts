@@ -44,10 +44,7 @@ test('the examples are found, and the README links every page', () => {
   for (const page of PAGES.slice(1)) expect(readme).toContain(`](${page})`)
 })
 
-/** Loading a framework takes longer than all the other examples together. */
-const isQuick = ({ code }) => !/from '(@|ai')/.test(code)
-
-test.each(EXAMPLES.filter((example) => isSoak || isQuick(example)))(
+test.each(EXAMPLES.filter(({ page }) => isSoak || page === 'README.md'))(
   '$name runs as a whole program',
   async ({ page, code }) => {
     if (page !== 'README.md') expect(code).toContain("from 'node:assert")

@@ -79,35 +79,38 @@ describe.each(engines)('on $name', ({ target }) => {
     expect(said(await stateOf(journal))).toEqual(said(state))
   })
 
-  test('a new checkpointer reads the outlines of a long thread, not its log, and goes on as the old one would', async () => {
-    const journal = await open(target())
-    const trimming = (saver) =>
-      new StateGraph(MessagesAnnotation)
-        .addNode('model', ({ messages }) => ({
-          messages: [...messages.slice(0, -2).map(({ id }) => new RemoveMessage({ id })), new AIMessage('noted')],
-        }))
-        .addEdge(START, 'model')
-        .compile({ checkpointer: saver })
-    const sayYes = (graph) =>
-      graph.invoke({ messages: [{ role: 'user', content: 'yes' }] }, { ...chat, durability: 'sync' })
-    const saver = checkpointer(journal)
-    const writers = [trimming(saver), trimming(checkpointer(journal))]
-    for (let turn = 0; turn < 120; turn++) await sayYes(writers[turn % 2])
-    const all = (from) => take(from.list(chat), 1000)
+  soakTest(
+    'a new checkpointer reads the outlines of a long thread, not its log, and goes on as the old one would',
+    async () => {
+      const journal = await open(target())
+      const trimming = (saver) =>
+        new StateGraph(MessagesAnnotation)
+          .addNode('model', ({ messages }) => ({
+            messages: [...messages.slice(0, -2).map(({ id }) => new RemoveMessage({ id })), new AIMessage('noted')],
+          }))
+          .addEdge(START, 'model')
+          .compile({ checkpointer: saver })
+      const sayYes = (graph) =>
+        graph.invoke({ messages: [{ role: 'user', content: 'yes' }] }, { ...chat, durability: 'sync' })
+      const saver = checkpointer(journal)
+      const writers = [trimming(saver), trimming(checkpointer(journal))]
+      for (let turn = 0; turn < 120; turn++) await sayYes(writers[turn % 2])
+      const all = (from) => take(from.list(chat), 1000)
 
-    const events = vi.spyOn(journal, 'events')
-    expect(await checkpointer(journal).getTuple(chat)).toBeDefined()
-    const pages = await Promise.all(events.mock.results.map(({ value }) => value))
-    const { sequence } = await journal.session('chat').info()
-    expect(pages.flatMap(({ items }) => items).length).toBeLessThan(sequence / 2)
-    expect(await all(checkpointer(journal))).toEqual(await all(saver))
+      const events = vi.spyOn(journal, 'events')
+      expect(await checkpointer(journal).getTuple(chat)).toBeDefined()
+      const pages = await Promise.all(events.mock.results.map(({ value }) => value))
+      const { sequence } = await journal.session('chat').info()
+      expect(pages.flatMap(({ items }) => items).length).toBeLessThan(sequence / 2)
+      expect(await all(checkpointer(journal))).toEqual(await all(saver))
 
-    await sayYes(trimming(checkpointer(journal)))
-    const { items } = await journal.session('chat').transcript({ limit: 1000 })
-    expect(items.map(({ text }) => text)).toEqual(Array(121).fill(['yes', 'noted']).flat())
-    const outlines = (await journal.events({ sessionId: 'chat', type: 'langgraph.outlined' })).items
-    expect(new Set(outlines.map(({ data }) => data.after)).size).toBe(outlines.length)
-  })
+      await sayYes(trimming(checkpointer(journal)))
+      const { items } = await journal.session('chat').transcript({ limit: 1000 })
+      expect(items.map(({ text }) => text)).toEqual(Array(121).fill(['yes', 'noted']).flat())
+      const outlines = (await journal.events({ sessionId: 'chat', type: 'langgraph.outlined' })).items
+      expect(new Set(outlines.map(({ data }) => data.after)).size).toBe(outlines.length)
+    },
+  )
 
   test('two writers take turns on a thread, and each sees the other', async () => {
     const place = target()

@@ -1,6 +1,7 @@
 import { existsSync, readdirSync } from 'node:fs'
 import { expect, test } from 'vitest'
 import { open } from '../support/engines.js'
+import { isSoak } from '../support/soak.js'
 import { describeConformance } from './conformance.js'
 
 const files = readdirSync(new URL('.', import.meta.url))
@@ -15,4 +16,7 @@ test('each agent that discovery looks for has a sample', async () => {
   expect(agentsOf(samples), 'the agents with a test/agents/<name>/sample.ts').toEqual(agentsOf(places))
 })
 
-for (const sample of samples) describeConformance(sample)
+/** An agent that keeps logs, one that rewrites documents, and one with a database. */
+const QUICK = ['claude-code', 'cline', 'opencode']
+
+for (const sample of samples) if (isSoak || QUICK.includes(sample.agent)) describeConformance(sample)

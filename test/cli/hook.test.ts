@@ -7,6 +7,7 @@ import { SESSION, transcriptPath, turn, turns, uuid } from '../support/claude-co
 import { outcomeOf, startCli, startNode } from '../support/cli.js'
 import { engines, open } from '../support/engines.js'
 import { jsonl, scratch, tree, write } from '../support/scratch.js'
+import { soakTest } from '../support/soak.js'
 
 const SOON = { timeout: 20_000 }
 const QUIET = { status: 0, stdout: '', stderr: '' }
@@ -38,7 +39,7 @@ describe.each(engines)('on $name', ({ target }) => {
     await expect.poll(count, SOON).toBe(4)
   })
 
-  test('takes a change in any of more files than one query names', async () => {
+  soakTest('takes a change in any of more files than one query names', async () => {
     const { home, path, hook, journal } = await setUp(target())
     const output = (index) => join(dirname(path), SESSION, 'tool-results', `${1000 + index}.txt`)
     for (let index = 0; index <= FILES_PER_QUERY; index++) write(output(index), 'output')

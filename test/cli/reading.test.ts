@@ -5,6 +5,7 @@ import { SESSION, turn, turns, uuid } from '../support/claude-code.js'
 import { synced } from '../support/cli.js'
 import { open } from '../support/engines.js'
 import { jsonl, write } from '../support/scratch.js'
+import { soakTest } from '../support/soak.js'
 
 const OTHER = '11112222-0000-4000-8000-000000000002'
 const twoSessions = () =>
@@ -23,7 +24,7 @@ describe('list', () => {
     expect((await cli.json('list')).body).toEqual(await (await open(journal, { readOnly: true })).sessions())
   })
 
-  test('filters', async () => {
+  soakTest('filters', async () => {
     const { cli, files } = await twoSessions()
     write(join(files[0], '..', SESSION, 'subagents', 'agent-a1.jsonl'), jsonl([turn(1, 'Look', { isSidechain: true })]))
     rmSync(files[1])
@@ -37,7 +38,7 @@ describe('list', () => {
     expect(await cli('list', '--status', 'archived')).toEqual({ status: 0, stdout: '', stderr: 'No sessions match.\n' })
   })
 
-  test('pages with --limit and --cursor, and prints everything with --all', async () => {
+  soakTest('pages with --limit and --cursor, and prints everything with --all', async () => {
     const ids = Array.from({ length: 230 }, (_, index) => uuid(index))
     const { cli } = await synced(Object.fromEntries(ids.map((id, index) => [id, [turn(index * 2 + 1)]])))
     const newestFirst = ids.toReversed()
@@ -76,7 +77,7 @@ describe('show', () => {
     ])
   })
 
-  test('gives programs the session and all of its messages', async () => {
+  soakTest('gives programs the session and all of its messages', async () => {
     const { cli, journal } = await synced({ [SESSION]: turns(1, 1500) })
     const session = (await open(journal, { readOnly: true })).session(SESSION)
     const { body } = await cli.json('show', SESSION)
@@ -98,7 +99,7 @@ describe('show', () => {
     ])
   })
 
-  test("--as and --max-tokens give the context in an API's form, and within a budget", async () => {
+  soakTest("--as and --max-tokens give the context in an API's form, and within a budget", async () => {
     const { cli } = await twoSessions()
     const newest = [
       { role: 'user', parts: [{ text: 'turn 3' }] },
@@ -129,7 +130,7 @@ describe('search', () => {
     expect((await cli.json('search', 'turn', '--limit', '3')).body).toEqual(await library.search('turn', { limit: 3 }))
   })
 
-  test('filters, and takes any text', async () => {
+  soakTest('filters, and takes any text', async () => {
     const { cli } = await twoSessions()
     expect((await cli.json('search', 'turn', '--session', '11111')).body.items).toHaveLength(4)
     expect((await cli.json('search', 'turn', '--session', '11112')).body).toEqual({ items: [] })
@@ -150,7 +151,7 @@ test("health reports another process's run, and sources that are behind", async 
   expect(await cli.json('health')).toMatchObject({ status: 0, body: { status: 'ok', activeRuns: 0, runs: [] } })
 })
 
-test('events lists the log, or a part of it', async () => {
+soakTest('events lists the log, or a part of it', async () => {
   const { cli, journal } = await twoSessions()
   const { items } = await (await open(journal, { readOnly: true })).events()
   const itemsOf = async (...args) => (await cli.json('events', ...args)).body.items
@@ -177,7 +178,7 @@ test('usage counts tokens', async () => {
   expect((await cli.json('usage', '--cwd', '/srv/blog')).body.total).toMatchObject({ inputTokens: 0 })
 })
 
-test('reading adds no event, even when a source has grown', async () => {
+soakTest('reading adds no event, even when a source has grown', async () => {
   const { cli, files } = await twoSessions()
   const before = await cli.json('events')
   appendFileSync(files[0], jsonl(turns(5, 6)))
@@ -194,7 +195,7 @@ test('reading adds no event, even when a source has grown', async () => {
   expect(await cli.json('events')).toEqual(before)
 })
 
-test('rebuild changes no answer, and refuses a projection that does not exist', async () => {
+soakTest('rebuild changes no answer, and refuses a projection that does not exist', async () => {
   const { cli } = await twoSessions()
   const answers = () => Promise.all([cli.json('list'), cli.json('show', SESSION), cli.json('usage', '--by', 'day')])
   const before = await answers()

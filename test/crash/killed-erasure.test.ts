@@ -6,13 +6,12 @@ import { outcomeOf, startNode } from '../support/cli.js'
 import { engines, open } from '../support/engines.js'
 import { echo, echoed, MASK, SECRET, traces } from '../support/masks.js'
 import { say, texts } from '../support/messages.js'
-import { sized } from '../support/soak.js'
 
 const PROGRAM = fileURLToPath(new URL('programs/erase.js', import.meta.url))
 /** More than one commit replaces. */
 const MESSAGES = 210
 /** The first three transactions are the plan and the replacements. */
-const STRIDE = sized({ quick: 6, soak: 2 })
+const STRIDE = 2
 
 // The package does not export the log, through which the child reaches the engine.
 const library = join(inject('dist'), `with-log-${process.pid}.js`)
@@ -40,7 +39,7 @@ const faults = async (journal) =>
 describe.each(engines)('on $name', ({ target }) => {
   test('a kill at any step of an erasure leaves a journal that verifies, and the next boot finishes it', async () => {
     let kills = 0
-    for (let nth = sized({ quick: 3, soak: 1 }); ; nth += STRIDE) {
+    for (let nth = 1; ; nth += STRIDE) {
       const place = target()
       const first = await open(place, { projections: [echo] })
       await first.session('s0').update({ addTags: [SECRET], metadata: { note: SECRET } })

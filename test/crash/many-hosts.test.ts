@@ -26,7 +26,7 @@ async function underLoad(target, { writers, count, meanwhile }) {
     expect(said.filter((text) => text.startsWith(`${writer}.`))).toEqual(upTo(count).map((n) => `${writer}.${n}`))
 }
 
-test.each(engines)('8 writer processes and a subscriber on $name', ({ target }) =>
+soakTest.each(engines)('8 writer processes and a subscriber on $name', ({ target }) =>
   underLoad(target(), { writers: 8, count: 25 }),
 )
 

@@ -25,6 +25,7 @@ import { webuiSession } from '../support/hermes.js'
 import { code } from '../support/messages.js'
 import { acme } from '../support/raised-reader.js'
 import { jsonl, scratch, write } from '../support/scratch.js'
+import { soakTest } from '../support/soak.js'
 
 const ACME = { format: 'acme' }
 const said = (at, say) => ({ acme: 1, at, say })
@@ -311,7 +312,7 @@ describe.each(engines)('a raised reader on $name', ({ target }) => {
     expect(await journal.findings()).toEqual([])
   })
 
-  test('two processes refold at once while a third appends', async () => {
+  soakTest('two processes refold at once while a third appends', async () => {
     const place = await written(target(), async (old) => {
       for (const id of ['a', 'b', 'c']) await appendMany(old.session(id), 600)
     })

@@ -80,7 +80,7 @@ async function recovered(to, erased = [SECRET]) {
 const WHOLE = { said: ['first', `${MASK} and ${SECOND}`, 'last'], findings: [] }
 
 describe.each(engines)('an erasure on $name', ({ target }) => {
-  test('reaches each segment of a backup at its next run, and so do a second one and a purge', async () => {
+  soakTest('reaches each segment of a backup at its next run, and so do a second one and a purge', async () => {
     const { journal, folder } = await backedUp(target, { closesSegment: true })
     for (const text of [SECRET, SECOND]) {
       expect((await erase(journal, text)).remaining.backups).toEqual([folder])
@@ -205,7 +205,7 @@ describe.each(engines)('an erasure on $name', ({ target }) => {
     expect(await recovered(to)).toMatchObject(WHOLE)
   })
 
-  test('races a backup that follows', async () => {
+  soakTest('races a backup that follows', async () => {
     const { journal, folder } = await backedUp(target, { closesSegment: true })
     const stop = new AbortController()
     const following = journal.backup(folder, { follow: true, signal: stop.signal })
@@ -249,7 +249,7 @@ describe.each(engines)('an erasure on $name', ({ target }) => {
   })
 })
 
-test('a backup that lost the segment of a replacement still has its event', async () => {
+soakTest('a backup that lost the segment of a replacement still has its event', async () => {
   const { journal, folder } = await backedUp(sqlite, { closesSegment: true })
   await erase(journal)
   await journal.backup(folder)

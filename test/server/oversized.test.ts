@@ -10,7 +10,7 @@ import { engines, open } from '../support/engines.js'
 import { say, texts } from '../support/messages.js'
 import { BODIES, LINES, RECORDS, SMALL_HEAP } from '../support/oversized.js'
 import { scratch, write } from '../support/scratch.js'
-import { sized, soakTest } from '../support/soak.js'
+import { soakTest } from '../support/soak.js'
 import { ask, served, startServer } from './client.js'
 
 const MESSAGES = '/v1/sessions/chat/messages'
@@ -23,7 +23,7 @@ const bodyOf = (messages) => JSON.stringify({ messages })
 const each = (cases, make) => Object.fromEntries(Object.entries(cases).map(([name, value]) => [name, make(value)]))
 
 describe.each(engines)('under a heap of 512 MB, on $name', ({ target }) => {
-  test('the server refuses each body that is past a limit, stores nothing of it, and lives on', async () => {
+  soakTest('the server refuses each body that is past a limit, stores nothing of it, and lives on', async () => {
     const { url } = await startServer(target(), 0, { env })
     const statuses = {}
     for (const [name, [, make]] of Object.entries(BODIES)) statuses[name] = (await post(url, make())).status
@@ -31,7 +31,7 @@ describe.each(engines)('under a heap of 512 MB, on $name', ({ target }) => {
     expect((await post(url, bodyOf(say('m1')))).body).toMatchObject({ appended: 1, sequence: 1 })
   })
 
-  test('the library refuses each write that is past a limit, and lives on', async () => {
+  soakTest('the library refuses each write that is past a limit, and lives on', async () => {
     const program = fileURLToPath(new URL('oversized-appends.js', import.meta.url))
     const library = pathToFileURL(join(inject('dist'), 'index.js')).href
     const { stdout, stderr } = await outcomeOf(startNode([program, library, target()], { env }))
@@ -42,9 +42,9 @@ describe.each(engines)('under a heap of 512 MB, on $name', ({ target }) => {
     })
   })
 
-  test('sync keeps each line that it cannot read, reads those around it, and restores the bytes', async () => {
+  soakTest('sync keeps each line that it cannot read, reads those around it, and restores the bytes', async () => {
     const [place, root] = [target(), scratch()]
-    const lines = Object.values(LINES).filter((_, index) => sized({ quick: index % 5 === 0, soak: true }))
+    const lines = Object.values(LINES)
     const content = Buffer.concat(
       lines.flatMap(([, make], n) => [make(), Buffer.from(`\n${JSON.stringify(say(`m${n}`))}\n`)]),
     )

@@ -10,7 +10,7 @@ import { NO_USAGE } from '../../src/model/message.js'
 import { addTurn, saveFiles } from '../agents/sample.js'
 import { SESSION, transcriptPath, turn, turns, uuid } from '../support/claude-code.js'
 import * as codex from '../support/codex.js'
-import { copyCorpus, hasCorpus } from '../support/corpus.js'
+import { copyCorpus, soaksCorpus } from '../support/corpus.js'
 import { engines, open } from '../support/engines.js'
 import {
   AWKWARD,
@@ -27,7 +27,6 @@ import {
   user,
 } from '../support/handover.js'
 import { jsonl, scratch, tree, write } from '../support/scratch.js'
-import { isSoak } from '../support/soak.js'
 
 let home: string
 let cwd: string
@@ -350,7 +349,7 @@ describe('it is refused, and nothing is written', () => {
   })
 })
 
-const RECORDED = AGENTS.map(({ name }) => name).filter(hasCorpus)
+const RECORDED = AGENTS.map(({ name }) => name).filter(soaksCorpus)
 
 // The quick run takes each session to one agent, in turn.
 test.skipIf(RECORDED.length === 0).each(RECORDED)(
@@ -363,7 +362,7 @@ test.skipIf(RECORDED.length === 0).each(RECORDED)(
     const { items } = await journal.sessions({ includeSubagents: true, limit: 1000 })
     expect(items.length).toBeGreaterThan(0)
 
-    for (const [n, { id }] of items.entries()) {
+    for (const { id } of items) {
       const { messages } = await journal.session(id).resume()
       const spoken = messages.filter(({ role }) => role !== 'system')
       const texts = partsOf(spoken, 'text').flatMap(({ text }) =>
@@ -372,7 +371,7 @@ test.skipIf(RECORDED.length === 0).each(RECORDED)(
       const calls = partsOf(spoken, 'tool_call')
       const outputs = partsOf(spoken, 'tool_result').filter(({ output }) => typeof output === 'string' && output.trim())
 
-      for (const to of isSoak ? TARGETS : [TARGETS[n % TARGETS.length]]) {
+      for (const to of TARGETS) {
         if (texts.length + calls.length === 0) {
           await expect(handOver(journal, id, to)).rejects.toThrow('nothing to hand over')
           continue

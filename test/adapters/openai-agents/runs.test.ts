@@ -6,6 +6,7 @@ import { agentSession, recordTools } from '../../../src/adapters/openai-agents/i
 import { outcomeOf, startNode } from '../../support/cli.js'
 import { engines, open } from '../../support/engines.js'
 import { totalOf } from '../../support/ledger.js'
+import { soakTest } from '../../support/soak.js'
 
 setTracingDisabled(true)
 
@@ -105,7 +106,7 @@ describe.each(engines)('recordTools on $name', (engine) => {
     expect([`${b} ${c}`, `${c} ${b}`]).toContain(outline(await agentSession(journal, 'two').getItems()))
   })
 
-  test.each(['a runner', 'run()'])('killed runs of %s, streamed and not, continue in a new process', async (by) => {
+  soakTest.each(['a runner', 'run()'])('killed runs of %s, streamed and not, continue in a new process', async (by) => {
     const program = [join(import.meta.dirname, 'killed-run.js'), inject('dist'), engine.target(), by]
     expect(await outcomeOf(startNode(program))).toEqual({ status: null, stdout: '', stderr: '' })
     const { stdout } = await outcomeOf(startNode([...program, 'continue']))

@@ -5,7 +5,7 @@ import { expect, test } from 'vitest'
 import { listWatermarks, watermarks } from '../../../projections/watermarks.js'
 import { stampOf } from '../../../src/model/source.js'
 import { SESSION, transcriptPath, turn, turns, uuid } from '../../support/claude-code.js'
-import { copyCorpus, hasCorpus } from '../../support/corpus.js'
+import { copyCorpus, soaksCorpus } from '../../support/corpus.js'
 import { say, texts } from '../../support/messages.js'
 import { jsonl, write } from '../../support/scratch.js'
 import { audited, inFile } from './audited.js'
@@ -23,7 +23,7 @@ async function changeWatermark({ log }, change) {
   await log.engine.write(async (transaction) => transaction.putRows(watermarks(), [changed]))
 }
 
-test.each(['claude-code', 'qwen-code', 'codex'].filter(hasCorpus))('the corpus of %s is healthy', async (agent) => {
+test.each(['claude-code', 'qwen-code', 'codex'].filter(soaksCorpus))('the corpus of %s is healthy', async (agent) => {
   const journal = await audited(inFile(), copyCorpus(agent))
   const { status, summary, items } = await journal.audit({ deep: true })
   expect(items.filter(({ kind, category }) => category !== 'note' || kind === 'projection_unverified')).toEqual([])
