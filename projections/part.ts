@@ -14,6 +14,8 @@ export interface SessionFolding extends Folding {
   session: SessionRow
   /** Another session, as it was at this event. */
   ancestor(sessionId: string): Promise<Ancestor | undefined>
+  /** While a session is folded again for a merge: the `firstSeenAt` of the messages that could go to a sink before. */
+  sendable?: ReadonlySet<number>
   /** From `sources`: the state of the event's file before the event. */
   sourceBefore?: SourceState
   /** From `copies`: how that file compares with the session's others, and the records that none of those has outdated. */

@@ -14,6 +14,7 @@ export const reportsPart: CorePart = {
   tables: [reports],
   ignoresReaders: true,
   sessionEvents: { 'messages.appended': foldReports },
+  otherEvents: { 'journal.charged': foldReports, 'journal.passed': foldReports },
   erasedEvent: foldReports,
 }
 

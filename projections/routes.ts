@@ -43,15 +43,17 @@ export const routesPart: CorePart = {
   },
   otherEvents: {
     async 'route.switched'({ rows }, { stream, sequence, meta, replacement, body: { key: name, sessionId: target } }) {
+      if (meta?.origin?.outdated) return
       await leave(rows, stream)
       const tenant = replacement?.header.ownRoute || stream === routeStream(name) ? null : (meta?.tenant ?? null)
       rows.put(routes, { sessionId: '', key: stream, tenant, name, target, sequence })
       const entered = await getSession(rows, target)
       if (entered) rows.put(sessions, { ...entered, route: name })
     },
-    'route.cleared': ({ rows }, { stream }) => leave(rows, stream),
+    'route.cleared': ({ rows }, { stream, meta }) => !meta?.origin?.outdated && leave(rows, stream),
     // An erased switch still took its route away from the session before.
-    erased: ({ rows }, { stream, storedType }) => storedType === 'route.switched' && leave(rows, stream),
+    erased: ({ rows }, { stream, storedType, meta }) =>
+      storedType === 'route.switched' && !meta?.origin?.outdated && leave(rows, stream),
   } satisfies Fold<Family<'route'> | 'erased', Folding>,
 }
 

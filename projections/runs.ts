@@ -88,13 +88,16 @@ export const runsPart: CorePart = {
   } satisfies Fold<Family<'run'>, Folding>,
 }
 
-async function foldStart({ rows }: Folding, { stream, sessionId = '', position, recordedAt }: LogEvent): Promise<void> {
+async function foldStart({ rows }: Folding, event: LogEvent): Promise<void> {
+  const { stream, sessionId = '', position, recordedAt } = event
   const key = runIdOf(stream)
   const session = await getSession(rows, sessionId)
   if (!session) return
-  session.openRuns.push(key)
+  // Another machine's run is only shown here: nothing waits for it, interrupts it or finishes it.
+  const open = event.meta?.origin ? null : position
+  if (open) session.openRuns.push(key)
   rows.put(sessions, session)
-  const progress = { phase: null, error: null, chunks: 0, position, open: position, textAfter: position }
+  const progress = { phase: null, error: null, chunks: 0, position, open, textAfter: position }
   const start = { inputUpTo: session.lastOrdinal, startedAt: recordedAt, endedAt: null }
   rows.put(runs, { sessionId, key, status: 'running', ...progress, ...start })
 }

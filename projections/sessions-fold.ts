@@ -2,6 +2,7 @@ import type { Family, LogEvent } from '../src/model/event.js'
 import type { Entry } from '../src/model/reading.js'
 import type { SessionChange } from '../src/model/session-info.js'
 import { modifiedAt } from '../src/model/source.js'
+import { moveHeads } from './origins.js'
 import type { CorePart, Fold, HistoryEdit, SessionFolding } from './part.js'
 import { adoptParent, type SessionRow, sessions, setTitle } from './sessions.js'
 
@@ -46,17 +47,17 @@ const fold: Fold<Followed, SessionFolding> = {
   },
   'session.created': ({ session }, { body }) => describe(session, body),
   'session.updated': ({ session }, { body }) => describe(session, body),
-  'session.fork_started'({ session }, { body }) {
+  'session.fork_started'({ session }, { body, position }) {
     describe(session, body)
-    session.status = 'forking'
+    if (session.origin === position) session.status = 'forking'
   },
   'session.forked'({ session }, event) {
-    session.status = 'active'
+    if (session.status === 'forking') session.status = 'active'
     touch(session, event.recordedAt, event)
   },
   'session.ended': ({ session }) => Object.assign(session, { ended: true }),
-  'session.archived': ({ session }) => Object.assign(session, { archived: true, status: 'archived' }),
-  'session.unarchived': ({ session }) => Object.assign(session, { archived: false, status: 'active' }),
+  'session.archived': ({ session }) => setArchived(session, true),
+  'session.unarchived': ({ session }) => setArchived(session, false),
   'session.deleted': ({ session }) => Object.assign(session, { status: 'deleted' }),
   'session.undeleted': ({ session }) => Object.assign(session, { status: session.archived ? 'archived' : 'active' }),
   'session.purged'({ session }, { header }) {
@@ -69,8 +70,18 @@ export const sessionsPart: CorePart = {
   name: 'sessions',
   version: 2,
   tables: [sessions],
-  everyEvent: ({ session }, event) => session && noteEvent(session, event),
+  everyEvent({ rows, session }, event): void {
+    if (!session) return
+    noteEvent(session, event)
+    moveHeads(rows, session, event)
+  },
   sessionEvents: fold,
+}
+
+/** Another machine may have deleted it meanwhile, and that stands. */
+function setArchived(session: SessionRow, archived: boolean): void {
+  session.archived = archived
+  if (session.status !== 'deleted') session.status = archived ? 'archived' : 'active'
 }
 
 function describe(session: SessionRow, change: SessionChange): void {

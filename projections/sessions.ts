@@ -50,6 +50,11 @@ export interface SessionRow extends Row, Usage {
   placed: Record<number, number> | null
   /** The reader's state after the last appended record. */
   readerState: ReaderState | null
+  /**
+   * The events that no other follows yet, by their origin's hash. Empty when that is only the last one, and this journal
+   * wrote it. Null until the session has a pulled event.
+   */
+  heads: string[] | null
 }
 
 export const USAGE_COLUMNS = {
@@ -100,6 +105,7 @@ export const sessions: Table<SessionRow> = {
     inserted: 'integer',
     placed: 'json',
     readerState: 'json',
+    heads: 'json',
   },
   storedAs: { newestSendableAt: STORED_NAMES.newestSendableAt },
   indexes: [
@@ -149,6 +155,7 @@ export function newSession(sessionId: string, { recordedAt, position, meta }: Lo
     inserted: 0,
     placed: null,
     readerState: null,
+    heads: null,
   }
 }
 

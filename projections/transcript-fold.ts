@@ -41,6 +41,8 @@ interface Arrival {
   source: number | null
   precedence: Precedence | undefined
   inPrivate: boolean
+  /** Where that is settled already, the `firstSeenAt` of the messages that may go to a sink. */
+  sendable: ReadonlySet<number> | undefined
   /** The place of a summary or a late partial answer. Other messages find their own. */
   ordinal?: number
   isSummary?: boolean
@@ -86,12 +88,16 @@ export const transcriptPart: CorePart = {
   } satisfies Fold<Followed | 'source.opened' | 'source.retired' | 'document.changed'>,
 }
 
+const NONE: ReadonlySet<number> = new Set()
+
 async function foldSlice(folding: SessionFolding, event: LogEvent<'messages.appended'>): Promise<void> {
   const { precedence } = folding
   const { source = null, summary, before = summary } = event.header
   if (source !== null && precedence?.overtaken.length) await promoteRevisions(folding, source, precedence.overtaken)
   const kept = typeof before === 'string' ? await namedMessage(folding, before, event.meta?.place) : undefined
   const inPrivate = await isPrivate(folding)
+  // Another machine's messages are for its own sinks.
+  const sendable = event.meta?.origin ? NONE : folding.sendable
   let isUnsettled = false
   for (const [index, entry] of event.decoded.entries.entries()) {
     if (entry.rewindAfter !== undefined) await rewindAfter(folding, entry, source)
@@ -103,7 +109,7 @@ async function foldSlice(folding: SessionFolding, event: LogEvent<'messages.appe
     const pointer: Pointer = [event.position, index, entry.line]
     const kind = kindOf(entry)
     const ordinal = before ? await summaryOrdinal(folding, kept) : undefined
-    const arrival = { key: entry.key, entry, pointer, bytes: event.size, source, precedence, inPrivate }
+    const arrival = { key: entry.key, entry, pointer, bytes: event.size, source, precedence, inPrivate, sendable }
     for (const item of entry.compaction?.keys() ?? []) {
       await place(folding, { kind: 'context', item, ...arrival, key: `c${item}:${entry.key}` })
     }
@@ -287,13 +293,15 @@ async function isPrivate({ session, ancestor }: SessionFolding): Promise<boolean
 
 /** Decides whether a message may ever go to a sink. One that was written or revised in private never does. */
 function noteSendable(session: SessionRow, row: TranscriptRow, arrival: Arrival, isNew: boolean): void {
-  const { entry, pointer, inPrivate } = arrival
+  const { entry, pointer, inPrivate, sendable } = arrival
   const isSummary = arrival.ordinal !== undefined
   // Summaries and a fork's copies repeat other messages, private ones among them.
   const repeatsOthers = entry.copied || (entry.message?.role === 'user' && !entry.humanTurn) || isSummary
   if (inPrivate) {
     row.firstSeenAt = null
     delete row.departure?.firstSeenAt
+  } else if (sendable) {
+    if (row.kind === 'message' && sendable.has(firstSeenAtOf(pointer))) row.firstSeenAt = firstSeenAtOf(pointer)
   } else if (isNew && row.kind === 'message' && row.state !== 'rewound' && !repeatsOthers) {
     row.firstSeenAt = firstSeenAtOf(pointer)
     session.newestSendableAt = row.firstSeenAt

@@ -18,6 +18,8 @@ export interface Watermark<Detail = unknown> extends Row {
     | 'erasure'
     | 'replaced'
     | 'vacuum'
+    | 'pulled'
+    | 'merge'
   /** The last event that it covers. */
   position: number
   /** For what is on a disk: the machine and the full path. */

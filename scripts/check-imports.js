@@ -23,6 +23,7 @@ const LAYERS = [
   { path: 'src/outbox/' },
   { path: 'src/erasure/', files: [AGENT_CONTRACT, 'src/recovery/refold.ts'] },
   { path: 'src/recovery/', files: [AGENT_CONTRACT] },
+  { path: 'src/remote/' },
   { path: AGENTS },
   { path: 'src/service/' },
   { path: 'src/recover.ts' },

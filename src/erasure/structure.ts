@@ -118,7 +118,10 @@ function namesOf(entry: Entry): unknown {
 async function readsAlike(log: LogReader, masks: readonly Mask[], aspect: (entry: Entry) => unknown): Promise<boolean> {
   const read = (row: LoadedRow, bytes: Buffer): string => {
     const records = mediaBytesOf(row) === undefined ? bytes : decodeMedia(bytes).json
-    return JSON.stringify(decodeSlice(JSON.parse(row.header as string), records, row, log.formats).entries.map(aspect))
+    const place = { stream: row.stream, sequence: row.sequence }
+    return JSON.stringify(
+      decodeSlice(JSON.parse(row.header as string), records, place, log.formats).entries.map(aspect),
+    )
   }
   for (const { position, spans } of masks) {
     const row = await eventAt(log.db, position)

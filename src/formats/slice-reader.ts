@@ -157,7 +157,11 @@ export function completeAppended(
     const nth = entry.isHeld ? records : records++
     const id = entry.isHeld ? undefined : ids?.[nth]
     if (id) Object.assign(entry, { id, key: givenKey(id), contextOnly: contextOnly?.includes(nth) })
-    if (entry.message || entry.compaction || entry.call) entry.key ??= placeKey(place, index)
+    if (entry.key === undefined && (entry.message || entry.compaction || entry.call)) {
+      entry.key = placeKey(place, index)
+      // Two machines that each began the session, or copies of one journal, use the same places.
+      entry.reusesId = true
+    }
     if (summary) entry.humanTurn = false
     // The model went on without it, and APIs bind caches and reasoning to what came before.
     if (before && entry.message) entry.message.transcriptOnly = true

@@ -66,9 +66,10 @@ export class CommitQueue {
     let count = 0
     let bytes = 0
     for (const { command } of this.#waiting) {
-      if (count === BATCH_COMMANDS || (count > 0 && bytes + command.bytes > BATCH_BYTES)) break
+      if (count === BATCH_COMMANDS || (count > 0 && (command.isAlone || bytes + command.bytes > BATCH_BYTES))) break
       count++
       bytes += command.bytes
+      if (command.isAlone) break
     }
     this.#waitingBytes -= bytes
     return this.#waiting.splice(0, count)

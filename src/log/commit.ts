@@ -1,6 +1,6 @@
 import { FORMAT_VERSION } from '../../migrations/migrations.js'
 import { core } from '../../projections/core.js'
-import { getSession } from '../../projections/sessions.js'
+import { getSession, type SessionRow } from '../../projections/sessions.js'
 import type { EventRow, StreamHead, Transaction } from '../engines/engine.js'
 import { type Draft, type LogEvent, parentNamedBy } from '../model/event.js'
 import { eventDigest, newId, sessionStream } from '../model/ids.js'
@@ -19,6 +19,8 @@ export interface Command<Result = unknown> {
   bytes: number
   /** `decide` may be tried on guessed rows and a slightly early time: it changes nothing but the commit, and relies on no hold. */
   mayGuess?: boolean
+  /** It shares its commit with no other command, so the database has every event before its own. */
+  isAlone?: boolean
   /** Names the streams and rows that `decide` will read, so that a whole batch loads at once. */
   want?(commit: Commit): void
   /** Refuses by throwing, or emits events. */
@@ -36,12 +38,12 @@ export interface CommitSettings {
 export class Commit {
   readonly rows: RowCache
   readonly formats: Formats
+  readonly journalId: string
   /** In a tenant's command, that tenant. */
   declare readonly tenant?: string
   /** The database's time. */
   now = 0
   readonly #transaction: Transaction
-  readonly #journalId: string
   readonly #versions: Versions
   readonly #heads = new Map<string, StreamHead | undefined>()
   readonly #emitted: { event: LogEvent; payload: PackedPayload }[] = []
@@ -52,7 +54,7 @@ export class Commit {
     this.#versions = versions
     this.formats = formats
     this.#transaction = transaction
-    this.#journalId = journalId
+    this.journalId = journalId
     this.rows = new RowCache(transaction)
   }
 
@@ -63,6 +65,10 @@ export class Commit {
 
   get eventCount(): number {
     return this.#emitted.length
+  }
+
+  get nextPosition(): number {
+    return this.#start + this.#emitted.length
   }
 
   get events(): LogEvent[] {
@@ -85,14 +91,22 @@ export class Commit {
     return (this.#heads.get(stream) ?? (await this.#loadHead(stream))).sequence
   }
 
+  /** Of the stream's last event before this commit. */
+  async lastHashOf(stream: string): Promise<string | null> {
+    return (this.#heads.get(stream) ?? (await this.#loadHead(stream))).hash
+  }
+
   /** Appends an event, and folds it. */
   async emit(draft: Draft): Promise<LogEvent> {
     const { stream, sessionId, type, storedType, slice, header, body, decoded } = draft
-    const tenant = await this.#tenantOf(draft)
-    let meta = tenant ? { tenant, ...draft.meta } : draft.meta
-    const position = this.#start + this.#emitted.length
-    let { payload } = draft
-    let carried: string[] | undefined
+    let { meta, payload, carried } = draft
+    if (sessionId !== undefined && !meta?.origin) {
+      const session = await getSession(this.rows, sessionId)
+      const tenant = session && type !== 'session.fork_started' ? session.tenant : await this.#firstTenantOf(draft)
+      if (tenant) meta = { tenant, ...meta }
+      if (session?.heads?.length && stream === sessionStream(sessionId)) meta = { ...meta, after: session.heads }
+    }
+    const position = this.nextPosition
     if ('spans' in payload) {
       const { db, rows } = this
       const stored = await storeMedia(payload, { db, rows, start: this.#start, position, sessionId })
@@ -111,7 +125,7 @@ export class Commit {
       storedType,
       slice,
       digest: eventDigest(stream, sequence, storedType ?? type, header, payload.canonicalHash),
-      recordedAt: this.now,
+      recordedAt: draft.recordedAt ?? this.now,
       size: payload.size + (meta?.mediaBytes ?? 0),
       header,
       meta,
@@ -119,6 +133,7 @@ export class Commit {
       body,
       decoded,
     } as LogEvent
+    if (draft.history) event.history = draft.history
     this.#emitted.push({ event, payload })
     if (decoded) this.#slices.set(event.position, decoded.entries)
     await core.fold(this.rows, event, this.formats)
@@ -155,10 +170,7 @@ export class Commit {
   }
 
   /** A session keeps the tenant of its first event, which is that of its parent. A fork that begins again is new. */
-  async #tenantOf(draft: Draft): Promise<string | null | undefined> {
-    if (draft.sessionId === undefined) return undefined
-    const session = await getSession(this.rows, draft.sessionId)
-    if (session && draft.type !== 'session.fork_started') return session.tenant
+  async #firstTenantOf(draft: Draft): Promise<SessionRow['tenant'] | undefined> {
     const parent = parentNamedBy(draft)
     return parent && (await getSession(this.rows, parent.id))?.tenant
   }
@@ -169,7 +181,7 @@ export class Commit {
     const row: EventRow = {
       position: event.position,
       version: FORMAT_VERSION,
-      journalId: this.#journalId,
+      journalId: this.journalId,
       commitId,
       commitStart: this.#start,
       commitEnd,

@@ -34,9 +34,10 @@ export function defineProjection<const C extends Columns>(definition: Projection
   async function fold(rows: Rows, event: LogEvent): Promise<void> {
     const { sessionId } = event
     if (sessionId === undefined || event.type === 'erased' || event.type === 'journal.replaced') return
-    if (event.type === 'session.purged' || event.type === 'session.fork_started') {
+    if (event.type === 'session.purged' || event.type === 'session.fork_started' || event.history) {
       for (const own of [table, labels]) await rows.clear(own, sessionId)
-      if (event.type === 'session.purged') return
+      for await (const page of event.history?.() ?? []) for (const earlier of page) await fold(rows, earlier)
+      if (event.type !== 'session.fork_started') return
     }
     let session = (await rows.get(labels, sessionId, ''))?.value ?? { tags: [], metadata: {} }
     const change = changeOf(event)

@@ -232,6 +232,7 @@ export function toJournalEvent(event: LogEvent): JournalEvent {
     data,
     recordedAt,
     hash: event.hash ?? '',
+    machine: event.meta?.origin?.machine,
   })
 }
 

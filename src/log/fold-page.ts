@@ -3,8 +3,9 @@ import type { LogEvent } from '../model/event.js'
 import { MIB } from '../model/limits.js'
 import type { Database, Projection } from '../model/projection.js'
 import type { Formats } from '../model/reading.js'
-import { type LogReader, lostRanges, readPage, undeclared } from './event-queries.js'
+import { type LogReader, loadedAt, lostRanges, readPage, scanEnvelopes, undeclared } from './event-queries.js'
 import { damagedEvent, decodeEvent } from './event-row.js'
+import { mergeOrder } from './merge-order.js'
 import { addPinnedPlaces } from './pending-refold.js'
 import type { RowCache } from './row-cache.js'
 import { yieldWhenDue } from './yield-when-due.js'
@@ -31,10 +32,34 @@ export async function decodeForFold(
   const events: LogEvent[] = []
   for (const row of rows) {
     await pause?.()
-    events.push(decodeEvent(row, formats))
+    const event = decodeEvent(row, formats)
+    if (event.type === 'journal.merged')
+      event.history = mergedHistory({ db, formats }, event.sessionId as string, event.position)
+    events.push(event)
   }
   await addPinnedPlaces(db, events)
   return events
+}
+
+const PAGE_EVENTS = 500
+
+/** The `history` of a `journal.merged` at a position. */
+export function mergedHistory(log: LogReader, sessionId: string, before: number): () => AsyncIterable<LogEvent[]> {
+  return async function* () {
+    const order = await mergeOrder(scanEnvelopes(log.db, { sessionId, before }))
+    const ranks = new Map<number, number>()
+    let bytes = 0
+    for (const [rank, { position, size }] of order.entries()) {
+      ranks.set(position, rank)
+      bytes += size
+      if (ranks.size < PAGE_EVENTS && bytes < PAGE_BYTES && rank < order.length - 1) continue
+      const rows = (await loadedAt(log.db, [...ranks.keys()])).filter(({ type }) => type !== 'journal.merged')
+      rows.sort((a, b) => (ranks.get(a.position) as number) - (ranks.get(b.position) as number))
+      yield await decodeForFold(log, rows)
+      ranks.clear()
+      bytes = 0
+    }
+  }
 }
 
 async function checkGaps(db: Database, after: number, rows: Pick<EventRow, 'position'>[]): Promise<void> {
@@ -82,6 +107,8 @@ export class RecentEvents {
       const follows = event.position === (this.#events.at(-1)?.position ?? 0) + 1
       // What a purge erases must not stay in memory either.
       if (!follows || event.type === 'session.purged') this.#forget(this.#events.length)
+      // Its history is read through its commit, which is over.
+      if (event.history) continue
       this.#events.push(event)
       this.#bytes += weightOf(event)
     }

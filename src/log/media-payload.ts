@@ -64,16 +64,17 @@ export function encodeMedia(
   own: number,
 ): Buffer {
   const stored = new Map(spans.filter(({ hash }) => !positions.has(hash)).map(({ hash, value }) => [hash, value]))
-  const index: Index = {
-    references: spans.map(({ prefix, hash }) => ({ prefix, hash, position: positions.get(hash) ?? own })),
-    stored: Array.from(stored, ([hash, { length }]) => ({ hash, size: length })),
-  }
-  return Buffer.concat([
-    Buffer.from(`${JSON.stringify(index)}\n`),
-    ...stored.values(),
+  const references = spans.map(({ prefix, hash }) => ({ prefix, hash, position: positions.get(hash) ?? own }))
+  const withHoles = Buffer.concat([
     ...spans.flatMap(({ start }, nth) => [json.subarray(spans[nth - 1]?.end ?? 0, start), HOLE]),
     json.subarray(spans.at(-1)?.end),
   ])
+  return joinMedia({ references, stored, json: withHoles })
+}
+
+export function joinMedia({ references, stored, json }: MediaContent): Buffer {
+  const index: Index = { references, stored: Array.from(stored, ([hash, { length }]) => ({ hash, size: length })) }
+  return Buffer.concat([Buffer.from(`${JSON.stringify(index)}\n`), ...stored.values(), json])
 }
 
 export function decodeMedia(payload: Buffer): MediaContent {

@@ -70,7 +70,7 @@ export async function storeMedia(
 }
 
 /** The values that the event at a position carries, by their hash. */
-async function valuesAt(db: Database, position: number): Promise<Map<string, Buffer> | 'erased' | 'missing'> {
+export async function valuesAt(db: Database, position: number): Promise<Map<string, Buffer> | 'erased' | 'missing'> {
   const row = await db.selectFrom('events').selectAll().where('position', '=', position).executeTakeFirst()
   if (!row) return 'missing'
   await loadReplacements(db, [row])

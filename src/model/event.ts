@@ -20,6 +20,29 @@ export interface JournalEvent {
   data: unknown
   recordedAt: string
   hash: string
+  /** The machine that it was pulled from. An event that this journal wrote has none. */
+  machine?: string
+}
+
+/** Names an event on every machine: as it is in the journal that wrote it. Only the hash is unique, since a file can be copied. */
+export interface EventRef {
+  journalId: string
+  position: number
+  hash: string
+}
+
+/** Where a pulled event comes from, and how it met those that were here. */
+export interface Origin extends EventRef {
+  sequence: number
+  machine: string
+  /** The name of the backup that brought it. */
+  from: string
+  /** By this journal's clock. The event's `recordedAt` is its writer's. */
+  pulledAt: number
+  /** The heads of its session that its writer had not seen. */
+  beside?: string[]
+  /** A later event of its route was here first. */
+  outdated?: true
 }
 
 /** Circumstances of an event. They are hashed, but take no part in its id. */
@@ -48,6 +71,11 @@ export interface Meta {
   reports?: string[]
   /** The file had an erased text where this payload has masks. */
   masked?: true
+  origin?: Origin
+  /** The events of its session that it follows, by their origin's hash, where `previousHash` does not say so. */
+  after?: string[]
+  /** In a session that machines share, the journal's id. It keeps apart the ids that messages get from their place. */
+  writer?: string
 }
 
 /** What one call to a model cost. */
@@ -55,6 +83,8 @@ export interface Charge {
   runId?: string
   model?: string
   usage: Usage
+  /** The digest in `reports` that it is for, by which another machine's charge for the same call is known. */
+  report?: string
 }
 
 /** An event's position, the index of a record in it, and for a compaction the index of the message in that record. */
@@ -273,6 +303,10 @@ interface EventTypes {
   'journal.recovered': { header: RecoveredHeader }
   /** Gives `meta.place` to the earlier events at these positions, which were written without it. */
   'journal.places_pinned': { header: { places: Record<number, RecordAddress> } }
+  /** Its session is folded again, in the order that all machines give its events. */
+  'journal.merged': { header?: undefined }
+  /** Stands for a pulled event that was not stored. */
+  'journal.passed': { header?: undefined }
   /** All that one erasure masks, and none of the text. Any process can finish it from this. */
   'journal.erasure_planned': { body: { masks: (Mask & { hash: string })[] } }
   /** Its payload is read in place of the original's. */
@@ -315,6 +349,8 @@ export interface EventFacts {
   sharedTexts?: SharedText[]
   /** If its payload is masked, the position and the header of the event that has it. */
   replacement?: { position: number; header: ReplacementHeader }
+  /** For `journal.merged`: reads its session's earlier events in that order, a page at a time. */
+  history?: () => AsyncIterable<LogEvent[]>
   /** Known once it is stored. */
   hash?: string
 }
@@ -324,7 +360,10 @@ export type LogEvent<Type extends EventType = EventType> = EventFacts & EventDat
 
 /** The part of an event that a command chooses, but for its stream. */
 export type DraftContent = EventData<Exclude<EventType, 'erased'>> & { slice?: string; meta?: Meta; payload: Payload }
-export type Draft = DraftContent & Pick<EventFacts, 'stream' | 'sessionId'>
+/** Only a pulled event comes with its time and its media settled. */
+export type Draft = DraftContent &
+  Pick<EventFacts, 'stream' | 'sessionId' | 'carried' | 'history'> &
+  Partial<Pick<EventFacts, 'recordedAt'>>
 
 /** Whether a type is the journal's, and not an application's. */
 export function isOwnType(type: string): boolean {

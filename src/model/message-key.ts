@@ -7,6 +7,7 @@ import type { Content } from './message.js'
 export interface StreamSequence {
   stream: string
   sequence: number
+  meta?: { origin?: { sequence: number }; writer?: string }
 }
 
 export function givenKey(id: string): string {
@@ -40,7 +41,8 @@ export function lineKey(fileName: string, line: number, nth: number, record: Jso
   return derivedKey(digestOf(JSON.stringify([fileName, line, nth, record])))
 }
 
-/** For an appended message with neither, which is never the same as another. */
-export function placeKey({ stream, sequence }: StreamSequence, index: number): string {
-  return derivedKey(digestOf(`${stream}\n${sequence}\n${index}`))
+/** For an appended message with neither, which is never the same as another. It has the place that its writer gave it. */
+export function placeKey({ stream, sequence, meta }: StreamSequence, index: number): string {
+  const writer = meta?.writer === undefined ? '' : `\n${meta.writer}`
+  return derivedKey(digestOf(`${stream}\n${meta?.origin?.sequence ?? sequence}\n${index}${writer}`))
 }

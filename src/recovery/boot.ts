@@ -2,6 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises'
 import { core } from '../../projections/core.js'
 import { listWatermarks } from '../../projections/watermarks.js'
 import type { Log } from '../log/log.js'
+import { finishMerges } from '../log/merges.js'
 import { toJournalError } from '../model/journal-error.js'
 import { LONGEST_TIMER_MS } from '../model/limits.js'
 import type { Outbox } from '../outbox/outbox.js'
@@ -47,6 +48,8 @@ export async function boot(
   const rest = log.task(undefined, async (signal) => {
     await resumeErasures(log, signal).catch(warn)
     await sources.finishPurges(signal).catch(warn)
+    for (const problem of (await finishMerges(log, signal).catch(warn)) ?? [])
+      report.warnings.push({ kind: 'failed', path: log.engine.location, message: problem })
     await tails
     await sources.finishPurges(signal).catch(warn)
     await log.followers.feedAll(signal)

@@ -8,6 +8,7 @@ import { type EventRow, tooNew } from '../engines/engine.js'
 import { lostRanges, RECOVERED } from '../log/event-queries.js'
 import { NO_PAYLOAD, rowHash } from '../log/event-row.js'
 import type { Log } from '../log/log.js'
+import { pulledOrigin } from '../log/origins.js'
 import type { LostRange, Meta, RecoveredHeader } from '../model/event.js'
 import { eventDigest, newId, ownStream } from '../model/ids.js'
 import { throwIfAborted } from '../model/journal-error.js'
@@ -110,7 +111,7 @@ async function copyRows(
   }
 
   for await (const row of mergeRows(sources)) {
-    if (row.recordedAt > lastTime) last = row.position - 1
+    if ((pulledOrigin(row)?.pulledAt ?? row.recordedAt) > lastTime) last = row.position - 1
     if (row.position > last) break
     if (row.version > FORMAT_VERSION) throw tooNew('An input', row.version)
     const kept = removals.apply(row)

@@ -138,6 +138,7 @@ export const journalEvent = z
     data: z.unknown(),
     recordedAt: time,
     hash: string,
+    machine: optional,
   })
   .openapi('JournalEvent')
 

@@ -224,6 +224,7 @@ export class Batch {
     const { format, usage, model } = this.#header
     const slices = cut(items)
     const withUsage = slices.findLast((slice) => slice.some(isAnswer)) ?? slices.at(-1)
+    if (session?.heads) meta = { ...meta, writer: commit.journalId }
     let state = session?.readerState ?? undefined
     for (const slice of slices) {
       const copies = fresh && slice.flatMap((item, index) => (fresh.has(item) ? [] : index))
@@ -242,6 +243,7 @@ export class Batch {
       const decoded = completeAppended(reader.finish(), header, {
         stream,
         sequence: (await commit.sequenceOf(stream)) + 1,
+        meta,
       })
       const payload = jsonPayload(
         slice.map((item) => item.json).join('\n'),

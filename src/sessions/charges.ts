@@ -17,9 +17,9 @@ import type { SessionWrite } from './session-write.js'
 export type RunWrite = SessionWrite & { runId?: string }
 
 /** Nothing for a call that cost nothing. */
-export function chargeFor({ model, usage }: ApiCall, runId?: string): Charge | undefined {
+export function chargeFor({ model, usage }: ApiCall, runId?: string, report?: string): Charge | undefined {
   if (isSameUsage(usage, NO_USAGE)) return undefined
-  return defined({ runId, model: model?.slice(0, MODEL_LENGTH), usage })
+  return defined({ runId, model: model?.slice(0, MODEL_LENGTH), usage, report })
 }
 
 /**
@@ -42,16 +42,19 @@ export interface SliceCharges {
 /** The calls of a slice that no earlier write has reported. `given` is the usage that the writer passed beside the records. */
 export async function chargesOf(write: RunWrite, entries: readonly Entry[], given?: Usage): Promise<SliceCharges> {
   const paid = new Map<string, ApiCall>()
+  const firstReports = new Map<string, string>()
   const latest = new Map<string, Usage>()
   const reported = new Set<string>()
   for (const entry of entries) {
     for (const call of callsOf(entry)) {
       const key = callKey({ call, key: entry.key }, 0)
       let isKnown = false
-      for (const name of await namesOf(write, entry, call)) {
+      const names = await namesOf(write, entry, call)
+      for (const name of names) {
         if (reported.has(name) || (await write.commit.rows.get(reports, '', name))) isKnown = true
         else reported.add(name)
       }
+      if (!isKnown && names[0] && !firstReports.has(key)) firstReports.set(key, names[0])
       if (call.usage === given) {
         if (!(await holdsUsage(write, entry, call.usage))) paid.set(key, call)
         continue
@@ -65,7 +68,8 @@ export async function chargesOf(write: RunWrite, entries: readonly Entry[], give
       paid.set(key, { model: call.model, usage: sum })
     }
   }
-  return { charges: [...paid.values()].flatMap((call) => chargeFor(call, write.runId) ?? []), reports: [...reported] }
+  const charges = [...paid].flatMap(([key, call]) => chargeFor(call, write.runId, firstReports.get(key)) ?? [])
+  return { charges, reports: [...reported] }
 }
 
 /** Leaves out the reports that only stand in for others. */

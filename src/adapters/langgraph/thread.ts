@@ -51,7 +51,7 @@ export class Thread {
       if (event.type === REPLACED) this.#reader.forgetReplaced(event)
       const step = stepOf(event)
       if (step) this.#fill(step, this.#reader.keep(event))
-      if (event.type === OUTLINED)
+      if (event.type === OUTLINED && event.machine === undefined)
         this.#unstored = this.#unstored.filter(({ after }) => after !== (event.data as Outline | null)?.after)
       this.#position = event.position
     }
@@ -100,8 +100,9 @@ export class Thread {
   async #readOutlines(): Promise<void> {
     const sessionId = this.session.id
     const byStart = new Map<number, Outline>()
-    for await (const { data } of this.#reader.events({ sessionId, type: OUTLINED }))
-      if (data) byStart.set((data as Outline).after, data as Outline)
+    // Another machine's has the positions of that one's log.
+    for await (const { data, machine } of this.#reader.events({ sessionId, type: OUTLINED }))
+      if (data && machine === undefined) byStart.set((data as Outline).after, data as Outline)
     for (let outline = byStart.get(0); outline; outline = byStart.get(this.#position)) {
       byStart.delete(outline.after)
       const stretch = { sessionId, after: outline.after, through: outline.after }

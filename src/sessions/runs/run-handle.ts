@@ -6,7 +6,7 @@ import { Freshness } from '../../log/freshness.js'
 import type { Log } from '../../log/log.js'
 import { EventTail } from '../../log/subscribe.js'
 import { checkName, checkOptions, is } from '../../model/check.js'
-import { JournalError } from '../../model/journal-error.js'
+import { invalidInput, JournalError } from '../../model/journal-error.js'
 import { defined } from '../../model/json.js'
 import { Cursor, DEFAULT_PAGE_SIZE, PAGE_RULES, type Page, type PageOptions } from '../../model/page.js'
 import { submit } from '../session-command.js'
@@ -74,6 +74,8 @@ export class RunHandle {
     const { sessionId } = (await this.info()) ?? (await this.#refuseWrite())
     const cancellation = runWrite(sessionId, this.id, 'cancel', async ({ commit, emit }) => {
       const run = await commit.rows.get(runs, sessionId, this.id)
+      if (run?.status === 'running' && run.open === null)
+        throw invalidInput(`The run "${this.id}" is another machine's. Cancel it there.`)
       if (run?.status === 'running') await emit({ stream: runStream(this.id), type: 'run.cancelled', ...bodyOf({}) })
     })
     await submit({ log: this.#log, sessionId }, options, cancellation)

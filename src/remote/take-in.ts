@@ -1,0 +1,305 @@
+import { FORMAT_VERSION } from '../../migrations/migrations.js'
+import { origins, requestMerge } from '../../projections/origins.js'
+import { reports } from '../../projections/reports.js'
+import { runIdOf, runs } from '../../projections/runs.js'
+import { getSession } from '../../projections/sessions.js'
+import { listWatermarks, watermarks } from '../../projections/watermarks.js'
+import { tooNew } from '../engines/engine.js'
+import type { Commit } from '../log/commit.js'
+import { scanEnvelopes } from '../log/event-queries.js'
+import { type LoadedRow, NO_PAYLOAD, type OpenedEnvelope, openEnvelope, rowHash, unpack } from '../log/event-row.js'
+import type { LogWriter } from '../log/log.js'
+import { parentsOf } from '../log/merge-order.js'
+import { localPositionOf, originOf, pulledOrigin } from '../log/origins.js'
+import type { Charge, Draft, EventRef, HeaderOf, Meta, Origin, RecordAddress, SliceHeader } from '../model/event.js'
+import { digestOf, keyFor, ownStream, sessionOfStream } from '../model/ids.js'
+import { codeOf, invalidInput, JournalError, messageOf } from '../model/journal-error.js'
+import { defined, isObject } from '../model/json.js'
+import type { Database } from '../model/projection.js'
+import { checkBody, checkEnvelope, isLocalType } from './check-event.js'
+import { type Carriers, contentHere } from './pulled-content.js'
+
+/** Another journal's log, or a backup of it. */
+export interface Sender {
+  /** Its watermark is kept under this. */
+  name: string
+  machine: string
+  /** Which event it has at a position. */
+  originAt(position: number): Promise<EventRef | undefined>
+}
+
+export interface Intake {
+  taken: number
+  /** A message for each event that was left out as malformed, or as another tenant's. */
+  refused: string[]
+}
+
+/** A row on its way in. */
+export interface Arrival {
+  row: LoadedRow
+  envelope: OpenedEnvelope
+  origin: Origin
+  /** Checked, and empty if the row is refused. */
+  meta: Meta
+  /** Verified. An erased row has none. */
+  bytes?: Buffer
+  /** The events that it names by their position in the sender's log. */
+  named: Map<number, EventRef | undefined>
+  refusal?: string
+}
+
+const progress = watermarks<{ name: string; hash: string }>()
+
+/** By a sender's name, the last of its rows that was taken in or passed. */
+export async function takenUpTo(db: Database): Promise<Map<string, { position: number; hash: string }>> {
+  const marks = await listWatermarks<{ name: string; hash: string }>(db, 'pulled')
+  return new Map(marks.map(({ position, detail: { name, hash } }) => [name, { position, hash }]))
+}
+
+/**
+ * Appends, in one commit, the events among consecutive rows of another log that this one lacks. What they follow must be
+ * here already. A row that fails its hash fails the call. Afterwards, `finishMerges` puts the sessions in order.
+ */
+export async function takeIn(
+  log: Pick<LogWriter, 'submit'>,
+  rows: readonly LoadedRow[],
+  from: Sender,
+): Promise<Intake> {
+  const last = rows.at(-1)
+  if (!last) return { taken: 0, refused: [] }
+  const arrivals: Arrival[] = []
+  for (const row of rows) if (!isLocalType(row.type)) arrivals.push(await arrivalOf(row, from))
+  const mark = { position: last.position, host: null, path: null, detail: { name: from.name, hash: last.hash } }
+
+  // A fold that throws spoils its commit. The next attempt leaves that event out.
+  for (;;) {
+    const refusedBefore = arrivals.filter(({ refusal }) => refusal).length
+    try {
+      return await log.submit({
+        bytes: rows.reduce((sum, { payload }) => sum + payload.length, 0),
+        isAlone: true,
+        async decide(commit): Promise<Intake> {
+          const intake = await emitAll(commit, arrivals)
+          commit.rows.put(progress, { sessionId: '', key: `pulled:${keyFor(from.name)}`, kind: 'pulled', ...mark })
+          return intake
+        },
+      })
+    } catch (error) {
+      if (arrivals.filter(({ refusal }) => refusal).length === refusedBefore) throw error
+    }
+  }
+}
+
+async function arrivalOf(row: LoadedRow, from: Sender): Promise<Arrival> {
+  if (row.version > FORMAT_VERSION) throw tooNew(`The journal of ${from.machine}`, row.version)
+  const { journalId, position, hash, sequence, stream, type, digest, recordedAt, size } = row
+  const own = { journalId, position, hash, sequence, machine: from.machine }
+  const arrival: Arrival = {
+    row,
+    envelope: { position, stream, sequence, type, digest, recordedAt, size, erased: false },
+    origin: { ...own, from: from.name, pulledAt: 0 },
+    meta: {},
+    named: new Map(),
+  }
+  try {
+    arrival.envelope = openEnvelope(row)
+    const { origin = own, ...meta } = checkEnvelope(row, arrival.envelope)
+    const { journalId, position, hash, sequence, machine } = origin
+    Object.assign(arrival.origin, { journalId, position, hash, sequence, machine })
+    arrival.meta = meta
+  } catch (error) {
+    if (rowHash(row) !== row.hash) throw error
+    arrival.refusal = messageOf(error)
+    return arrival
+  }
+  for (const position of positionsNamedBy(arrival)) arrival.named.set(position, await from.originAt(position))
+  return arrival
+}
+
+function positionsNamedBy({ envelope: { type, header }, meta: { place } }: Arrival): number[] {
+  if (type !== 'journal.places_pinned') return place ? [place[0]] : []
+  const { places } = header as HeaderOf<'journal.places_pinned'>
+  return Object.entries(places).flatMap(([position, [record]]) => [Number(position), record])
+}
+
+async function emitAll(commit: Commit, arrivals: readonly Arrival[]): Promise<Intake> {
+  const intake: Intake = { taken: 0, refused: [] }
+  const carriers: Carriers = new Map()
+  for (const { origin } of arrivals) commit.rows.want(origins, '', origin.hash)
+  const own = await ownAmong(commit.db, arrivals)
+  for (const arrival of arrivals) {
+    const { row, origin } = arrival
+    if (own.has(origin.hash) || (await commit.rows.get(origins, '', origin.hash))) continue
+    origin.pulledAt = commit.now
+    if (!arrival.refusal && row.codec !== 'erased') arrival.bytes ??= unpack(row)
+    const refuse = (error: unknown): undefined => {
+      if (error instanceof JournalError && codeOf(error) !== 'invalid_input') throw error
+      // A parser's error quotes the text.
+      arrival.refusal = error instanceof JournalError ? error.message : 'It cannot be read.'
+    }
+    const draft = arrival.refusal ? undefined : await draftOf(commit, arrival, carriers).catch(refuse)
+    await commit.emit(draft ?? (await passedOver(commit, arrival))).catch((error) => {
+      refuse(error)
+      throw error
+    })
+    if (arrival.refusal)
+      intake.refused.push(`Event ${origin.position} of ${origin.machine} was left out. ${arrival.refusal}`)
+    else intake.taken++
+  }
+  return intake
+}
+
+/** The hashes of those that this journal wrote, or the one that it was recovered or copied from. */
+async function ownAmong(db: Database, arrivals: readonly Arrival[]): Promise<Set<string>> {
+  const positions = arrivals.map(({ origin }) => origin.position).filter(Number.isSafeInteger)
+  const hashes = new Set<string>()
+  for (let first = 0; first < positions.length; first += 1000) {
+    const rows = db
+      .selectFrom('events')
+      .select('hash')
+      .where('position', 'in', positions.slice(first, first + 1000))
+    for (const { hash } of await rows.execute()) hashes.add(hash)
+  }
+  return hashes
+}
+
+/** What a row becomes here. Nothing if it is passed over. It refuses with `invalid_input`. */
+async function draftOf(commit: Commit, arrival: Arrival, carriers: Carriers): Promise<Draft | undefined> {
+  const { row, envelope, bytes } = arrival
+  const { stream, sessionId, type, slice, recordedAt } = envelope
+  const session = sessionId === undefined ? undefined : await getSession(commit.rows, sessionId)
+  if (session && session.tenant !== (arrival.meta.tenant ?? null))
+    throw invalidInput(`The session "${sessionId}" has another tenant here.`)
+  if (!bytes || session?.status === 'purged') return undefined
+  if (type === 'journal.erasure_planned' || type === 'journal.replaced' || type === 'journal.passed') return undefined
+  // Only a copy of this journal can have written to a run that is open here.
+  if (type.startsWith('run.') && (await commit.rows.get(runs, sessionId as string, runIdOf(stream)))?.open)
+    return undefined
+
+  const meta = await metaHere(commit, arrival)
+  if (type === 'journal.charged' && !meta.charge) return undefined
+  const { payload, event } = await contentHere(commit, { row, bytes, sessionId, meta }, carriers)
+  const { storedType, body, decoded, carried } = event
+  checkBody(envelope, body)
+  if (decoded?.entries.some(({ record }) => !isObject(record))) throw invalidInput('A record is no object.')
+  const header = type === 'journal.places_pinned' ? await pinsHere(commit, arrival) : event.header
+  const content = { type: event.type, storedType, header, body, decoded, payload, carried }
+  return { stream, sessionId, slice, recordedAt, meta, ...content } as Draft
+}
+
+/** Notes that an event was seen, and keeps only what outlives a purge: its row of the ledger. */
+export async function passedOver(commit: Commit, arrival: Arrival): Promise<Draft> {
+  const { envelope, origin, refusal } = arrival
+  const charge = refusal ? undefined : await chargeHere(commit, arrival)
+  const sessionId = envelope.sessionId ?? (envelope.header as HeaderOf<'journal.charged'> | undefined)?.sessionId
+  const reports = refusal ? undefined : await reportsHere(commit, arrival)
+  if (!charge || sessionId === undefined) {
+    const meta = defined({ reports, origin })
+    return { stream: ownStream('journal', 'passed'), type: 'journal.passed', meta, payload: NO_PAYLOAD }
+  }
+  return {
+    stream: ownStream('journal', `charges/${digestOf(origin.hash)}`),
+    type: 'journal.charged',
+    header: { sessionId },
+    recordedAt: envelope.recordedAt,
+    meta: defined({ tenant: arrival.meta.tenant, charge, reports, origin }),
+    payload: NO_PAYLOAD,
+  }
+}
+
+async function metaHere(commit: Commit, arrival: Arrival): Promise<Meta> {
+  const { row, envelope } = arrival
+  const { tenant, place, ...rest } = arrival.meta
+  const isInSession = sessionOfStream(envelope.stream) !== undefined
+  const after = isInSession ? parentsOf(row, arrival.meta) : undefined
+  const beside = after && (await headsOf(commit, envelope)).filter((hash) => !after.includes(hash))
+  const outdated = envelope.type.startsWith('route.') && (await isOutdated(commit, arrival))
+  return defined({
+    tenant,
+    ...rest,
+    place: place && (await addressHere(commit, arrival, place)),
+    charge: await chargeHere(commit, arrival),
+    reports: await reportsHere(commit, arrival),
+    after,
+    origin: defined({
+      ...arrival.origin,
+      beside: beside?.length ? beside : undefined,
+      outdated: outdated || undefined,
+    }),
+  })
+}
+
+/** The events of a session's stream that no other follows yet. */
+async function headsOf(commit: Commit, { stream, sessionId }: OpenedEnvelope): Promise<string[]> {
+  const heads = (await getSession(commit.rows, sessionId as string))?.heads
+  if (heads?.length) return heads
+  const last = await commit.lastHashOf(stream)
+  return last === null ? [] : [last]
+}
+
+/** A route's sequence counts all the switches that its writer knew, so the highest is one that none has overruled. */
+async function isOutdated(commit: Commit, { envelope: { stream }, origin }: Arrival): Promise<boolean> {
+  type Switch = Pick<Origin, 'sequence' | 'hash'>
+  const isLater = ({ sequence, hash }: Switch): boolean =>
+    sequence > origin.sequence || (sequence === origin.sequence && hash > origin.hash)
+  if (commit.events.some((event) => event.stream === stream && isLater(event.meta?.origin as Origin))) return true
+  for await (const row of scanEnvelopes(commit.db, { stream, order: 'desc' })) {
+    const pulled = pulledOrigin(row)
+    if (!pulled?.outdated) return isLater(pulled ?? row)
+  }
+  return false
+}
+
+async function positionHere(commit: Commit, { named }: Arrival, position: number): Promise<number | undefined> {
+  const event = named.get(position)
+  return event && ((await commit.rows.get(origins, '', event.hash))?.position ?? localPositionOf(commit.db, event))
+}
+
+async function addressHere(
+  commit: Commit,
+  arrival: Arrival,
+  [there, ...within]: RecordAddress,
+): Promise<RecordAddress | undefined> {
+  const position = await positionHere(commit, arrival, there)
+  return position === undefined ? undefined : [position, ...within]
+}
+
+async function pinsHere(commit: Commit, arrival: Arrival): Promise<HeaderOf<'journal.places_pinned'>> {
+  const { stream, header } = arrival.envelope
+  const places: Record<number, RecordAddress> = {}
+  for (const [there, address] of Object.entries((header as HeaderOf<'journal.places_pinned'>).places)) {
+    const position = await positionHere(commit, arrival, Number(there))
+    const place = await addressHere(commit, arrival, address)
+    if (position !== undefined && place) places[position] = place
+  }
+  // The events that they are for have been folded without them.
+  const sessionId = sessionOfStream(stream.slice(ownStream('journal', 'places/').length))
+  const session = sessionId === undefined ? undefined : await getSession(commit.rows, sessionId)
+  if (session && session.status !== 'purged') requestMerge(commit.rows, session.sessionId, commit.nextPosition)
+  return { places }
+}
+
+/** Nothing if another journal has reported the same call. */
+async function chargeHere(commit: Commit, { row, envelope, meta, origin }: Arrival): Promise<Charge | undefined> {
+  // Format 1 has no charges, but a slice's header has the usage that was passed beside its records.
+  const { usage, model } = row.version === 1 && row.type === 'messages.appended' ? (envelope.header as SliceHeader) : {}
+  const charge: Charge | undefined = meta.charge ?? (usage && defined({ model, usage }))
+  const known = charge?.report === undefined ? undefined : await commit.rows.get(reports, '', charge.report)
+  return known && (await writerAt(commit, known.position)) !== origin.journalId ? undefined : charge
+}
+
+/** A report stays with the event that had it first, whose writer `chargeHere` asks for. */
+async function reportsHere(commit: Commit, { meta }: Arrival): Promise<string[] | undefined> {
+  const unknown: string[] = []
+  for (const name of meta.reports ?? []) commit.rows.want(reports, '', name)
+  for (const name of meta.reports ?? []) if (!(await commit.rows.get(reports, '', name))) unknown.push(name)
+  return unknown.length > 0 ? unknown : undefined
+}
+
+async function writerAt(commit: Commit, position: number): Promise<string | undefined> {
+  const emitted = commit.events.find((event) => event.position === position)
+  if (emitted) return emitted.meta?.origin?.journalId
+  const stored = commit.db.selectFrom('events').select(['journalId', 'position', 'hash', 'meta'])
+  const row = await stored.where('position', '=', position).executeTakeFirst()
+  return row && originOf(row).journalId
+}
