@@ -7,7 +7,7 @@ import { salvageFile } from './recovery/salvage/salvage.js'
 
 /**
  * Makes a new journal from backups or journals of either engine, merged. Events keep their ids, positions and hashes.
- * @param from Folders of backups, files of journals, or `postgres://` URLs.
+ * @param from Backups, in folders or at `s3://bucket/prefix`, files of journals, or `postgres://` URLs.
  */
 export async function replay(from: string | readonly string[], options: RecoveryOptions): Promise<RecoveryReport> {
   const until = (value: unknown): string | undefined =>
@@ -16,7 +16,7 @@ export async function replay(from: string | readonly string[], options: Recovery
   check('to', options.to, is.name)
   const paths = [from].flat()
   if (paths.length === 0) throw invalidInput('Name at least one backup or journal to replay.')
-  return withSources(paths, (sources) => recover(sources, options, FORMATS))
+  return withSources(paths, (sources) => recover(sources, options, FORMATS), options.signal)
 }
 
 export interface SalvageOptions extends Omit<RecoveryOptions, 'until'> {

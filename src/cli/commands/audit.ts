@@ -57,7 +57,7 @@ type Flags = Pick<AuditOptions, 'deep' | 'backup'>
 
 const OPTIONS = [
   new Option('--deep', 'also verify every hash, source and projection'),
-  new Option('--backup <folder>', 'also verify this backup').argParser(parseText),
+  new Option('--backup <place>', 'also verify the backup in this folder or s3://bucket/prefix').argParser(parseText),
 ]
 
 export const audit: Command<Flags> = {

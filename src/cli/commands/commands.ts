@@ -3,6 +3,7 @@ import { audit, health, rebuild, repair } from './audit.js'
 import { erase } from './erase.js'
 import { handover } from './handover.js'
 import { hook } from './hook.js'
+import { key } from './key.js'
 import { events, list, search, usage } from './list.js'
 import { archive, deletion, fork, pin, rename, tag, unarchive, undelete, unpin } from './organise.js'
 import { outbox } from './outbox.js'
@@ -50,6 +51,7 @@ export const COMMANDS: readonly Command[] = [
   audit,
   repair,
   rebuild,
+  key,
   backup,
   replay,
   salvage,

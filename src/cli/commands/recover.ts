@@ -5,21 +5,25 @@ import { parseEach, parseName, parseTime } from '../flags.js'
 import type { Output } from '../output/output.js'
 import { count, plural } from '../output/wording.js'
 
-export const backup: Command<{ follow?: boolean }> = {
+export const backup: Command<{ follow?: boolean; encrypt?: boolean }> = {
   name: 'backup',
-  summary: "copy the log's new events to a folder",
-  arguments: [new Argument('<dir>', 'the folder of the backup').argParser(parseName)],
-  options: [new Option('--follow', 'go on until Ctrl-C, within a second or two of the journal')],
+  summary: "copy the log's new events to a folder or to S3",
+  arguments: [new Argument('<place>', 'a folder, or s3://bucket/prefix').argParser(parseName)],
+  options: [
+    new Option('--follow', 'go on until Ctrl-C, within a second or two of the journal'),
+    new Option('--encrypt', 'with the key that key create made; on S3 it always is'),
+  ],
   examples: [
     ['backup /mnt/disk/sessions', 'add what is new since the last run'],
     ['backup /mnt/disk/sessions --follow', 'keep it up to date'],
+    ['backup s3://my-bucket/laptop', 'encrypted, with the login in the AWS_ variables'],
   ],
 
-  async run(invocation, [folder], { follow }) {
+  async run(invocation, [place], { follow, encrypt }) {
     const { output } = invocation
     const journal = await invocation.openToChange()
     const report = await invocation.work('Backing up', ({ signal, onProgress }) =>
-      journal.backup(folder as string, { follow, signal, onProgress: follow ? undefined : onProgress }),
+      journal.backup(place as string, { follow, encrypt, signal, onProgress: follow ? undefined : onProgress }),
     )
 
     await output.report(report, () => [
@@ -37,7 +41,9 @@ const parseUntil = (text: string): number | string => (/^\d+$/.test(text) ? Numb
 export const replay: Command<{ to: string; until?: number | string }> = {
   name: 'replay',
   summary: 'make a new journal from backups or journals',
-  arguments: [new Argument('<from...>', 'folders of backups, or journals of either engine').argParser(parseEach)],
+  arguments: [
+    new Argument('<from...>', 'backups, in folders or on S3, or journals of either engine').argParser(parseEach),
+  ],
   options: [NEW_JOURNAL, new Option('--until <position|time>', 'stop there').argParser(parseUntil)],
   examples: [
     ['replay /mnt/disk/sessions --to journal.db', 'come back from a backup'],

@@ -49,7 +49,8 @@ function withOthers<T>(
   if (path === undefined) return work([])
   const goOn = (opened: EventSource[]): Promise<T> =>
     withOthers(rest, options, (sources) => work([...opened, ...sources]))
-  if (path.includes('://') || !statSync(path, { throwIfNoEntry: false })?.isFile()) return withSources([path], goOn)
+  if (path.includes('://') || !statSync(path, { throwIfNoEntry: false })?.isFile())
+    return withSources([path], goOn, options.signal)
   return withCopy(path, (copy) =>
     withScannedSource(copy, options, (source) => (source ? goOn([source]) : Promise.reject(nothingFound(copy.name)))),
   )

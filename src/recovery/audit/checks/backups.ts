@@ -1,6 +1,6 @@
 import { existsSync } from 'node:fs'
 import { lostRanges, undeclared } from '../../../log/event-queries.js'
-import { toJournalError } from '../../../model/journal-error.js'
+import { isSystemError, toJournalError } from '../../../model/journal-error.js'
 import { backupSource } from '../../backup/backup-source.js'
 import { openPlace } from '../../places/open-place.js'
 import { isBucket } from '../../places/place.js'
@@ -17,13 +17,17 @@ export const backups: Check = async function* (inspection) {
   } catch (error) {
     const { code, message } = toJournalError(error)
     if (code === 'aborted') throw error
-    yield unsafe('backup_damaged', { path }, `${message} ${run('backup', path)}`)
+    // Without its key or its store nothing is known of a backup, and another run would not help.
+    if (!isSystemError(error) && ['invalid_input', 'io_error', 'journal_unavailable'].includes(code))
+      yield unsafe('backup_unreadable', { path }, message)
+    else yield unsafe('backup_damaged', { path }, `${message} ${run('backup', path)}`)
   }
 }
 
 async function* verify({ log, pause, signal }: Inspection, path: string): AsyncGenerator<Finding> {
-  const source = await backupSource(await openPlace(path, { signal }))
-  const afresh = `Back up to a new folder. ${run('backup', `${path}-new`)}`
+  const place = await openPlace(path, { signal })
+  const source = await backupSource(place)
+  const afresh = `Back up to a new folder. ${run('backup', `${path}-new`, ...(place.isEncrypted ? ['--encrypt'] : []))}`
   if ((source.journalId ?? log.journalId) !== log.journalId) {
     return yield unsafe('backup_foreign', { path }, `It is the backup of another journal. ${afresh}`)
   }
