@@ -150,7 +150,9 @@ describe('an encrypted backup', () => {
 })
 
 describe('the key', () => {
-  beforeEach(() => void (process.env.XDG_DATA_HOME = scratch()))
+  beforeEach(() => {
+    process.env.XDG_DATA_HOME = scratch()
+  })
   const cli = (args, input = '') => {
     const child = startCli(args, { stdio: 'pipe' })
     child.stdin.end(input)
@@ -179,7 +181,7 @@ describe('the key', () => {
 
   test('is imported as age-keygen writes it, and a wrong one is neither kept nor repeated', async () => {
     const key = await generateX25519Identity()
-    for (const text of ['', key.slice(0, -1), `${key}\n${key}`, await identityToRecipient(key)])
+    for (const text of ['\n', key.slice(0, -1), `${key}\n${key}`, await identityToRecipient(key)])
       await expect(importKey(text)).rejects.toThrow(/^What was given is not a key[^\d]*$/)
     expect(existsSync(join(process.env.XDG_DATA_HOME, 'session-journal'))).toBe(false)
     const { status, stdout } = await cli(['key', 'import'], `# created: today\r\n${key}\r\n`)
@@ -196,5 +198,5 @@ describe('the key', () => {
 })
 
 test('the hook holds no code for age or S3', () => {
-  expect(readFileSync(join(inject('dist'), 'hook.cjs'), 'utf8')).not.toMatch(/age-encryption|AWS4/)
+  expect(readFileSync(join(inject('dist'), 'hook.js'), 'utf8')).not.toMatch(/age-encryption|AWS4/)
 })
