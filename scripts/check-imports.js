@@ -22,7 +22,8 @@ const LAYERS = [
   { path: 'src/sources/', files: [AGENT_CONTRACT] },
   { path: 'src/outbox/' },
   { path: 'src/erasure/', files: [AGENT_CONTRACT, 'src/recovery/refold.ts'] },
-  { path: 'src/recovery/', files: [AGENT_CONTRACT] },
+  // An audit loads the check of a remote on first use.
+  { path: 'src/recovery/', files: [AGENT_CONTRACT, 'src/remote/audit.ts'] },
   { path: 'src/remote/' },
   { path: AGENTS },
   { path: 'src/service/' },

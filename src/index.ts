@@ -13,7 +13,14 @@ export type { GeminiContent } from './formats/writers/gemini.js'
 export type { OpenAiMessage } from './formats/writers/openai.js'
 export type { OpenAiResponsesItem } from './formats/writers/openai-responses.js'
 export type { Api } from './formats/writers/writers.js'
-export { type Journal, type JournalOptions, type JournalScope, openJournal, type TenantJournal } from './journal.js'
+export {
+  type Journal,
+  type JournalOptions,
+  type JournalScope,
+  openJournal,
+  type TenantJournal,
+  type WatchOptions,
+} from './journal.js'
 export { defineProjection } from './log/define-projection.js'
 export type { RebuildOptions, RebuildReport } from './log/rebuild.js'
 export type { EventOptions, SubscribeOptions } from './log/subscribe.js'
@@ -39,6 +46,10 @@ export type { Health } from './recovery/health.js'
 export { createKey, importKey, type Key } from './recovery/places/key.js'
 export type { RecoveryOptions, RecoveryReport } from './recovery/recover.js'
 export type { RepairReport } from './recovery/repair.js'
+export type { RemoteWarning } from './remote/machines.js'
+export type { RemoteMachine, RemoteStatus } from './remote/membership.js'
+export type { Remote } from './remote/remote.js'
+export type { RemoteSyncReport } from './remote/sync.js'
 export type { AgentStatus, HookStatus, ServiceStatus, Status, StatusOptions } from './service/status.js'
 export type { AppendOptions } from './sessions/append.js'
 export type { AppendResult, Records } from './sessions/batch.js'
@@ -71,4 +82,3 @@ export type { Discovery, SyncReport, Warning } from './sources/report.js'
 export type { RestoreOptions, RestoreReport } from './sources/restore/restoration.js'
 export type { SourceSpec } from './sources/scan/roots.js'
 export type { SyncOptions } from './sources/sources.js'
-export type { WatchOptions } from './sources/watch/watch.js'

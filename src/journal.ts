@@ -27,6 +27,8 @@ import { type BootReport, boot, DEFAULT_BUDGET_MS, type Parts } from './recovery
 import { type Health, health } from './recovery/health.js'
 import { refold } from './recovery/refold.js'
 import { type RepairReport, repair } from './recovery/repair.js'
+import { type FollowRemoteOptions, followRemote } from './remote/follow.js'
+import { Remote } from './remote/remote.js'
 import { connectionsOf } from './service/connections.js'
 import type { Connections } from './service/environment.js'
 import type { Status, StatusOptions } from './service/status.js'
@@ -49,7 +51,9 @@ import type { SyncReport } from './sources/report.js'
 import type { RestoreOptions, RestoreReport } from './sources/restore/restoration.js'
 import type { SourceSpec } from './sources/scan/roots.js'
 import { Sources, type SyncOptions } from './sources/sources.js'
-import { type WatchOptions, watch } from './sources/watch/watch.js'
+import { type WatchOptions as WatchFilesOptions, watch } from './sources/watch/watch.js'
+
+export interface WatchOptions extends WatchFilesOptions, FollowRemoteOptions {}
 
 export interface JournalOptions {
   /** Changes nothing, and makes no journal. */
@@ -204,6 +208,7 @@ export class Journal extends JournalScope {
   /** What opening found and replayed. */
   readonly boot: BootReport
   readonly outbox: Outbox
+  readonly remote: Remote
   readonly #log: Log
   readonly #runs: RunKeeper
   readonly #sources: Sources
@@ -212,6 +217,7 @@ export class Journal extends JournalScope {
   constructor(log: Log, { runs, sources, outbox }: Parts, report: BootReport) {
     super(log, runs)
     this.outbox = outbox
+    this.remote = new Remote(log)
     this.#log = log
     this.#runs = runs
     this.#sources = sources
@@ -289,11 +295,15 @@ export class Journal extends JournalScope {
     return this.#sources.handover(id, options)
   }
 
-  /** Syncs as files change, and delivers to the sinks, until the signal aborts or the journal closes. */
+  /** Syncs as files change, delivers to the sinks and syncs with the remote, until the signal aborts or the journal closes. */
   async watch(options: WatchOptions = {}): Promise<void> {
+    check('The options', options, is.object)
+    const { remoteMs, onRemoteSync, ...ofFiles } = options
+    checkOptions({ remoteMs, onRemoteSync }, { remoteMs: is.integer(1), onRemoteSync: is.function })
     const ended = new AbortController()
-    const watching = watch(this.#log, this.#sources, options).finally(() => ended.abort())
-    await Promise.all([watching, this.outbox.follow({ signal: ended.signal })])
+    const { signal } = ended
+    const watching = watch(this.#log, this.#sources, ofFiles).finally(() => ended.abort())
+    await Promise.all([watching, this.outbox.follow({ signal }), followRemote(this.#log, signal, options)])
   }
 
   /** Removes stale files from agents' folders, after proving that it holds every byte. A dry run without `yes`. */

@@ -1,13 +1,16 @@
 import { AGENTS, FORMATS } from './agents/agents.js'
+import type { Log } from './log/log.js'
 import { check, checkOptions, is, WORK_RULES } from './model/check.js'
 import { invalidInput, toJournalError } from './model/journal-error.js'
 import { withSources } from './recovery/open-sources.js'
-import { type RecoveryOptions, type RecoveryReport, recover } from './recovery/recover.js'
+import { isRemote } from './recovery/places/is-remote.js'
+import { type Addition, type RecoveryOptions, type RecoveryReport, recover } from './recovery/recover.js'
 import { salvageFile } from './recovery/salvage/salvage.js'
 
 /**
  * Makes a new journal from backups or journals of either engine, merged. Events keep their ids, positions and hashes.
- * @param from Backups, in folders or at `s3://bucket/prefix`, files of journals, or `postgres://` URLs.
+ * What remotes have beyond that is then taken in, as by a sync.
+ * @param from Backups or remotes, in folders or at `s3://bucket/prefix`, files of journals, or `postgres://` URLs.
  */
 export async function replay(from: string | readonly string[], options: RecoveryOptions): Promise<RecoveryReport> {
   const until = (value: unknown): string | undefined =>
@@ -16,7 +19,20 @@ export async function replay(from: string | readonly string[], options: Recovery
   check('to', options.to, is.name)
   const paths = [from].flat()
   if (paths.length === 0) throw invalidInput('Name at least one backup or journal to replay.')
-  return withSources(paths, (sources) => recover(sources, options, FORMATS), options.signal)
+  const remotes: string[] = []
+  for (const path of paths) {
+    check('A backup or journal', path, is.name)
+    if (await isRemote(path, options.signal).catch((error) => Promise.reject(toJournalError(error)))) remotes.push(path)
+  }
+  if (remotes.length > 0 && options.until !== undefined)
+    throw invalidInput(
+      "The events of a remote's machines have no one order to stop in. Replay one machine's journal or backup.",
+    )
+  const others = paths.filter((path) => !remotes.includes(path))
+  const take = async (log: Log): Promise<Addition> =>
+    (await import('./remote/replay.js')).takeRemotes(log, remotes, options)
+  const add = remotes.length > 0 ? take : undefined
+  return withSources(others, (sources) => recover(sources, options, FORMATS, add), options.signal)
 }
 
 export interface SalvageOptions extends Omit<RecoveryOptions, 'until'> {

@@ -42,49 +42,68 @@ export interface RecoveryOptions extends WorkOptions {
   until?: number | string | Date
 }
 
+/** What was appended to a new journal after its sources' events. With a warning, some may be missing. */
+export type Addition = Pick<RecoveryReport, 'events' | 'warnings'>
+
 /** Builds a new journal from the events of some sources, unchanged, and says what none of them had. */
 export function recover(
   sources: readonly EventSource[],
   options: RecoveryOptions,
   formats: Formats,
+  add?: (log: Log) => Promise<Addition>,
 ): Promise<RecoveryReport> {
   return intoNewJournal(options, formats, async (log) => {
-    const removals = await Removals.in(sources)
-    const losses = new Losses()
-    const { events, parent, end, stopped } = await copyRows(log, sources, removals, losses, options)
-
-    const lost = losses.finish(
-      end,
-      sources.flatMap(({ heads }) => (heads ? [heads] : [])),
-      await lostRanges(log.db),
-    )
-    const inputs = sources.flatMap(({ name }) => (existsSync(name) ? [resolve(name)] : []))
-    const header: RecoveredHeader = defined({
-      parent,
-      lost,
-      until: stopped ? end : undefined,
-      withheld: removals.withheld(),
-    })
-    await appendDirectly(log, end + 1, [recoveredEvent(header, { inputs })])
-    await appendReplacements(log, end + 2, removals.owedReplacements())
-    await log.projector.catchUp(core, options)
-    const warnings = await mendSessions(log, removals, losses, lost, options.signal ?? new AbortController().signal)
-
+    const copied = sources.length > 0 ? await copySources(log, sources, options) : undefined
+    const added = (await add?.(log)) ?? { events: 0, warnings: [] }
     const { count } = await log.db
       .selectFrom('sessions')
       .select((eb) => eb.fn.countAll<number>().as('count'))
       .where('status', 'not in', ['purged', 'forking'])
       .where(IS_LISTED)
       .executeTakeFirstOrThrow()
-    const tailUnknown = !stopped && !sources.some((source) => source.endIsCertain && source.end >= end)
     return {
-      events,
+      events: (copied?.events ?? 0) + added.events,
       sessions: count,
-      lost,
-      tailUnknown,
-      warnings: [...sources.flatMap((source) => source.warnings), ...removals.warnings(), ...warnings],
+      lost: copied?.lost ?? [],
+      tailUnknown: copied?.tailUnknown || added.warnings.length > 0,
+      warnings: [...(copied?.warnings ?? []), ...added.warnings],
     }
   })
+}
+
+async function copySources(
+  log: Log,
+  sources: readonly EventSource[],
+  options: RecoveryOptions,
+): Promise<Omit<RecoveryReport, 'sessions'>> {
+  const removals = await Removals.in(sources)
+  const losses = new Losses()
+  const { events, parent, end, stopped } = await copyRows(log, sources, removals, losses, options)
+
+  const lost = losses.finish(
+    end,
+    sources.flatMap(({ heads }) => (heads ? [heads] : [])),
+    await lostRanges(log.db),
+  )
+  const inputs = sources.flatMap(({ name }) => (existsSync(name) ? [resolve(name)] : []))
+  const header: RecoveredHeader = defined({
+    parent,
+    lost,
+    until: stopped ? end : undefined,
+    withheld: removals.withheld(),
+  })
+  await appendDirectly(log, end + 1, [recoveredEvent(header, { inputs })])
+  await appendReplacements(log, end + 2, removals.owedReplacements())
+  await log.projector.catchUp(core, options)
+  const warnings = await mendSessions(log, removals, losses, lost, options.signal ?? new AbortController().signal)
+
+  const tailUnknown = !stopped && !sources.some((source) => source.endIsCertain && source.end >= end)
+  return {
+    events,
+    lost,
+    tailUnknown,
+    warnings: [...sources.flatMap((source) => source.warnings), ...removals.warnings(), ...warnings],
+  }
 }
 
 async function copyRows(

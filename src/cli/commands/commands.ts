@@ -9,6 +9,7 @@ import { archive, deletion, fork, pin, rename, tag, unarchive, undelete, unpin }
 import { outbox } from './outbox.js'
 import { prune, purge, vacuum } from './purge.js'
 import { backup, replay, salvage } from './recover.js'
+import { remote } from './remote.js'
 import { offload, restore } from './restore.js'
 import { secrets } from './secrets.js'
 import { serve } from './serve.js'
@@ -55,6 +56,7 @@ export const COMMANDS: readonly Command[] = [
   backup,
   replay,
   salvage,
+  remote,
   outbox,
   serve,
 ]

@@ -1,11 +1,12 @@
 import { Argument, Option } from 'commander'
-import type { SourceSpec, SyncReport, Warning } from '../../index.js'
+import type { RemoteSyncReport, SourceSpec, SyncReport } from '../../index.js'
 import { invalidInput } from '../../model/journal-error.js'
 import { isService, whenReplaced } from '../../service/upgrades.js'
 import type { Command } from '../command.js'
 import { parseDuration, parseEach, parseText } from '../flags.js'
 import { describeCounts, describeSync, reportWarnings } from '../output/describe-sync.js'
 import { time } from '../output/wording.js'
+import { describeRemoteSync, reportRemoteWarnings } from './remote.js'
 
 export interface SourceFlags {
   discover?: boolean
@@ -88,8 +89,15 @@ export const watch: Command<SourceFlags & { rescan?: number }> = {
       total.events += report.events
     }
 
+    function onRemoteSync(report: RemoteSyncReport): void {
+      reportRemoteWarnings(output, report.warnings.filter(isNew))
+      if (report.pushed + report.pulled > 0 && !replaced)
+        output.status(`${time(new Date().toISOString())}  ${describeRemoteSync(report)}`)
+    }
+
     await invocation.untilStopped(
-      (signal) => journal.watch({ sources, discover: flags.discover, rescanMs: flags.rescan, signal, onSync }),
+      (signal) =>
+        journal.watch({ sources, discover: flags.discover, rescanMs: flags.rescan, signal, onSync, onRemoteSync }),
       replaced,
     )
     if (output.json) await output.document(total)
@@ -97,7 +105,7 @@ export const watch: Command<SourceFlags & { rescan?: number }> = {
 }
 
 /** Each rescan meets the same faults again, and once is enough to tell of them. */
-function firstTimeFilter(): (warning: Warning) => boolean {
+function firstTimeFilter(): (warning: object) => boolean {
   const told = new Set<string>()
   return (warning) => {
     if (told.size === MOST_REMEMBERED_WARNINGS) told.clear()

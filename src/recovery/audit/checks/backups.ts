@@ -2,6 +2,7 @@ import { existsSync } from 'node:fs'
 import { lostRanges, undeclared } from '../../../log/event-queries.js'
 import { isSystemError, toJournalError } from '../../../model/journal-error.js'
 import { backupSource } from '../../backup/backup-source.js'
+import { isRemote } from '../../places/is-remote.js'
 import { openPlace } from '../../places/open-place.js'
 import { isBucket } from '../../places/place.js'
 import { type Check, counted, type Finding, type Inspection, note, run, unsafe } from '../finding.js'
@@ -13,6 +14,8 @@ export const backups: Check = async function* (inspection) {
   try {
     if (!isBucket(path) && !existsSync(path))
       yield unsafe('backup_damaged', { path }, `There is no backup here. ${run('backup', path)}`)
+    else if (await isRemote(path, inspection.signal))
+      yield* (await import('../../../remote/audit.js')).auditRemote(inspection, path)
     else yield* verify(inspection, path)
   } catch (error) {
     const { code, message } = toJournalError(error)

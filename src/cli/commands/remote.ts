@@ -1,0 +1,86 @@
+import { Argument } from 'commander'
+import type { RemoteStatus, RemoteSyncReport, RemoteWarning } from '../../index.js'
+import { invalidInput } from '../../model/journal-error.js'
+import { type Command, EXIT, type ExitCode } from '../command.js'
+import { parseName } from '../flags.js'
+import type { Invocation } from '../invocation.js'
+import type { Output } from '../output/output.js'
+import { plural, time } from '../output/wording.js'
+
+const ACTIONS: Record<string, (invocation: Invocation, place: string) => Promise<ExitCode>> = {
+  async add(invocation, place) {
+    const { remote } = await invocation.open({ reconcile: false })
+    const status = await invocation.untilStopped((signal) => remote.add(place, { signal }))
+    await invocation.output.report(status, () => [
+      ...describeStatus(status),
+      `Nothing is sent or taken in yet. Run: session-journal remote sync`,
+    ])
+    return reportRemoteWarnings(invocation.output, status.warnings)
+  },
+
+  async remove(invocation) {
+    const { remote } = await invocation.openToChange()
+    const place = await remote.place()
+    await invocation.output.report(await remote.remove(), () => [
+      place === null ? 'There is no remote.' : `The journal no longer syncs with ${place}. What is there stays.`,
+    ])
+    return EXIT.done
+  },
+
+  async status(invocation) {
+    const { remote } = await invocation.open({ readOnly: true })
+    const status = await invocation.untilStopped((signal) => remote.status({ signal }))
+    await invocation.output.report(status, describeStatus)
+    return reportRemoteWarnings(invocation.output, status.warnings)
+  },
+
+  async sync(invocation) {
+    const { remote } = await invocation.openToChange()
+    const report = await invocation.work('Syncing', (work) => remote.sync(work))
+    await invocation.output.report(report, () => [describeRemoteSync(report)])
+    return reportRemoteWarnings(invocation.output, report.warnings)
+  },
+}
+
+export const remote: Command = {
+  name: 'remote',
+  summary: 'share one encrypted history between machines',
+  arguments: [
+    new Argument('<action>').choices(Object.keys(ACTIONS)),
+    new Argument('[place]', 'add: a folder, or s3://bucket/prefix').argParser(parseName),
+  ],
+  examples: [
+    ['remote add s3://my-bucket/sessions', 'on each machine, with the same key'],
+    ['remote sync', "send what is new, and take in the others'; `watch` does so as it goes"],
+    ['remote status', 'the machines, and what is not sent yet'],
+  ],
+
+  run(invocation, [action = '', place]) {
+    if (action === 'add' && place === undefined) throw invalidInput('Name the place: a folder, or s3://bucket/prefix.')
+    if (action !== 'add' && place !== undefined) throw invalidInput('A place goes with remote add.')
+    return (ACTIONS[action] as (typeof ACTIONS)[string])(invocation, place as string)
+  },
+}
+
+function describeStatus({ place, machines, behind, error }: RemoteStatus): string[] {
+  if (place === null) return ['There is no remote. Run: session-journal remote add <place>']
+  return [
+    `Remote: ${place}`,
+    ...machines.map(
+      ({ name, updatedAt, folder, isThis, hasNews }) =>
+        `  ${folder}  ${name}${isThis ? ' (this one)' : ''}: last wrote at ${time(updatedAt)} UTC${hasNews ? ', and has new events' : ''}`,
+    ),
+    behind > 0 ? `Not sent yet: ${plural(behind, 'event')}.` : "All of this machine's events are there.",
+    ...(error ? [`The last sync failed. ${error}`] : []),
+  ]
+}
+
+export function describeRemoteSync({ pushed, pulled }: RemoteSyncReport): string {
+  return `Sent ${plural(pushed, 'event')}, and took in ${plural(pulled, 'event')}.`
+}
+
+/** Waiting is what a synced drive makes one do, and needs no person. */
+export function reportRemoteWarnings(output: Output, warnings: readonly RemoteWarning[]): ExitCode {
+  for (const { message } of warnings) output.warn(message)
+  return warnings.some(({ kind }) => kind === 'refused') ? EXIT.needsPerson : EXIT.done
+}
