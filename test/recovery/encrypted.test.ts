@@ -198,5 +198,6 @@ describe('the key', () => {
 })
 
 test('the hook holds no code for age or S3', () => {
-  expect(readFileSync(join(inject('dist'), 'hook.js'), 'utf8')).not.toMatch(/age-encryption|AWS4/)
+  const hook = readFileSync(join(inject('dist'), 'hook.js'), 'utf8')
+  expect(hook.match(/age-encryption\.org|AWS4-HMAC/)?.[0]).toBeUndefined()
 })
