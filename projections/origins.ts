@@ -32,11 +32,12 @@ function foldOrigin({ rows }: Folding, { meta, position }: LogEvent): void {
 }
 
 /** For an event of the session's own stream. */
-export function moveHeads(rows: Rows, session: SessionRow, { meta, position }: LogEvent): void {
+export function moveHeads(rows: Rows, session: SessionRow, { type, meta, position }: LogEvent): void {
   const origin = meta?.origin
   if (origin) session.heads = [...(origin.beside ?? []), origin.hash]
   else if (session.heads?.length) session.heads = []
-  if (origin?.beside) requestMerge(rows, session.sessionId, position)
+  // A purge wins whatever the order.
+  if (origin?.beside && type !== 'session.purged') requestMerge(rows, session.sessionId, position)
 }
 
 /** The watermark stands until a `journal.merged` has put the session in order, so that a boot can finish the work. */

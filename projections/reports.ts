@@ -8,6 +8,9 @@ import type { CorePart, Folding } from './part.js'
  */
 export const reports: Table<Row & { position: number }> = { name: 'reports', columns: { position: 'integer' } }
 
+/** The key of the row which says that a pulled event has the charge for a report. */
+export const chargedKey = (report: string): string => `charged:${report}`
+
 export const reportsPart: CorePart = {
   name: 'reports',
   version: 1,
@@ -20,4 +23,6 @@ export const reportsPart: CorePart = {
 
 function foldReports({ rows }: Folding, { meta, position }: LogEvent): void {
   if (meta?.reports) for (const key of meta.reports) rows.put(reports, { sessionId: '', key, position })
+  if (meta?.origin && meta.charge?.report)
+    rows.put(reports, { sessionId: '', key: chargedKey(meta.charge.report), position })
 }

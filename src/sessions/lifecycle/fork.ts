@@ -21,7 +21,7 @@ import { checkSessionState, type SessionTarget, sessionExists, submit } from '..
 import { type SessionWrite, sessionWrite, WRITE_RULES, WriteGuard, type WriteOptions } from '../session-write.js'
 import { findMessage } from './edit-history.js'
 
-const REWRITES = ['session.rewound', 'session.cleared', 'session.compacted', 'session.switched']
+const REWRITES = ['session.rewound', 'session.cleared', 'session.compacted', 'session.switched', 'journal.merged']
 
 export interface ForkOptions extends WriteOptions {
   /** A new ULID by default. */
@@ -187,5 +187,5 @@ async function hasOldRows(log: LogReader, sessionId: string): Promise<boolean> {
 }
 
 async function wasRewritten(db: Database, sessionId: string, after: number): Promise<boolean> {
-  return (await positionsOf(db, { stream: sessionStream(sessionId), type: REWRITES, after }, 1)).length > 0
+  return (await positionsOf(db, { sessionId, type: REWRITES, after }, 1)).length > 0
 }

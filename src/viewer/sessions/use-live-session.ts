@@ -5,7 +5,7 @@ import { useListener } from '../use-listener.js'
 
 const GATHER_MS = 80
 const HISTORY_EDITS =
-  /^(session\.(rewound|cleared|switched|compacted|purged)|source\.opened|document\.changed|journal\.replaced)$/
+  /^(session\.(rewound|cleared|switched|compacted|purged)|source\.opened|document\.changed|journal\.(replaced|merged))$/
 const RUN_ENDINGS = /^run\.(finished|failed|cancelled|interrupted)$/
 
 /** What a run has written since its last whole message. */
