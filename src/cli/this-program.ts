@@ -7,9 +7,9 @@ import type { Program } from '../sources/hook/hook-command.js'
 /** How a hook or the service finds this command and its journal again. */
 export function thisProgram(target: string, user: 'A hook' | 'A service'): Program {
   if (target === ':memory:') throw invalidInput(`${user} needs a journal that lasts. Name a file or a database.`)
-  return {
-    node: process.execPath,
-    script: realpathSync(process.argv[1] as string),
-    journal: target.includes('://') ? withoutPassword(target) : resolve(target),
-  }
+  return { node: process.execPath, script: realpathSync(process.argv[1] as string), journal: lastingName(target) }
+}
+
+export function lastingName(target: string): string {
+  return target.includes('://') ? withoutPassword(target) : resolve(target)
 }

@@ -90,8 +90,8 @@ export async function uninstallService({ dryRun }: { dryRun?: boolean }): Promis
   return { path, changed: files.length > 0, managed: state !== undefined }
 }
 
-/** Gives this journal's service the credentials that it now needs, and no others. It restarts by itself. */
-export async function renewCredentials(
+/** Gives this journal's service the variables of a new connection, and takes back those of a former one. */
+export async function changeConnections(
   journal: string,
   target: string,
   before: Connections,
@@ -99,12 +99,23 @@ export async function renewCredentials(
 ): Promise<boolean> {
   const launch = installedLaunch()
   if (launch?.journal !== journal) return false
-  const former = credentialsFor(target, before, {})
-  const others = Object.entries(launch.environment).filter(([name]) => !(name in former))
-  const environment = { ...Object.fromEntries(others), ...credentialsFor(target, now, launch.environment) }
+  const [former, needed] = [credentialsFor(target, before, {}), credentialsFor(target, now, {})]
+  const kept = Object.entries(launch.environment).filter(([name]) => name in needed || !(name in former))
+  const added = Object.entries(needed).filter(([name]) => !(name in former))
+  const environment = Object.fromEntries([...kept, ...added])
   if (isDeepStrictEqual(environment, launch.environment)) return false
   await save(launcherFile({ ...launch, environment }))
+  const system = thisSystem()
+  if (isOurs(system) && (await system.state())?.running) await system.start()
   return true
+}
+
+/** Takes from this journal's service those of its credentials that this process lacks. */
+export function adoptCredentials(journal: string, target: string, connections: Connections): void {
+  const launch = installedLaunch()
+  if (launch?.journal !== journal) return
+  for (const [name, value] of Object.entries(credentialsFor(target, connections, launch.environment)))
+    if (value) process.env[name] = value
 }
 
 function essenceOf({ environment, ...program }: Launch): [Program, Environment] {

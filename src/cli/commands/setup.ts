@@ -10,7 +10,7 @@ import { type Command, EXIT, type ExitCode, worstOf } from '../command.js'
 import type { Invocation } from '../invocation.js'
 import { describeCounts, reportWarnings } from '../output/describe-sync.js'
 import { plural, time } from '../output/wording.js'
-import { thisProgram } from '../this-program.js'
+import { lastingName, thisProgram } from '../this-program.js'
 import { changeEach, describeChanges, warnOfPassword } from './hook.js'
 
 interface Flags {
@@ -139,6 +139,9 @@ export const status: Command = {
 
   async run(invocation) {
     const journal = await invocation.open({ readOnly: true, reconcile: false })
+    const { target } = invocation
+    const { adoptCredentials } = await import('../../service/service.js')
+    adoptCredentials(lastingName(target), target, await journal.connections())
     const report = await invocation.untilStopped((signal) => journal.status({ signal }))
     await invocation.output.report(report, describeStatus)
     return report.ok ? EXIT.done : EXIT.needsPerson
