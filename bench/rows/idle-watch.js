@@ -1,11 +1,10 @@
 import { equal } from 'node:assert/strict'
-import { spawn } from 'node:child_process'
+import { execFileSync, spawn } from 'node:child_process'
 import { once } from 'node:events'
 import { mkdirSync, readFileSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { fileURLToPath } from 'node:url'
-import { enterScratchHome } from '../../scripts/scratch-home.js'
 import { scratch } from '../scratch.js'
 
 const cli = fileURLToPath(new URL('../../dist/cli.cjs', import.meta.url))
@@ -26,16 +25,27 @@ function cpuMs(pid) {
 
 export async function* measure(transcripts) {
   if (process.platform !== 'linux') return
-  enterScratchHome(scratch())
+  yield* await Promise.all([idle(transcripts), idle(transcripts, scratch())])
+}
+
+async function idle(transcripts, remote) {
+  const env = { HOME: scratch() }
   for (let index = 0; index < SESSIONS; index++) {
     const sessionId = `00000000-0000-4000-8000-${String(index).padStart(12, '0')}`
-    const folder = join(process.env.CLAUDE_CONFIG_DIR, 'projects', `-bench-${index % PROJECTS}`)
+    const folder = join(env.HOME, '.claude', 'projects', `-bench-${index % PROJECTS}`)
     const record = transcripts.shortRecords[index % transcripts.shortRecords.length]
     mkdirSync(folder, { recursive: true })
     writeFileSync(join(folder, `${sessionId}.jsonl`), `${JSON.stringify({ ...record, sessionId })}\n`)
   }
 
-  const child = spawn(process.execPath, [cli, 'watch', '--discover'], { stdio: ['ignore', 'ignore', 'pipe'] })
+  for (const args of remote
+    ? [
+        ['key', 'create'],
+        ['remote', 'add', remote],
+      ]
+    : [])
+    execFileSync(process.execPath, [cli, ...args], { env, stdio: 'ignore' })
+  const child = spawn(process.execPath, [cli, 'watch', '--discover'], { env, stdio: ['ignore', 'ignore', 'pipe'] })
   const closed = once(child, 'close')
   try {
     await new Promise((resolve) => {
@@ -46,8 +56,8 @@ export async function* measure(transcripts) {
     const before = cpuMs(child.pid)
     await sleep(IDLE_MS)
     const spentMs = cpuMs(child.pid) - before
-    yield {
-      name: `an idle \`watch --discover\` over ${SESSIONS} files, time against 1% of a core`,
+    return {
+      name: `an idle \`watch --discover\` over ${SESSIONS} files${remote ? ', with a folder as its remote' : ''}, time against 1% of a core`,
       value: spentMs / (IDLE_MS / 100),
       atMost: 1,
       detail: `${spentMs} ms of CPU in ${IDLE_MS / 1000} s`,

@@ -1,8 +1,11 @@
 import type { Log } from '../log/log.js'
 import { checkOptions, is } from '../model/check.js'
-import { defined } from '../model/json.js'
+import { throwIfAborted, toJournalError } from '../model/journal-error.js'
+import { asObject, defined, tryParse } from '../model/json.js'
 import { inspectHooks, isJournal, whyUnrunnable } from '../recovery/audit/checks/hooks.js'
 import { counted, run } from '../recovery/audit/finding.js'
+import { remoteStatus } from '../remote/membership.js'
+import { findRemote } from '../remote/setting.js'
 import type { Sources } from '../sources/sources.js'
 import { type Coverage, coverageOf } from './agent-status.js'
 import { type Connections, environmentFor, FOR_FALLBACK } from './environment.js'
@@ -80,7 +83,7 @@ export async function status(watched: Watched, options: StatusOptions): Promise<
     }
     const service = await serviceStatus(watched, signal)
     const agents = (await coverageOf(log, sources, signal)).map((coverage) => agentStatus(coverage, hooks, service))
-    const remote = null as RemoteState | null
+    const remote = await remoteState(log, service, signal)
     return { ok: ![...agents, ...hooks, service, remote].some((part) => part?.error), agents, hooks, service, remote }
   })
 }
@@ -124,4 +127,38 @@ function whyOutdated({ journal, environment }: Launch, { sources, connections }:
     .filter(([name, value]) => value !== null && value !== environment[name] && !FOR_FALLBACK.includes(name))
     .map(([name]) => name)
   return names.length > 0 ? `it does not have this shell's ${names.join(', ')}` : undefined
+}
+
+/** A service that works has sent an event well within this time. */
+const SENDING_MS = 60_000
+const EVENTS_LOOKED_AT = 1000
+
+async function remoteState(log: Log, service: ServiceStatus, signal: AbortSignal): Promise<RemoteState | null> {
+  const setting = await findRemote(log.db)
+  if (!setting) return null
+  const [place, cure] = [setting.path, run('remote', 'sync')]
+  try {
+    const { machines, behind, error: failure, warnings } = await remoteStatus(log, signal)
+    let error = failure && `The last sync with the remote failed. ${failure}`
+    error ??= warnings.find(({ kind }) => kind !== 'waiting')?.message
+    if (behind > 0 && !(service.running && (await waitedMs(log, setting.position)) < SENDING_MS))
+      error ??= `The remote lacks ${counted(behind, 'event')} of this machine. ${cure}`
+    return { place, machines, behind, ...defined({ error }) }
+  } catch (error) {
+    throwIfAborted(signal)
+    return { place, machines: [], behind: null, error: `The remote fails. ${toJournalError(error).message}` }
+  }
+}
+
+/** The age of this machine's first event after a position. One that was pulled has another machine's time. */
+async function waitedMs({ db, engine }: Log, position: number): Promise<number> {
+  const rows = await db
+    .selectFrom('events')
+    .select(['recordedAt', 'meta'])
+    .where('position', '>', position)
+    .orderBy('position')
+    .limit(EVENTS_LOOKED_AT)
+    .execute()
+  const own = rows.find(({ meta }) => !asObject(meta && tryParse(meta)).origin)
+  return (await engine.now()) - Number(own?.recordedAt ?? 0)
 }

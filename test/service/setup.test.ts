@@ -2,6 +2,7 @@ import { spawn } from 'node:child_process'
 import { once } from 'node:events'
 import { appendFileSync, existsSync, mkdirSync, readFileSync, rmSync, utimesSync } from 'node:fs'
 import { join } from 'node:path'
+import { generateX25519Identity } from 'age-encryption'
 import { expect, onTestFinished, test, vi } from 'vitest'
 import { enterScratchHome } from '../../scripts/scratch-home.js'
 import { AGENTS } from '../../src/agents/agents.js'
@@ -11,6 +12,7 @@ import { SESSION, transcriptPath, turns } from '../support/claude-code.js'
 import { runCli } from '../support/cli.js'
 import { engines, open } from '../support/engines.js'
 import { asks, chatPath } from '../support/qwen-code.js'
+import { describeS3 } from '../support/s3.js'
 import { jsonl, scratch, tree, write } from '../support/scratch.js'
 import { standInManagers } from '../support/service.js'
 import { soakTest } from '../support/soak.js'
@@ -151,3 +153,50 @@ soakTest('the service journals with no variable of its own, and ends when it is 
   appendFileSync(launcherPath(), '\n')
   expect(await ended).toEqual([0, null])
 })
+
+test('status tells of a remote that is behind or fails', async () => {
+  const { managers, target, cli } = machine()
+  vi.stubEnv('SESSION_JOURNAL_KEY', await generateX25519Identity())
+  await cli('setup')
+  const [journal, place] = [await open(target, { reconcile: false }), scratch()]
+  await journal.remote.add(place)
+  const remote = async () => (await journal.status()).remote
+  expect((await journal.status()).service.error).toContain("this shell's SESSION_JOURNAL_KEY")
+  expect(await remote()).toEqual({ place, machines: expect.any(Array), behind: expect.toSatisfy((count) => count > 0) })
+
+  const now = vi.spyOn(Date, 'now').mockReturnValue(Date.now() + 120_000)
+  expect((await remote().finally(() => now.mockRestore())).error).toContain('The remote lacks')
+  managers.lose('running')
+  expect((await remote()).error).toContain('The remote lacks')
+  await journal.remote.sync()
+  expect(await remote()).toEqual({ place, machines: [expect.any(Object)], behind: 0 })
+  rmSync(place, { recursive: true })
+  expect((await remote()).error).toMatch(/^The remote (fails|lacks)/)
+})
+
+describeS3(
+  (server) => {
+    test('a service gets the credentials of a later remote or sink, sends with them, and gives them up', async () => {
+      const place = await server.place()
+      const login = Object.entries(process.env).filter(([name]) => /^AWS_|^SESSION_JOURNAL_KEY$/.test(name))
+      const { target, cli, json } = machine()
+      for (const [name, value] of [...login, ['SINK', 'of the sink']]) vi.stubEnv(name, value)
+      const kept = () => readFileSync(launcherPath(), 'utf8')
+      await cli('setup')
+      expect(kept()).not.toContain('AWS_')
+      await cli('remote', 'add', place)
+      for (const [name] of login) vi.stubEnv(name, undefined)
+      await cli('outbox', 'add', 'a', '--webhook', Object.fromEntries(login).AWS_ENDPOINT_URL, '--token-env', 'SINK')
+      expect(kept()).toContain('of the sink')
+      await cli('outbox', 'remove', 'a')
+      expect(kept()).not.toContain('of the sink')
+
+      const child = spawn('/bin/sh', [launcherPath(), 'watch', '--journal', target], { env: {}, stdio: 'ignore' })
+      onTestFinished(() => void child.kill('SIGKILL'))
+      await expect.poll(() => json('status'), SOON).toMatchObject({ status: 0, remote: { place, behind: 0 } })
+      await cli('remote', 'remove')
+      expect(kept()).not.toMatch(/AWS_|SESSION_JOURNAL_KEY/)
+    })
+  },
+  ['rclone'],
+)

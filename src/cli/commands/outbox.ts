@@ -6,6 +6,7 @@ import { type Command, EXIT } from '../command.js'
 import { parseDuration, parseEach, parseInteger, parsePair, parseText } from '../flags.js'
 import type { Invocation } from '../invocation.js'
 import { plural, time } from '../output/wording.js'
+import { tellingService } from '../telling-service.js'
 
 const option = <T>(flags: string, purpose: string, parse: (text: string, earlier: T) => T): Option =>
   new Option(flags, `add: ${purpose}`).argParser(parse)
@@ -55,13 +56,13 @@ function required(name: string | undefined): string {
 
 const ACTIONS: Record<string, Action> = {
   async add(invocation, name, flags) {
-    const { outbox } = await invocation.open({ reconcile: false })
-    return [await outbox.add(required(name), sinkOptionsOf(flags))]
+    const journal = await invocation.open({ reconcile: false })
+    return [await tellingService(invocation, journal, () => journal.outbox.add(required(name), sinkOptionsOf(flags)))]
   },
   async remove(invocation, name) {
-    const { outbox } = await invocation.openToChange()
-    await outbox.remove(required(name))
-    return outbox.status()
+    const journal = await invocation.openToChange()
+    await tellingService(invocation, journal, () => journal.outbox.remove(required(name)))
+    return journal.outbox.status()
   },
   status: async (invocation, name) => (await invocation.open({ readOnly: true })).outbox.status(name),
   async drain(invocation, name, { dryRun }) {

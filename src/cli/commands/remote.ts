@@ -6,11 +6,14 @@ import { parseName } from '../flags.js'
 import type { Invocation } from '../invocation.js'
 import type { Output } from '../output/output.js'
 import { plural, time } from '../output/wording.js'
+import { tellingService } from '../telling-service.js'
 
 const ACTIONS: Record<string, (invocation: Invocation, place: string) => Promise<ExitCode>> = {
   async add(invocation, place) {
-    const { remote } = await invocation.open({ reconcile: false })
-    const status = await invocation.untilStopped((signal) => remote.add(place, { signal }))
+    const journal = await invocation.open({ reconcile: false })
+    const status = await tellingService(invocation, journal, () =>
+      invocation.untilStopped((signal) => journal.remote.add(place, { signal })),
+    )
     await invocation.output.report(status, () => [
       ...describeStatus(status),
       `Nothing is sent or taken in yet. Run: session-journal remote sync`,
@@ -19,9 +22,9 @@ const ACTIONS: Record<string, (invocation: Invocation, place: string) => Promise
   },
 
   async remove(invocation) {
-    const { remote } = await invocation.openToChange()
-    const place = await remote.place()
-    await invocation.output.report(await remote.remove(), () => [
+    const journal = await invocation.openToChange()
+    const place = await journal.remote.place()
+    await invocation.output.report(await tellingService(invocation, journal, () => journal.remote.remove()), () => [
       place === null ? 'There is no remote.' : `The journal no longer syncs with ${place}. What is there stays.`,
     ])
     return EXIT.done
