@@ -40,6 +40,8 @@ const ROWS = [
   'secrets',
   'cache-memory',
   'peak-memory',
+  'remote-traffic',
+  'remote-memory',
   'langgraph',
 ]
 const CHARTED = 'append-peers'
