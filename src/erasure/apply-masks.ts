@@ -7,23 +7,30 @@ import { eventAt, eventsAt, lostRanges, scanEvents, undeclared } from '../log/ev
 import { bodyOf, type LoadedRow, unpack } from '../log/event-row.js'
 import type { Log } from '../log/log.js'
 import { decodeMedia } from '../log/media-payload.js'
+import { localPositionOf } from '../log/origins.js'
 import { versionsOf } from '../log/projection-mark.js'
-import { LAST_REPLACEMENT, replacementOf, replacementPosition, replacementStream } from '../log/replacements.js'
+import {
+  LAST_REPLACEMENT,
+  pinsBeyond,
+  planStream,
+  replacementOf,
+  replacementPosition,
+  replacementStream,
+  targetOf,
+} from '../log/replacements.js'
 import { yieldWhenDue } from '../log/yield-when-due.js'
 import { ensure } from '../model/ensure.js'
-import type { Draft, LogEvent } from '../model/event.js'
-import { digestOf, ownStream } from '../model/ids.js'
+import type { Draft } from '../model/event.js'
 import { codeOf, throwIfAborted } from '../model/journal-error.js'
 import { MIB } from '../model/limits.js'
-import type { Mask, Span } from '../model/mask.js'
+import type { Mask, PlannedMask, Span } from '../model/mask.js'
 import { finishPurges } from '../sessions/lifecycle/purge.js'
 import { requestVacuum, vacuumIfDue } from '../sessions/lifecycle/vacuum.js'
+import { shifted } from './find-text.js'
 import { forgetMasked, type Masked } from './forget-masked.js'
 
 const BATCH_EVENTS = 200
 const BATCH_BYTES = 8 * MIB
-
-type PlannedMask = LogEvent<'journal.erasure_planned'>['body']['masks'][number]
 
 export interface Applied {
   /** Whether the bytes are gone from the disk too. */
@@ -53,26 +60,55 @@ export async function planErasure(log: Log, masks: readonly Mask[], signal: Abor
     const row = await eventAt(log.db, position)
     await yieldWhenDue()
     if (!replacementOf(row, spans, log.formats)) continue
-    planned.set(position, { position, hash: row.hash, spans, everywhere })
-    for await (const { position, hash } of sharersOfMasked(log, row, spans))
-      if (!planned.has(position)) planned.set(position, { position, hash, spans: [] })
+    planned.set(position, { ...targetOf(row), spans, everywhere, parts: partsOf(row) })
+    for await (const sharer of sharersOfMasked(log, row, spans))
+      if (!planned.has(sharer.position)) planned.set(sharer.position, { ...targetOf(sharer), spans: [] })
   }
   if (planned.size === 0) return
-  // Newest first, so that a record is pinned before the media that it refers to is masked.
   const plan: Draft = {
-    // A tenant sees its own plans, and no count of another's.
-    stream: ownStream('journal', log.tenant === undefined ? 'erasures' : `erasures/${digestOf(log.tenant)}`),
+    stream: planStream(log.tenant),
     type: 'journal.erasure_planned',
-    ...bodyOf({ masks: [...planned.values()].sort((a, b) => b.position - a.position) }),
+    ...bodyOf({ masks: newestFirst([...planned.values()]) }),
   }
   await log.submit({ bytes: plan.payload.size, decide: (commit) => commit.emit(plan) })
 }
 
+/** So that a record is pinned before the media that it refers to is masked. */
+function newestFirst(masks: PlannedMask[]): PlannedMask[] {
+  return masks.sort((a, b) => b.position - a.position)
+}
+
+function partsOf(row: LoadedRow): PlannedMask['parts'] {
+  if (!row.media) return undefined
+  const bytes = unpack(row)
+  return [bytes.indexOf('\n') + 1, bytes.length - decodeMedia(bytes).json.length]
+}
+
+/** The masks of another machine's plan, as they fall on this log. An event that was purged or passed over gets none. */
+async function masksHere(log: Log, masks: readonly PlannedMask[], { damage }: Outcome): Promise<PlannedMask[]> {
+  const found: PlannedMask[] = []
+  async function find(mask: PlannedMask): Promise<void> {
+    const position = await localPositionOf(log.db, mask.origin ?? mask)
+    const row = position === undefined ? undefined : await eventAt(log.db, position)
+    if (!row || row.codec === 'erased' || row.media === 'erased' || row.type.startsWith('journal.')) return
+    const [here = [0, 0], there = here] = [partsOf(row), mask.parts]
+    const spans = mask.spans.flatMap((span) => {
+      const part = span[0] < there[1] ? 0 : 1
+      return shifted([span], here[part] - there[part])
+    })
+    found.push({ ...mask, ...targetOf(row), spans })
+    for await (const sharer of sharersOfMasked(log, row, spans)) found.push({ ...targetOf(sharer), spans: [] })
+  }
+  for (const mask of masks) {
+    await find(mask).catch((error) => noteLasting(error, damage))
+    await yieldWhenDue()
+  }
+  return newestFirst(found)
+}
+
 /** The later slices that refer to a media value which these spans mask in its carrier. */
 async function* sharersOfMasked(log: Log, carrier: LoadedRow, spans: readonly Span[]): AsyncGenerator<LoadedRow> {
-  if (!carrier.media) return
-  const bytes = unpack(carrier)
-  const valuesEnd = bytes.length - decodeMedia(bytes).json.length
+  const [, valuesEnd = 0] = partsOf(carrier) ?? []
   if (spans.every(([start]) => start >= valuesEnd)) return
   const later = { stream: carrier.owner ?? carrier.stream, type: 'messages.appended', after: carrier.position }
   for await (const row of scanEvents(log.db, later)) {
@@ -81,22 +117,9 @@ async function* sharersOfMasked(log: Log, carrier: LoadedRow, spans: readonly Sp
   }
 }
 
-/**
- * Carries out every plan that has a watermark. Each step is safe to repeat, and to take in two processes at once. Says
- * whether all bytes are gone. Damage is thrown last, when all else has lost the text.
- */
+/** Carries out the plans, and says whether all bytes are gone. Damage is thrown last, when all else has lost the text. */
 export async function finishErasures(log: Log, signal: AbortSignal, { isAwaited = true } = {}): Promise<boolean> {
-  const pending = await listWatermarks(log.db, 'erasure')
-  const damage: unknown[] = []
-  if (pending.length > 0) {
-    const masked: Masked[] = []
-    for (const { position } of pending) {
-      const [plan] = (await eventsAt(log, [position]).catch((error) => noteLasting(error, damage))) ?? []
-      if (plan?.type === 'journal.erasure_planned') await carryOut(log, plan.body.masks, { masked, damage }, signal)
-    }
-    damage.push(...(await forgetMasked(log, masked, signal)))
-    await requestVacuum(log, pending)
-  }
+  const damage = await carryOutPlans(log, signal)
   // A session that has a tombstone gets no replacement, so its text goes with its purge.
   const hasPurges = (await listWatermarks(log.db, 'purge')).length > 0
   const done = hasPurges && isAwaited ? await finishPurges(log, signal) : await vacuumIfDue(log, { isAwaited })
@@ -104,8 +127,27 @@ export async function finishErasures(log: Log, signal: AbortSignal, { isAwaited 
   return done
 }
 
+/**
+ * Takes every plan that has a watermark as far as its vacuum. Each step is safe to repeat, and to take in two processes
+ * at once. Gives the damage that was in the way.
+ */
+export async function carryOutPlans(log: Log, signal: AbortSignal): Promise<unknown[]> {
+  const pending = await listWatermarks(log.db, 'erasure')
+  if (pending.length === 0) return []
+  const outcome: Outcome = { masked: [], damage: [] }
+  for (const { position } of pending) {
+    const [plan] = (await eventsAt(log, [position]).catch((error) => noteLasting(error, outcome.damage))) ?? []
+    if (plan?.type !== 'journal.erasure_planned') continue
+    const { masks } = plan.body
+    await carryOut(log, plan.meta?.origin ? await masksHere(log, masks, outcome) : masks, outcome, signal)
+  }
+  const damage = [...outcome.damage, ...(await forgetMasked(log, outcome.masked, signal))]
+  await requestVacuum(log, pending)
+  return damage
+}
+
 /** A fault that every boot would meet again must not keep the rest of the text in the journal. */
-function noteLasting(error: unknown, damage: unknown[]): undefined {
+export function noteLasting(error: unknown, damage: unknown[]): undefined {
   if (codeOf(error) !== 'journal_corrupt' && codeOf(error) !== 'invalid_input') throw error
   damage.push(error)
 }
@@ -154,7 +196,8 @@ async function prepare(log: Log, mask: PlannedMask, { masked }: Outcome): Promis
   })
   // A recovery may have lost the event, or given its position to another.
   if (row?.hash !== hash || row.codec === 'erased') return undefined
-  const draft = replacementOf(row, spans, log.formats, mask.everywhere)
+  const pins = mask.pins && (await pinsBeyond(log.db, position, mask.pins))
+  const draft = replacementOf(row, spans, log.formats, { everywhere: mask.everywhere, pins })
   const { stream, owner, type, size } = row
   masked.push({ position, stream, owner, type, size })
   return draft && { mask, draft, holder: (row.replacement as LoadedRow | undefined)?.position ?? position }

@@ -1,3 +1,4 @@
+import { ensure } from '../model/ensure.js'
 import { sessionStream } from '../model/ids.js'
 import type { Pins, ReplacementHeader } from '../model/mask.js'
 import { preparedQuery } from '../model/prepared-query.js'
@@ -28,6 +29,12 @@ async function replacementsOf(db: Database, sessionId: string, stream: string): 
   return found
 }
 
+interface PiecePlace {
+  position: number
+  offset: number
+  length: number
+}
+
 /** The lines and strings that erasures have masked in one session's files and documents. */
 export class MaskedPieces {
   /** How many there were. */
@@ -37,6 +44,7 @@ export class MaskedPieces {
   readonly #stream: string
   readonly #lengths = new Set<number>()
   readonly #byDigest = new Map<string, { position: number; offset: number; everywhere: boolean }>()
+  readonly #places = new Map<string, PiecePlace[]>()
   readonly #aliases = new Map<string, string>()
   #longestBytes = 0
   #last: { position: number; bytes: Buffer } | undefined
@@ -54,8 +62,12 @@ export class MaskedPieces {
     for (const { header } of replacements) {
       const { position, pieces = [], aliases = {} }: ReplacementHeader = JSON.parse(header as string)
       for (const [alias, key] of Object.entries(aliases)) this.#aliases.set(alias, key)
+      // The strings of a line follow it.
+      let lineEnd = 0
       for (const [offset, length, digest, everywhere = false] of pieces) {
         this.#lengths.add(length)
+        if (offset >= lineEnd) ensure(this.#places, digest, () => []).push({ position, offset, length })
+        lineEnd = Math.max(lineEnd, offset + length)
         this.#longestBytes = Math.max(this.#longestBytes, length)
         if (!this.#byDigest.get(digest)?.everywhere) this.#byDigest.set(digest, { position, offset, everywhere })
       }
@@ -64,6 +76,11 @@ export class MaskedPieces {
 
   get longestBytes(): number {
     return this.#longestBytes
+  }
+
+  /** The places of each line that was masked in more than one event. */
+  twins(): PiecePlace[][] {
+    return [...this.#places.values()].filter((places) => new Set(places.map(({ position }) => position)).size > 1)
   }
 
   /** By their index, the keys that masked records had before the erasure, if any had another. */

@@ -16,7 +16,10 @@ export function originOf(row: Pick<EventRow, 'journalId' | 'position' | 'hash' |
 }
 
 /** Where this journal has an event, pulled or as its own. */
-export async function localPositionOf(db: Database, { position, hash }: EventRef): Promise<number | undefined> {
+export async function localPositionOf(
+  db: Database,
+  { position, hash }: Omit<EventRef, 'journalId'>,
+): Promise<number | undefined> {
   const whole = withoutViews(db)
   const pulled = whole.selectFrom('origins').select('position').where('sessionId', '=', '').where('key', '=', hash)
   const own = whole.selectFrom('events').select('position').where('position', '=', position).where('hash', '=', hash)

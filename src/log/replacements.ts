@@ -5,7 +5,7 @@ import type { Draft, LogEvent } from '../model/event.js'
 import { canonicalJson, digestOf, ownStream } from '../model/ids.js'
 import { invalidInput } from '../model/journal-error.js'
 import { defined } from '../model/json.js'
-import type { Pins, ReplacementHeader, Span } from '../model/mask.js'
+import type { Pins, PlannedMask, ReplacementHeader, Span, Target } from '../model/mask.js'
 import type { PackedPayload } from '../model/payload.js'
 import type { Database } from '../model/projection.js'
 import type { Formats } from '../model/reading.js'
@@ -22,6 +22,7 @@ import {
   unpack,
 } from './event-row.js'
 import { decodeMedia } from './media-payload.js'
+import { pulledOrigin } from './origins.js'
 import { piecesMasked } from './pieces.js'
 import { withoutViews } from './views.js'
 
@@ -36,6 +37,11 @@ export const LAST_REPLACEMENT = 'replaced'
 /** It has each replacement of one event. The newest counts. */
 export function replacementStream(position: number): string {
   return ownStream('replaced', String(position))
+}
+
+/** A tenant sees its own plans, and no count of another's. */
+export function planStream(tenant: string | undefined): string {
+  return ownStream('journal', tenant === undefined ? 'erasures' : `erasures/${digestOf(tenant)}`)
 }
 
 /** Whether anything was ever erased. It reads one entry of an index. */
@@ -92,15 +98,49 @@ export function maskBytes(bytes: Buffer, spans: readonly Span[]): Buffer {
   return masked
 }
 
+export function targetOf(row: Envelope): Target {
+  const origin = pulledOrigin(row)
+  const { position, hash } = row
+  return defined({ position, hash, origin: origin && { position: origin.position, hash: origin.hash } })
+}
+
+/** Those of the pins that no replacement of an event has yet. Nothing if there are none. */
+export async function pinsBeyond(db: Database, position: number, pins: Pins): Promise<Pins | undefined> {
+  const stored = withoutViews(db)
+    .selectFrom('events')
+    .select('header')
+    .where('stream', '=', replacementStream(position))
+  const known = (await stored.execute()).reduce<Pins>(
+    (all, { header }) => joinPins(all, JSON.parse(header as string)),
+    {},
+  )
+  return isDeepStrictEqual(joinPins(known, pins), known) ? undefined : pins
+}
+
+/** Where both have a key for one record, the first counts. */
+function joinPins(first: Pins, second: Pins): Pins {
+  const digests = { ...first.digests }
+  for (const [index, more] of Object.entries(second.digests ?? {}))
+    digests[Number(index)] = [...new Set([...(digests[Number(index)] ?? []), ...more])]
+  const pieces = new Map([...(first.pieces ?? []), ...(second.pieces ?? [])].map((piece) => [piece.join(), piece]))
+  const unlessEmpty = <T extends object>(value: T): T | undefined => (Object.keys(value).length > 0 ? value : undefined)
+  return defined({
+    keys: unlessEmpty({ ...second.keys, ...first.keys }),
+    aliases: unlessEmpty({ ...second.aliases, ...first.aliases }),
+    digests: unlessEmpty(digests),
+    ownRoute: first.ownRoute ?? second.ownRoute,
+    pieces: unlessEmpty([...pieces.values()]),
+  })
+}
+
 export function replacementDraft(original: Envelope, payload: PackedPayload, pins: Pins = {}): Draft {
-  const { position, hash = '', sessionId, meta } = openEnvelope(original)
+  const { position, sessionId, meta } = openEnvelope(original)
   return {
     stream: replacementStream(position),
     sessionId,
     type: REPLACED,
     header: defined({
-      position,
-      hash,
+      ...targetOf(original),
       keys: pins.keys,
       aliases: pins.aliases,
       digests: pins.digests,
@@ -120,7 +160,7 @@ export function replacementOf(
   row: LoadedRow,
   spans: readonly Span[],
   formats: Formats,
-  everywhere?: true,
+  { everywhere, pins: given }: Pick<PlannedMask, 'everywhere' | 'pins'> = {},
 ): Draft | undefined {
   if (row.codec === 'erased' || row.media === 'erased') return undefined
   const refusal = (why: string): Error =>
@@ -129,6 +169,8 @@ export function replacementOf(
   const bytes = unpack(row)
   if (spans.some(([start, end]) => !(start >= 0 && start <= end && end <= bytes.length)))
     throw refusal('it is shorter than the mask')
+  if (given?.pieces?.some(([offset, length]) => offset + length > bytes.length))
+    throw refusal('it is shorter than a line that was masked in it')
   const masked = maskBytes(bytes, spans)
   if (spans.length > 0 && masked.equals(bytes)) return undefined
 
@@ -145,8 +187,8 @@ export function replacementOf(
   const pins = pinsOf(before, after)
   const pieces = piecesMasked(row, bytes, masked, everywhere)
   if (pieces.length > 0) pins.pieces = [...(pins.pieces ?? []), ...pieces]
-  if (spans.length === 0 && isDeepStrictEqual(pins, before.replacement?.header ?? {})) return undefined
-  return replacementDraft(row, maskedPayload(masked, isOfFile), pins)
+  if (!given && spans.length === 0 && isDeepStrictEqual(pins, before.replacement?.header ?? {})) return undefined
+  return replacementDraft(row, maskedPayload(masked, isOfFile), given ? joinPins(pins, given) : pins)
 }
 
 /** The row as it would be read with these bytes and no pins. Its media keeps the values from before. */

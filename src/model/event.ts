@@ -1,6 +1,6 @@
 import type { DocumentChange, DocumentHeader } from './document.js'
 import type { JsonObject } from './json.js'
-import type { Mask, Pins, ReplacementHeader } from './mask.js'
+import type { Pins, PlannedMask, ReplacementHeader } from './mask.js'
 import type { MessagePointer, MessageState, Role, Usage } from './message.js'
 import type { Payload, SharedText } from './payload.js'
 import type { ApiCall, DecodedSlice, ReaderState } from './reading.js'
@@ -308,7 +308,7 @@ interface EventTypes {
   /** Stands for a pulled event that was not stored. */
   'journal.passed': { header?: undefined }
   /** All that one erasure masks, and none of the text. Any process can finish it from this. */
-  'journal.erasure_planned': { body: { masks: (Mask & { hash: string })[] } }
+  'journal.erasure_planned': { body: { masks: PlannedMask[] } }
   /** Its payload is read in place of the original's. */
   'journal.replaced': { header: ReplacementHeader }
   /** Any type of an application's own. */

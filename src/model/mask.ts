@@ -37,8 +37,21 @@ export interface Pins {
   pieces?: MaskedPiece[]
 }
 
-/** Of `journal.replaced`. It names the original, also when it replaces a replacement. */
-export interface ReplacementHeader extends Pins {
+/** Names an event in the log that has this. */
+export interface Target {
   position: number
   hash: string
+  /** If it was pulled, where its writer has it. Other machines know it by this. */
+  origin?: { position: number; hash: string }
 }
+
+/** In `journal.erasure_planned`. */
+export interface PlannedMask extends Mask, Target {
+  /** If the payload has media, where its values and its JSON begin. That differs between machines. */
+  parts?: [values: number, json: number]
+  /** Those of another machine's replacement. This one may never have had the text to derive them from. */
+  pins?: Pins
+}
+
+/** Of `journal.replaced`. It names the original, also when it replaces a replacement. */
+export interface ReplacementHeader extends Pins, Target {}

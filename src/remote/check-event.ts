@@ -5,6 +5,7 @@ import { FINGERPRINT } from '../model/document.js'
 import { type EventType, isOwnType, type Meta } from '../model/event.js'
 import { ownStream, sessionOfStream, storable } from '../model/ids.js'
 import { isObject } from '../model/json.js'
+import type { Pins } from '../model/mask.js'
 import { NO_USAGE } from '../model/message.js'
 import { TITLE_SOURCES } from '../model/reading.js'
 import { RELATIONS } from '../model/session-info.js'
@@ -160,6 +161,22 @@ const documentChange = shape(
 const chunk = shape({}, { text: is.string })
 const runEnd = shape({}, { error: is.string, call: shape({ usage }, { model: is.string }) })
 
+const TARGET = { position: count, hash }
+const PIN_RULES = {
+  keys: recordOf(key),
+  aliases: recordOf(key),
+  digests: recordOf(listOf(key)),
+  ownRoute: exactly(true),
+  pieces: listOf(tupleOf(count, count, key, either(exactly(true), absent))),
+} satisfies Record<keyof Pins, Rule>
+const pins = shape({}, PIN_RULES)
+/** The longest is a group of base64. */
+const fill: Rule = (value) => (typeof value === 'string' && /^[\0 *+/=\w]{1,4}$/.test(value) ? undefined : 'a mask')
+const mask = shape(
+  { ...TARGET, spans: listOf(tupleOf(count, count, either(fill, absent))) },
+  { origin: shape(TARGET), everywhere: exactly(true), parts: tupleOf(count, count), pins },
+)
+
 /** Says whether an event may be in a stream, and have an owner or none. */
 type Home = (envelope: OpenedEnvelope) => boolean
 
@@ -236,8 +253,11 @@ const SHAPES: Record<Exclude<EventType, LocalType | 'erased'>, Shape> = {
   'journal.charged': [under('charges/'), header({ sessionId: name })],
   'journal.passed': [under('passed'), absent],
   'journal.places_pinned': [under('places/'), header({ places: recordOf(address) })],
-  'journal.erasure_planned': [under('erasures'), absent, shape({ masks: listOf(shape({ position: count, hash })) })],
-  'journal.replaced': [({ stream }) => stream.startsWith(ownStream('replaced', '')), header({ position: count, hash })],
+  'journal.erasure_planned': [under('erasures'), absent, shape({ masks: listOf(mask) })],
+  'journal.replaced': [
+    ({ stream }) => stream.startsWith(ownStream('replaced', '')),
+    shape(TARGET, { origin: shape(TARGET), ...PIN_RULES }),
+  ],
   custom: [inSession, absent],
 }
 
@@ -270,6 +290,11 @@ export function checkEnvelope(row: EventRow, envelope: OpenedEnvelope): Meta {
   check('Its meta', meta, shape({}, META_RULES))
   if (type === 'journal.charged') check('Its charge', meta.charge, META_RULES.charge)
   return Object.fromEntries(Object.entries(meta).filter(([field]) => Object.hasOwn(META_RULES, field)))
+}
+
+export function checkPins(header: unknown): Pins {
+  check("Its replacement's header", header, pins)
+  return header as Pins
 }
 
 export function checkBody({ type, sessionId }: OpenedEnvelope, body: unknown): void {

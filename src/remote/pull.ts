@@ -17,6 +17,7 @@ import {
   warningOf,
 } from './machines.js'
 import { BackupReader, Diverged } from './read-backup.js'
+import { finishRemovals } from './removals.js'
 import { type Point, START } from './setting.js'
 import { takeIn, takenUpTo } from './take-in.js'
 
@@ -74,7 +75,8 @@ export async function pull(log: Log, others: readonly Machine[], options: PullOp
     if (!options.passesOverMissing) break
     open[0]?.passOverAwaited()
   }
-  for (const message of await finishMerges(log, options.signal)) result.warnings.push({ kind: 'refused', message })
+  const problems = [...(await finishMerges(log, options.signal)), ...(await finishRemovals(log, options.signal))]
+  for (const message of problems) result.warnings.push({ kind: 'refused', message })
   return result
 }
 

@@ -7,16 +7,27 @@ import { listWatermarks, watermarks } from '../../projections/watermarks.js'
 import { tooNew } from '../engines/engine.js'
 import type { Commit } from '../log/commit.js'
 import { scanEnvelopes } from '../log/event-queries.js'
-import { type LoadedRow, NO_PAYLOAD, type OpenedEnvelope, openEnvelope, rowHash, unpack } from '../log/event-row.js'
+import {
+  bodyOf,
+  type LoadedRow,
+  NO_PAYLOAD,
+  type OpenedEnvelope,
+  openEnvelope,
+  rowHash,
+  unpack,
+} from '../log/event-row.js'
 import type { LogWriter } from '../log/log.js'
 import { parentsOf } from '../log/merge-order.js'
 import { localPositionOf, originOf, pulledOrigin } from '../log/origins.js'
+import { pinsBeyond, planStream, REPLACED } from '../log/replacements.js'
 import type { Charge, Draft, EventRef, HeaderOf, Meta, Origin, RecordAddress, SliceHeader } from '../model/event.js'
 import { digestOf, keyFor, ownStream, sessionOfStream } from '../model/ids.js'
 import { codeOf, invalidInput, JournalError, messageOf } from '../model/journal-error.js'
 import { defined, isObject } from '../model/json.js'
+import type { ReplacementHeader } from '../model/mask.js'
 import type { Database } from '../model/projection.js'
-import { checkBody, checkEnvelope, isLocalType } from './check-event.js'
+import { forgetSession } from '../sessions/lifecycle/tombstones.js'
+import { checkBody, checkEnvelope, checkPins, isLocalType } from './check-event.js'
 import { type Carriers, contentHere } from './pulled-content.js'
 
 /** Another journal's log, or a backup of it. */
@@ -171,20 +182,55 @@ async function draftOf(commit: Commit, arrival: Arrival, carriers: Carriers): Pr
   if (session && session.tenant !== (arrival.meta.tenant ?? null))
     throw invalidInput(`The session "${sessionId}" has another tenant here.`)
   if (!bytes || session?.status === 'purged') return undefined
-  if (type === 'journal.erasure_planned' || type === 'journal.replaced' || type === 'journal.passed') return undefined
+  if (type === 'journal.passed') return undefined
+  if (type === REPLACED) return planOfPins(commit, arrival)
   // Only a copy of this journal can have written to a run that is open here.
   if (type.startsWith('run.') && (await commit.rows.get(runs, sessionId as string, runIdOf(stream)))?.open)
     return undefined
 
   const meta = await metaHere(commit, arrival)
   if (type === 'journal.charged' && !meta.charge) return undefined
-  const { payload, event } = await contentHere(commit, { row, bytes, sessionId, meta }, carriers)
+  const { payload, event } = await contentHere(commit, { row: withPinnedKeys(row), bytes, sessionId, meta }, carriers)
   const { storedType, body, decoded, carried } = event
   checkBody(envelope, body)
   if (decoded?.entries.some(({ record }) => !isObject(record))) throw invalidInput('A record is no object.')
   const header = type === 'journal.places_pinned' ? await pinsHere(commit, arrival) : event.header
+  if (type === 'session.purged') await forgetSession(commit, sessionId as string)
   const content = { type: event.type, storedType, header, body, decoded, payload, carried }
   return { stream, sessionId, slice, recordedAt, meta, ...content } as Draft
+}
+
+/**
+ * The plan that came before a replacement makes its masks here. But an event that arrived masked has no text to derive
+ * the pins from, so those that are new become a plan of their own.
+ */
+async function planOfPins(commit: Commit, { envelope, meta: { tenant }, origin }: Arrival): Promise<Draft | undefined> {
+  const {
+    position,
+    hash,
+    origin: first,
+    keys,
+    aliases,
+    digests,
+    ownRoute,
+    pieces,
+  } = envelope.header as ReplacementHeader
+  const pins = defined({ keys, aliases, digests, ownRoute, pieces })
+  // No replacement stands at 0, as none does for an event of this very commit.
+  const here = (await localPositionOf(commit.db, first ?? { position, hash })) ?? 0
+  if (!(await pinsBeyond(commit.db, here, pins))) return undefined
+  const masks = [defined({ position, hash, origin: first, spans: [], pins })]
+  const meta = defined({ tenant, origin })
+  return { stream: planStream(tenant), type: 'journal.erasure_planned', meta, ...bodyOf({ masks }) }
+}
+
+/** The messages of a file's masked lines have their ids from the start, so that they merge with other copies. */
+function withPinnedKeys(row: LoadedRow): LoadedRow {
+  if (row.codec !== 'replaced' || row.type !== 'messages.appended') return row
+  const header: SliceHeader = JSON.parse(row.header as string)
+  const { keys } = checkPins(JSON.parse((row.replacement as LoadedRow).header as string))
+  if (!keys || header.source === undefined) return row
+  return { ...row, header: JSON.stringify({ ...header, keys: { ...keys, ...header.keys } }) }
 }
 
 /** Notes that an event was seen, and keeps only what outlives a purge: its row of the ledger. */
@@ -221,6 +267,7 @@ async function metaHere(commit: Commit, arrival: Arrival): Promise<Meta> {
     charge: await chargeHere(commit, arrival),
     reports: await reportsHere(commit, arrival),
     after,
+    masked: rest.masked || row.codec === 'replaced' || undefined,
     origin: defined({
       ...arrival.origin,
       beside: beside?.length ? beside : undefined,

@@ -1,4 +1,5 @@
 import { onTestFinished } from 'vitest'
+import { search } from '../../projections/search.js'
 import { FORMATS } from '../../src/agents/agents.js'
 import { openEngine } from '../../src/engines/open-engine.js'
 import { scanStored } from '../../src/log/event-queries.js'
@@ -7,6 +8,7 @@ import { finishMerges } from '../../src/log/merges.js'
 import { originOf } from '../../src/log/origins.js'
 import { loadReplacements } from '../../src/log/replacements.js'
 import { resolveLimits } from '../../src/model/limits.js'
+import { finishRemovals } from '../../src/remote/removals.js'
 import { takeIn, takenUpTo } from '../../src/remote/take-in.js'
 import { open } from './engines.js'
 
@@ -18,6 +20,7 @@ export async function machine(engine, name, { target = engine.target(), ...optio
   const limits = resolveLimits()
   const settings = { readOnly: options.readOnly ?? false, create: false, limits, lockWaitMs: limits.lockWaitMs }
   const log = await Log.open(await openEngine(target, settings), { ...settings, formats: FORMATS })
+  log.followers.add(search)
   onTestFinished(() => log.close())
   machines.set(journal, { name, log, target })
   return journal
@@ -51,6 +54,7 @@ export async function pull(into, from) {
   const rows = await storedRows(from, (await takenUpTo(log.db)).get(sender.name)?.position)
   const intake = await takeIn(log, rows, sender)
   await finishMerges(log)
+  intake.refused.push(...(await finishRemovals(log, log.signal())))
   return intake
 }
 

@@ -33,9 +33,14 @@ export async function appendTombstone(
   const { parentId: id, relation } = session ?? {}
   const parent = id && relation ? { id, relation } : claimed
   await emit({ type: 'session.purged', header: parent && { parent }, payload: NO_PAYLOAD })
-  await commit.rows.clear(holders, sessionId)
-  await commit.rows.clear(cache(), sessionId)
-  await forgetErrors(commit.rows, sessionId)
+  await forgetSession(commit, sessionId)
+}
+
+/** Clears the rows of a purged session that no fold reaches. */
+export async function forgetSession({ rows }: Commit, sessionId: string): Promise<void> {
+  await rows.clear(holders, sessionId)
+  await rows.clear(cache(), sessionId)
+  await forgetErrors(rows, sessionId)
 }
 
 /** Says whether a sync must leave a session out. A subagent gets its own tombstone, by which its subagents are known. */
@@ -69,14 +74,17 @@ export async function purgeOrphans(log: Writer): Promise<void> {
     )
     .orderBy('sessions.origin')
     .execute()
-  for (const { sessionId } of orphans) {
-    await log.submit({
-      bytes: 0,
-      async decide(commit): Promise<void> {
-        const { session } = await sessionWrite(commit, sessionId)
-        for (const member of await familyOf(commit, session as SessionRow))
-          await appendTombstone(await sessionWrite(commit, member.sessionId))
-      },
-    })
-  }
+  for (const { sessionId } of orphans) await purgeFamily(log, sessionId)
+}
+
+/** For a purge that was decided elsewhere, so no lease holds it up. */
+export function purgeFamily(log: Writer, sessionId: string): Promise<void> {
+  return log.submit({
+    bytes: 0,
+    async decide(commit): Promise<void> {
+      const { session } = await sessionWrite(commit, sessionId)
+      for (const member of await familyOf(commit, session as SessionRow))
+        await appendTombstone(await sessionWrite(commit, member.sessionId))
+    },
+  })
 }
