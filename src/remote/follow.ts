@@ -11,6 +11,8 @@ import type { RemoteSyncReport } from './sync.js'
 const TICK_MS = 3000
 /** A bucket charges for each request. */
 const ASK_MS = { folder: 10_000, bucket: 30_000 }
+/** Each look at a backup that is stuck downloads a segment again, so those get rarer. Pushes do not. */
+const MOST_STALLED_ROUNDS = 10
 const LONGEST_BACKOFF_MS = 5 * 60_000
 
 export interface FollowRemoteOptions {
@@ -26,17 +28,22 @@ export function followRemote(log: Log, callers: AbortSignal, options: FollowRemo
   const tickMs = Math.min(TICK_MS, remoteMs ?? TICK_MS)
   return log.task(callers, async (signal) => {
     let [askAt, failures] = [0, 0]
+    let stalls = 0
     let place: string | undefined
 
     async function step(): Promise<RemoteSyncReport | undefined> {
       const setting = await findRemote(log.db)
       if (setting?.path !== place) [place, askAt, failures] = [setting?.path, 0, 0]
       if (!setting) return undefined
-      if (performance.now() < askAt && (failures > 0 || (await lastPosition(log.db)) <= setting.position))
-        return undefined
-      const report = await (await import('./sync.js')).syncRemote(log, { signal })
+      const isDue = performance.now() >= askAt
+      if (!isDue && (failures > 0 || (await lastPosition(log.db)) <= setting.position)) return undefined
+      const onlyPushes = !isDue && stalls > 0
+      const report = await (await import('./sync.js')).syncRemote(log, { signal, onlyPushes })
       failures = 0
-      askAt = performance.now() + (remoteMs ?? ASK_MS[isBucket(setting.path) ? 'bucket' : 'folder'])
+      if (onlyPushes) return report
+      stalls = report.warnings.length > 0 && report.pulled === 0 ? stalls + 1 : 0
+      const askMs = remoteMs ?? ASK_MS[isBucket(setting.path) ? 'bucket' : 'folder']
+      askAt = performance.now() + askMs * Math.min(Math.max(stalls, 1), MOST_STALLED_ROUNDS)
       return report
     }
 

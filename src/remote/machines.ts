@@ -1,9 +1,9 @@
-import { statSync } from 'node:fs'
+import { readdir } from 'node:fs/promises'
 import { FORMAT_VERSION } from '../../migrations/migrations.js'
 import { isName } from '../model/check.js'
 import type { LostRange } from '../model/event.js'
 import { digestOf } from '../model/ids.js'
-import { codeOf, JournalError, toJournalError } from '../model/journal-error.js'
+import { codeOf, isAbsence, JournalError, toJournalError } from '../model/journal-error.js'
 import { asObject, isObject, tryParse } from '../model/json.js'
 import { MIB } from '../model/limits.js'
 import { isMachineFolder } from '../recovery/places/is-remote.js'
@@ -13,8 +13,9 @@ import { isBucket, type Place } from '../recovery/places/place.js'
 import type { Point } from './setting.js'
 
 export const HEAD = 'head.json'
-const HEAD_BYTES = MIB
-export const MOST_MACHINES = 200
+/** A salvage may declare many gaps. */
+const HEAD_BYTES = 16 * MIB
+const MOST_MACHINES = 200
 
 /** By a journal's id, a position in its log. */
 export type Positions = Record<string, number>
@@ -75,13 +76,21 @@ export function folderOf(writer: string): string {
 }
 
 /** A folder must be there: to make it would hide a drive that is not mounted. */
-export function openRemote(location: string, signal: AbortSignal | undefined): Promise<Place> {
-  if (!isBucket(location) && !statSync(location, { throwIfNoEntry: false })?.isDirectory()) {
+export async function checkIsThere(location: string): Promise<void> {
+  try {
+    // The first touch of a network drive that is away can take long, and must not hold up the event loop.
+    if (!isBucket(location)) await readdir(location)
+  } catch (error) {
+    if (!isAbsence(error)) throw error
     throw new JournalError(
       'journal_unavailable',
       `The remote ${location} is not there. Mount its drive, or make the folder again, and the next sync fills it.`,
     )
   }
+}
+
+export async function openRemote(location: string, signal: AbortSignal | undefined): Promise<Place> {
+  await checkIsThere(location)
   return openPlace(location, { encrypt: true, signal })
 }
 

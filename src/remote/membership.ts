@@ -1,13 +1,13 @@
 import { mkdirSync } from 'node:fs'
 import { resolve } from 'node:path'
 import type { Log } from '../log/log.js'
-import { invalidInput } from '../model/journal-error.js'
+import { invalidInput, JournalError } from '../model/journal-error.js'
 import { defined } from '../model/json.js'
 import { MANIFEST } from '../recovery/backup/segment.js'
 import { folderPlace } from '../recovery/places/folder.js'
 import { openPlace } from '../recovery/places/open-place.js'
 import { isBucket } from '../recovery/places/place.js'
-import { isKnown, openRemote, type RemoteWarning, writeHead, wrongKeyAmong } from './machines.js'
+import { isKnown, openRemote, type RemoteWarning, writeHead } from './machines.js'
 import { hasNews } from './pull.js'
 import { emptyManifest, headOf, isPast, newsAfter } from './push.js'
 import { deleteRemote, findRemote, newRemote, putRemote, writerOf } from './setting.js'
@@ -55,8 +55,12 @@ export async function addRemote(log: Log, given: string, signal: AbortSignal): P
       throw invalidInput(`${path} is a backup. A remote needs a folder or a prefix of its own.`)
 
     const { writer, own, others } = await survey(remote, writerOf(log, setting))
-    const wrongKey = wrongKeyAmong(others)
-    if (wrongKey && !own.head) throw wrongKey
+    const [unread] = [own, ...others].some(isKnown) ? [] : warningsOf(others)
+    if (unread)
+      throw new JournalError(
+        'journal_unavailable',
+        `No machine there can be read, to prove the key on. ${unread.message}`,
+      )
     if (!own.head && !own.problem) await writeHead(own.place, await headOf(log, emptyManifest(log, writer)))
     if (!setting) await holder.commit((commit) => putRemote(commit, newRemote(path)))
     return remoteStatus(log, signal)

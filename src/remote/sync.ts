@@ -8,6 +8,7 @@ import { isBucket, type Place } from '../recovery/places/place.js'
 import { asSoleHolder, type SoleHolder } from '../sessions/sole-holder.js'
 import { removeAbandoned } from '../sources/write-file.js'
 import {
+  checkIsThere,
   folderOf,
   listMachines,
   type Machine,
@@ -31,7 +32,7 @@ export interface RemoteSyncReport {
   warnings: RemoteWarning[]
 }
 
-type SyncOptions = WorkOptions & { signal: AbortSignal }
+type SyncOptions = WorkOptions & { signal: AbortSignal; onlyPushes?: boolean }
 
 export async function survey(remote: Place, writer: string): Promise<Survey> {
   const machines = await listMachines(remote)
@@ -92,7 +93,7 @@ async function exchange(
   if (own.head && !(await isPast(db, own.head))) throw notOurPast(own.place)
 
   // Whatever keeps the others' events out, this machine's own are still to be made safe.
-  const [intake] = await Promise.allSettled([pull(log, others, options)])
+  const [intake] = await Promise.allSettled([pull(log, options.onlyPushes ? [] : others, options)])
   throwIfAborted(options.signal)
 
   const isBroken = await needsRepair(setting, found)
@@ -100,7 +101,11 @@ async function exchange(
   let { pushed } = setting.detail
   if (isBroken || news.needsPush) {
     if (!isBucket(setting.path)) removeAbandoned(own.place.location)
-    const { position, hash } = await push(log, { ...found, own: { ...own, place: fenced(own.place, holder) } }, options)
+    const { position, hash } = await push(
+      log,
+      { ...found, own: { ...own, place: fenced(own.place, setting.path, holder) } },
+      options,
+    )
     pushed = { position, hash }
     news.own += (await newsAfter(db, news.position, others, position)).own
   }
@@ -127,9 +132,9 @@ export async function inTurn<T extends object>(
   throw new JournalError('journal_busy', 'Another process is syncing with the remote. Wait for it, or stop it.')
 }
 
-/** A process that was paused until another took its turn must not write on. */
-function fenced(place: Place, holder: SoleHolder): Place {
-  const check = (): Promise<void> => holder.commit(() => undefined)
+/** A process that was paused until another took its turn must not write on, nor one whose drive has gone. */
+function fenced(place: Place, remote: string, holder: SoleHolder): Place {
+  const check = (): Promise<void> => holder.commit(() => undefined).then(() => checkIsThere(remote))
   return {
     ...place,
     put: (name, content) => check().then(() => place.put(name, content)),

@@ -128,11 +128,20 @@ describe('adding', () => {
     const stranger = await open(':memory:')
     await expect(stranger.remote.add(place)).rejects.toThrow(/not the one that .* was encrypted with/)
     await expect(desk.remote.sync()).rejects.toThrow(/not the one/)
+    await expect(desk.backup(place)).rejects.toThrow(/is a remote/)
     await desk.backup(backup)
     await expect(stranger.remote.add(backup)).rejects.toThrow(/is a backup/)
     await expect(stranger.remote.sync()).rejects.toThrow(/has no remote/)
     expect(await stranger.remote.status()).toMatchObject({ place: null, machines: [] })
     expect(tree(place)).toEqual(files)
+  })
+
+  test('waits until there is a machine to prove the key on', async () => {
+    const place = scratch()
+    await joined(place, 'desk')
+    writeFileSync(join((await folderOfMachine(place, 'desk')).location, 'head.json.age'), 'age-encryption.org')
+    await expect(joined(place, 'laptop')).rejects.toThrow(/to prove the key on/)
+    expect(readdirSync(place)).toHaveLength(1)
   })
 
   test('a folder that is not there is not made, and the failure is kept until a sync works', async () => {

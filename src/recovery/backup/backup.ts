@@ -8,6 +8,7 @@ import { digestOf } from '../../model/ids.js'
 import { codeOf, invalidInput } from '../../model/journal-error.js'
 import type { WorkOptions } from '../../model/progress.js'
 import { folderPlace } from '../places/folder.js'
+import { isRemote } from '../places/is-remote.js'
 import { openPlace } from '../places/open-place.js'
 import { isBucket, type Place } from '../places/place.js'
 import { withLock } from './lock.js'
@@ -83,6 +84,8 @@ export async function backup(log: Log, target: string, options: BackupOptions): 
 async function placeFor(target: string, encrypt: boolean | undefined, signal: AbortSignal): Promise<Place> {
   // No folder is made for a backup that cannot start.
   const place = await openPlace(target, { encrypt, signal })
+  if (await isRemote(target, signal))
+    throw invalidInput(`${target} is a remote, and a backup needs a place of its own. Run: session-journal remote sync`)
   if (isBucket(target)) return place
   mkdirSync(target, { recursive: true, mode: 0o700 })
   const folder = realpathSync(target)

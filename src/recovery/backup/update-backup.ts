@@ -18,7 +18,7 @@ import type { ReplacementHeader } from '../../model/mask.js'
 import type { WorkOptions } from '../../model/progress.js'
 import type { Database } from '../../model/projection.js'
 import { erasedIf, verifies } from '../event-source.js'
-import type { Place } from '../places/place.js'
+import type { Listing, Place } from '../places/place.js'
 import {
   encodeSegment,
   isOmitted,
@@ -126,7 +126,8 @@ export async function updateBackup(
     ranges.push({ first, last: segment.last === before.position ? head : segment.last })
   }
   if (head > before.position && ranges.at(-1)?.last !== head) ranges.push({ first: before.position + 1, last: head })
-  for (const range of ranges) manifest.segments.push(...(await writeSegments(db, place, range, purged, onRow, options)))
+  for (const range of ranges)
+    manifest.segments.push(...(await writeSegments(db, place, listing, range, purged, onRow, options)))
 
   manifest.segments.sort((a, b) => a.first - b.first)
   manifest.heads = Object.fromEntries(heads)
@@ -202,6 +203,7 @@ async function holdsAny(db: Database, { first, last }: Segment, purged: Readonly
 async function writeSegments(
   db: Database,
   place: Place,
+  { files }: Listing,
   { first, last }: Pick<Segment, 'first' | 'last'>,
   purged: ReadonlySet<string>,
   onRow: (row: EventRow, isSpare?: boolean) => void,
@@ -216,7 +218,8 @@ async function writeSegments(
     throwIfAborted(signal)
     const { segment, content } = encodeSegment(place, rows.splice(0), [...spares.values()])
     spares.clear()
-    await place.put(segment.file, content)
+    // A name never has other content, so an upload that was cut short goes on where it stopped.
+    if (!place.isEncrypted || files.get(segment.file) !== segment.bytes) await place.put(segment.file, content)
     segments.push(segment)
     bytes = 0
   }

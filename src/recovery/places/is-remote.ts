@@ -8,14 +8,17 @@ export const isMachineFolder = (name: string): boolean => /^[0-9a-f]{32}$/.test(
 
 /** Whether a place is a remote, and not one backup. A folder needs no key to tell. */
 export async function isRemote(location: string, signal: AbortSignal | undefined): Promise<boolean> {
-  if (
-    !isBucket(location) &&
-    (location.includes('://') || !statSync(location, { throwIfNoEntry: false })?.isDirectory())
-  )
-    return false
-  const { files, folders } = await (isBucket(location)
-    ? await openPlace(location, { signal })
-    : folderPlace(location)
-  ).list()
-  return folders.some(isMachineFolder) && !files.has(MANIFEST) && !files.has(`${MANIFEST}.age`)
+  if (!isBucket(location) && !isFolder(location)) return false
+  const place = isBucket(location) ? await openPlace(location, { signal }) : folderPlace(location)
+  const { files, folders } = await place.list()
+  if (files.has(MANIFEST) || files.has(`${MANIFEST}.age`)) return false
+  for (const folder of folders.filter(isMachineFolder)) {
+    const names = [...(await place.within(folder).list()).files.keys()]
+    if (names.some((name) => place.isEncrypted || name.endsWith('.age'))) return true
+  }
+  return false
+}
+
+function isFolder(location: string): boolean {
+  return !location.includes('://') && statSync(location, { throwIfNoEntry: false })?.isDirectory() === true
 }
