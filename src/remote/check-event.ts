@@ -2,14 +2,16 @@ import type { EventRow } from '../engines/engine.js'
 import type { OpenedEnvelope } from '../log/event-row.js'
 import { check, is, isName, type Rule } from '../model/check.js'
 import { FINGERPRINT } from '../model/document.js'
-import { type EventType, isOwnType, type Meta } from '../model/event.js'
+import { type EventType, isOwnType, type LogEvent, type Meta } from '../model/event.js'
 import { ownStream, sessionOfStream, storable } from '../model/ids.js'
+import { invalidInput } from '../model/journal-error.js'
 import { isObject } from '../model/json.js'
+import { DEEPEST_NESTING } from '../model/limits.js'
 import type { Pins } from '../model/mask.js'
 import { NO_USAGE } from '../model/message.js'
 import { TITLE_SOURCES } from '../model/reading.js'
 import { RELATIONS } from '../model/session-info.js'
-import { modifiedAt } from '../model/source.js'
+import { fullPath, locationOf, modifiedAt } from '../model/source.js'
 
 // Hashes say only that an event is as its writer left it. The folds rely on its shape too, and must never throw.
 
@@ -57,8 +59,11 @@ const exactly =
   (value) =>
     value === only ? undefined : String(only)
 
-/** PostgreSQL indexes no more than about 2,700 bytes of a row. */
-const KEY_BYTES = 2048
+/** PostgreSQL indexes no more than about 2,700 bytes of a row: a path, or two keys. */
+const PATH_BYTES = 2600
+const KEY_BYTES = PATH_BYTES / 2
+/** Far beyond any call, and small enough to be summed. */
+const MOST_TOKENS = 2 ** 44
 const LAST_TIME = 8.64e15
 
 const count = is.integer(0)
@@ -71,9 +76,10 @@ const number: Rule = (value) => (Number.isFinite(value) ? undefined : 'a number'
 const columnText: Rule = (value) => (typeof value === 'string' && storable(value) === value ? undefined : 'plain text')
 const stat: Rule = (value) =>
   typeof value === 'string' && Math.abs(modifiedAt(value) as number) <= LAST_TIME ? undefined : "a file's stat"
-const usage = shape(Object.fromEntries(Object.keys(NO_USAGE).map((kind) => [kind, count])))
+const usage = shape(Object.fromEntries(Object.keys(NO_USAGE).map((kind) => [kind, is.integer(0, MOST_TOKENS)])))
 const parent = shape({ id: key, relation: is.oneOf(...RELATIONS) })
 const address: Rule = (value) => tupleOf(count, count)(value) ?? listOf(count)(value)
+const receipt = shape({ scope: key, key, fingerprint: is.string })
 const STATES = ['active', 'compacted', 'rewound', 'dropped']
 
 const META_RULES = {
@@ -82,7 +88,7 @@ const META_RULES = {
   root: is.string,
   stat,
   movedFrom: key,
-  receipt: shape({ scope: key, key, fingerprint: is.string }),
+  receipt: (value) => receipt(value) ?? (Object.keys(value as object).length > 3 ? 'a receipt' : undefined),
   runId: is.string,
   inputs: listOf(is.string),
   place: address,
@@ -288,6 +294,9 @@ export function checkEnvelope(row: EventRow, envelope: OpenedEnvelope): Meta {
   check('Its owner', row.owner, (owner) => (owner === null || isName(envelope.sessionId) ? undefined : 'a session'))
   check('Its header', envelope.header, headerRule as Rule)
   check('Its meta', meta, shape({}, META_RULES))
+  checkNesting([envelope.header, meta])
+  const location = locationOf(envelope as LogEvent)
+  if (location && Buffer.byteLength(fullPath(location)) > PATH_BYTES) throw invalidInput('Its path is too long.')
   if (type === 'journal.charged') check('Its charge', meta.charge, META_RULES.charge)
   return Object.fromEntries(Object.entries(meta).filter(([field]) => Object.hasOwn(META_RULES, field)))
 }
@@ -297,7 +306,15 @@ export function checkPins(header: unknown): Pins {
   return header as Pins
 }
 
+/** A row that holds it must be serialised. What wraps a value at the limit is allowed for. */
+function checkNesting(value: unknown, levels = DEEPEST_NESTING + 10): void {
+  if (typeof value !== 'object' || value === null) return
+  if (levels === 0) throw invalidInput('It nests too deeply.')
+  for (const inner of Object.values(value)) checkNesting(inner, levels - 1)
+}
+
 export function checkBody({ type, sessionId }: OpenedEnvelope, body: unknown): void {
+  checkNesting(body)
   check('Its body', body, shapeOf(type)?.[2] ?? is.anything)
   if (type === 'route.switched') check('Its body', body, shape({ sessionId: exactly(sessionId) }))
 }

@@ -1,6 +1,6 @@
 import { FORMAT_VERSION } from '../../migrations/migrations.js'
 import { origins, requestMerge } from '../../projections/origins.js'
-import { reports } from '../../projections/reports.js'
+import { chargedKey, reports } from '../../projections/reports.js'
 import { runIdOf, runs } from '../../projections/runs.js'
 import { getSession } from '../../projections/sessions.js'
 import { listWatermarks, watermarks } from '../../projections/watermarks.js'
@@ -18,7 +18,7 @@ import {
 } from '../log/event-row.js'
 import type { LogWriter } from '../log/log.js'
 import { parentsOf } from '../log/merge-order.js'
-import { localPositionOf, originOf, pulledOrigin } from '../log/origins.js'
+import { localPositionOf, pulledOrigin } from '../log/origins.js'
 import { pinsBeyond, planStream, REPLACED } from '../log/replacements.js'
 import type { Charge, Draft, EventRef, HeaderOf, Meta, Origin, RecordAddress, SliceHeader } from '../model/event.js'
 import { digestOf, keyFor, ownStream, sessionOfStream } from '../model/ids.js'
@@ -181,7 +181,11 @@ async function draftOf(commit: Commit, arrival: Arrival, carriers: Carriers): Pr
   const session = sessionId === undefined ? undefined : await getSession(commit.rows, sessionId)
   if (session && session.tenant !== (arrival.meta.tenant ?? null))
     throw invalidInput(`The session "${sessionId}" has another tenant here.`)
-  if (!bytes || session?.status === 'purged') return undefined
+  const isPurged = !bytes || session?.status === 'purged'
+  // It still takes the route away from the session before.
+  if (isPurged && type === 'route.switched')
+    return { stream, type: 'route.cleared', recordedAt, meta: await metaHere(commit, arrival), payload: NO_PAYLOAD }
+  if (isPurged) return undefined
   if (type === 'journal.passed') return undefined
   if (type === REPLACED) return planOfPins(commit, arrival)
   // Only a copy of this journal can have written to a run that is open here.
@@ -326,16 +330,15 @@ async function pinsHere(commit: Commit, arrival: Arrival): Promise<HeaderOf<'jou
   return { places }
 }
 
-/** Nothing if another journal has reported the same call. */
-async function chargeHere(commit: Commit, { row, envelope, meta, origin }: Arrival): Promise<Charge | undefined> {
+/** Nothing if the ledger has the call already. */
+async function chargeHere(commit: Commit, { row, envelope, meta }: Arrival): Promise<Charge | undefined> {
   // Format 1 has no charges, but a slice's header has the usage that was passed beside its records.
   const { usage, model } = row.version === 1 && row.type === 'messages.appended' ? (envelope.header as SliceHeader) : {}
   const charge: Charge | undefined = meta.charge ?? (usage && defined({ model, usage }))
-  const known = charge?.report === undefined ? undefined : await commit.rows.get(reports, '', charge.report)
-  return known && (await writerAt(commit, known.position)) !== origin.journalId ? undefined : charge
+  return charge?.report !== undefined && (await isCharged(commit, charge.report)) ? undefined : charge
 }
 
-/** A report stays with the event that had it first, whose writer `chargeHere` asks for. */
+/** A report stays with the event that had it first, where `isCharged` looks. */
 async function reportsHere(commit: Commit, { meta }: Arrival): Promise<string[] | undefined> {
   const unknown: string[] = []
   for (const name of meta.reports ?? []) commit.rows.want(reports, '', name)
@@ -343,10 +346,11 @@ async function reportsHere(commit: Commit, { meta }: Arrival): Promise<string[] 
   return unknown.length > 0 ? unknown : undefined
 }
 
-async function writerAt(commit: Commit, position: number): Promise<string | undefined> {
-  const emitted = commit.events.find((event) => event.position === position)
-  if (emitted) return emitted.meta?.origin?.journalId
-  const stored = commit.db.selectFrom('events').select(['journalId', 'position', 'hash', 'meta'])
-  const row = await stored.where('position', '=', position).executeTakeFirst()
-  return row && originOf(row).journalId
+async function isCharged({ rows, db }: Commit, report: string): Promise<boolean> {
+  if (await rows.get(reports, '', chargedKey(report))) return true
+  const position = (await rows.get(reports, '', report))?.position
+  const row =
+    position && (await db.selectFrom('events').select('meta').where('position', '=', position).executeTakeFirst())
+  const meta: Meta = row ? JSON.parse(row.meta as string) : {}
+  return !meta.origin && meta.charge !== undefined
 }
