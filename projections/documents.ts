@@ -23,7 +23,7 @@ declare module '../src/model/projection.js' {
   }
 }
 
-const items: Table<ItemRow> = {
+export const items: Table<ItemRow> = {
   name: 'items',
   columns: { document: 'text', item: 'text', hash: 'text', at: 'integer', removed: 'boolean', message: 'json' },
 }
@@ -34,13 +34,14 @@ export interface DocumentState extends Location, Pick<DocumentChange, 'digest' |
   /** Counted with the session's other sources. */
   source: number
   generation: number
+  lacksStart?: true
 }
 
 export type DocumentWatermark = Watermark<DocumentState>
 
-const documents = watermarks<DocumentState>()
+export const documents: Table<DocumentWatermark> = watermarks<DocumentState>()
 
-const documentKey = (document: string): string => `document:${keyFor(document)}`
+export const documentKey = (document: string): string => `document:${keyFor(document)}`
 
 export async function itemsOf(db: Database, sessionId: string): Promise<ItemRow[]> {
   const rows = await db.selectFrom('items').selectAll().where('sessionId', '=', sessionId).orderBy('key').execute()
@@ -64,10 +65,13 @@ async function foldChange(
   event: LogEvent<'document.changed'>,
 ): Promise<void> {
   const sessionId = session?.sessionId ?? ''
-  const { document, generation } = event.header
+  const { document, generation, inherits } = event.header
   const change = event.body
   const keyOf = (item: string): string => keyFor(`${document} ${item}`)
 
+  if (inherits !== undefined)
+    for (const row of await rows.find(items, (eb) => eb.and({ sessionId, document: inherits })))
+      rows.put(items, { ...row, key: keyOf(row.item), document })
   for (const { key: item, hash, at = null, message = null } of change.items ?? []) {
     rows.put(items, { sessionId, key: keyOf(item), document, item, hash, at, removed: false, message })
   }
@@ -83,8 +87,18 @@ async function foldChange(
   const location = locationOf(event) as Location
   const known = (await rows.get(documents, sessionId, key))?.detail
   const source = known?.source ?? (session ? ++session.sourceCount : 0)
-  const broken = change.digest ? undefined : (change.broken ?? known?.broken)
-  const detail = { ...location, document, source, generation, digest: change.digest, absent: change.absent, broken }
+  const lacksStart = known?.lacksStart ?? event.header.lacksStart
+  const broken = lacksStart ?? (change.digest ? undefined : (change.broken ?? known?.broken))
+  const detail = {
+    ...location,
+    document,
+    source,
+    generation,
+    digest: change.digest,
+    absent: change.absent,
+    broken,
+    lacksStart,
+  }
   rows.put(documents, {
     sessionId,
     key,

@@ -37,7 +37,12 @@ async function foldFile(folding: SessionFolding, event: LogEvent<FileEvent>): Pr
   const { position, meta } = event
   const key = sourceKey(location)
   const oldKey = meta?.movedFrom ?? key
-  const known = await rows.get(sources, sessionId, oldKey)
+  let known = await rows.get(sources, sessionId, meta?.inheritsFrom ?? oldKey)
+  if (known && meta?.inheritsFrom) {
+    const { source = 0, sourceThere } = event.header
+    known = { ...known, detail: { ...known.detail, source, sourceThere } }
+    session.sourceCount = Math.max(session.sourceCount, source)
+  }
   folding.sourceBefore = known?.detail
   const detail = advanceSource(known?.detail, event)
   if (key !== oldKey || !detail) rows.delete(sources, sessionId, oldKey)

@@ -21,7 +21,7 @@ export interface NumberedRun {
 }
 
 /** What the journal holds of one file. */
-export interface SourceState extends Location, Tail, Pick<OpenedHeader, 'displaced' | 'shadowed'> {
+export interface SourceState extends Location, Tail, Pick<OpenedHeader, 'displaced' | 'shadowed' | 'sourceThere'> {
   source: number
   format: string
   mode: SourceMode
@@ -111,7 +111,7 @@ export function asRead(source: SourceState): SourceState {
 }
 
 function opened(known: SourceState | undefined, opening: OpenedHeader): Omit<SourceState, keyof Location> {
-  const { source, format, mode, generation, keeps, keepsText, line, state, displaced, shadowed } = opening
+  const { source, format, mode, generation, keeps, keepsText, line, state, displaced, shadowed, sourceThere } = opening
   const tailAt = (offset: number): Tail => ({ size: offset, next: { offset, line, state } })
   const text = keepsText === undefined ? undefined : tailAt(keepsText)
   const labels = shadowed ? undefined : known?.labels
@@ -130,6 +130,7 @@ function opened(known: SourceState | undefined, opening: OpenedHeader): Omit<Sou
     ...(line > 1 && runs && { memory: known?.memory, runs, hasPrompt: known?.hasPrompt }),
     displaced,
     shadowed,
+    sourceThere,
   }
 }
 

@@ -26,7 +26,10 @@ export interface SideFolders {
 export const namesIn = (folder: string): string[] => orNothing(() => readdirSync(folder)) ?? []
 
 export function isHome({ transcripts, homeName }: SideFolders, folder: string): boolean {
-  return basename(folder) === homeName || normalize(folder) === realPathOf(dirname(transcripts()))
+  return (
+    basename(folder) === homeName ||
+    normalize(folder) === (realPathOf(dirname(transcripts())) ?? dirname(transcripts()))
+  )
 }
 
 export function sideFolderStore(side: SideFolders): BytesStore {

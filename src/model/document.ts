@@ -42,6 +42,10 @@ export interface DocumentHeader {
   generation: number
   parent?: Parent
   cwd?: string
+  /** On the first pulled change of a document that began in another backup: the name under which its items are here. */
+  inherits?: string
+  /** Likewise, where no document here has the items that it changes. */
+  lacksStart?: true
 }
 
 /** The body of `document.changed`. */

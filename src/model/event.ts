@@ -56,6 +56,8 @@ export interface Meta {
   stat?: string
   /** On `source.moved`, the key of the watermark at the old place. */
   movedFrom?: string
+  /** With `inherits` in the header, the key of that source's watermark. */
+  inheritsFrom?: string
   receipt?: Receipt
   /** On `messages.appended`, the run that wrote it. */
   runId?: string
@@ -104,6 +106,10 @@ export interface SourceRef {
   source: number
   /** Relative to the synced folder, with forward slashes. */
   path: string
+  /** On a pulled event, the source's number in the journal that wrote it. */
+  sourceThere?: number
+  /** On the first pulled event of a source that began in another backup: the source that has its earlier events here. */
+  inherits?: number
 }
 
 /** Where a payload's bytes stand in their file. */

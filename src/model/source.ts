@@ -18,6 +18,8 @@ export function pulledHost(writer: string, machine: string): string {
   return `${PULLED_PREFIX}${digestOf(writer).slice(0, 16)}:${machine}`
 }
 
+export const pulledTag = (host: string): string => host.slice(PULLED_PREFIX.length, PULLED_TAG_LENGTH - 1)
+
 export function isPulled(host: string | null): boolean {
   return host?.startsWith(PULLED_PREFIX) === true
 }

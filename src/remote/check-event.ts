@@ -88,6 +88,7 @@ const META_RULES = {
   root: is.string,
   stat,
   movedFrom: key,
+  inheritsFrom: key,
   receipt: (value) => receipt(value) ?? (Object.keys(value as object).length > 3 ? 'a receipt' : undefined),
   runId: is.string,
   inputs: listOf(is.string),
@@ -104,7 +105,10 @@ const META_RULES = {
 /** A field means the same in every header that has it. */
 const HEADER_RULES: Rules = {
   ...Object.fromEntries(
-    ['source', 'generation', 'offset', 'line', 'repeats', 'keeps', 'keepsText', 'count'].map((field) => [field, count]),
+    ['source', 'sourceThere', 'generation', 'offset', 'line', 'repeats', 'keeps', 'keepsText', 'count'].map((field) => [
+      field,
+      count,
+    ]),
   ),
   ...Object.fromEntries(['inText', 'endsLine', 'displaced', 'shadowed', 'broken'].map((field) => [field, is.boolean])),
   path: is.string,

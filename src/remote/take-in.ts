@@ -27,6 +27,7 @@ import { defined, isObject } from '../model/json.js'
 import type { ReplacementHeader } from '../model/mask.js'
 import type { Database } from '../model/projection.js'
 import { forgetSession } from '../sessions/lifecycle/tombstones.js'
+import { asLocalSource } from '../sources/pulled-sources.js'
 import { checkBody, checkEnvelope, checkPins, isLocalType } from './check-event.js'
 import { type Carriers, contentHere } from './pulled-content.js'
 
@@ -201,7 +202,11 @@ async function draftOf(commit: Commit, arrival: Arrival, carriers: Carriers): Pr
   const header = type === 'journal.places_pinned' ? await pinsHere(commit, arrival) : event.header
   if (type === 'session.purged') await forgetSession(commit, sessionId as string)
   const content = { type: event.type, storedType, header, body, decoded, payload, carried }
-  return { stream, sessionId, slice, recordedAt, meta, ...content } as Draft
+  return asLocalSource(
+    commit.rows,
+    { stream, sessionId, slice, recordedAt, meta, ...content } as Draft,
+    arrival.origin.from,
+  )
 }
 
 /**

@@ -92,6 +92,7 @@ const sideFileOwner = (path: string): string | undefined =>
 const sideFiles: BytesStore = {
   kind: 'bytes',
   sessionOf: sideFileOwner,
+  receives: (path) => IN_FOLDER.test(path),
   // A rewind removes the later checkpoints, and the model may remove its own files.
   mayVanish: (path) => sideFileOwner(path) !== undefined,
 }

@@ -21,6 +21,7 @@ export const gatewaySession: WholeFileStore = {
   name: 'hermes-session',
   mayOffload: true,
   matches: (path) => path.endsWith('.json') && !posix.basename(path).startsWith('request_dump_'),
+  receives: (path) => /\/sessions\/session_[^/]+\.json(?:\.gz)?$/.test(path),
   write: joinObject,
 
   read(file): DocumentPart[] | undefined {

@@ -3,7 +3,7 @@ import { basename, dirname, posix } from 'node:path'
 import type { DocumentWatermark } from '../../../projections/documents.js'
 import { ensure } from '../../model/ensure.js'
 import { messageOf } from '../../model/journal-error.js'
-import { fullPath } from '../../model/source.js'
+import { fullPath, isPulled } from '../../model/source.js'
 import { faultOfFile } from '../../sources/report.js'
 import {
   type ChosenSession,
@@ -99,9 +99,14 @@ async function foldersOf(
   const [format, isInPlace] = [openclawReader.name, options.to === undefined]
   const folders = new Map<string, Folder>()
   function add(document: DocumentWatermark, chosen?: ChosenSession): void {
-    if (stores.ofDocument(document.detail.document).format !== format) return
-    const target = folderOf(targetOf(document.detail, { format, cwd: chosen?.cwd ?? null }), isInPlace)
-    if (!target.mapped && (isChosenByMap(options) || (isInPlace && !known.isThisHost(document.host)))) return
+    if (stores.ofDocument(document.detail.document)?.format !== format) return
+    const target = folderOf(
+      targetOf(document.detail, { format, cwd: chosen?.cwd ?? null, own: chosen?.own }),
+      isInPlace,
+    )
+    if (target.refusal || (options.missing && isPulled(document.host))) return
+    const isElsewhere = isInPlace && !known.isThisHost(document.host) && !target.pulledFor
+    if (!target.mapped && (isChosenByMap(options) || isElsewhere)) return
     const folder = ensure(folders, fullPath(target), () => ({ target, sessions: new Map() }))
     folder.target.mapped ??= target.mapped
     ensure(folder.sessions, chosen, () => []).push(document)

@@ -17,6 +17,7 @@ const EARLIEST =
 
 /** From a session's file to `storage`. */
 const TOP = '../..'
+const BESIDE = /^\.\.\/\.\.\/(?:project|todo|message|part)(?:\/[\w-][\w.-]*){1,2}\.json$/
 
 /** Before the database, each session, message and part was a file. The move to it left them behind, and they go stale. */
 export const opencodeStorage: WholeFileStore = {
@@ -60,6 +61,7 @@ export const opencodeStorage: WholeFileStore = {
 
   spread: {
     filesOf: filesBeside,
+    mayHave: (name) => BESIDE.test(name),
     write(items, path): Map<string, unknown> {
       const files = new Map(items.flatMap(({ key, value }) => (key.startsWith('file ') ? [[key.slice(5), value]] : [])))
       for (const { info, parts } of messagesIn(items)) {

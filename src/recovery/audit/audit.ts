@@ -15,6 +15,7 @@ import { conversations } from './checks/conversations.js'
 import { damagedEvents, recoveredGaps } from './checks/damaged-events.js'
 import { withMendableFiles } from './checks/mendable-files.js'
 import { missingBases } from './checks/missing-bases.js'
+import { partedSessions } from './checks/parted-sessions.js'
 import { replayedProjections, stalledProjections } from './checks/projections.js'
 import { shrunkenDocuments, storedSources } from './checks/stored-sources.js'
 import { archivedTwins, caseTwins } from './checks/twins.js'
@@ -67,6 +68,7 @@ export async function loadChecks(agents: readonly Agent[]): Promise<Record<'repa
     (inspection) => missingBases(inspection, agents),
     shrunkenDocuments,
     withMendableFiles([storedSources, conversations], agents),
+    (inspection) => partedSessions(inspection, agents),
     archivedTwins,
     caseTwins,
     ...own.flatMap((agent) => agent.reporting ?? []),

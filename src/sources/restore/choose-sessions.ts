@@ -5,7 +5,7 @@ import { listWatermarks } from '../../../projections/watermarks.js'
 import { invalidInput, JournalError } from '../../model/journal-error.js'
 import { take } from '../../model/page.js'
 import type { Database } from '../../model/projection.js'
-import { isShared, SHARED_PREFIX } from '../../model/source.js'
+import { isPulled, isShared, SHARED_PREFIX } from '../../model/source.js'
 import { scanSessions } from '../../sessions/list-sessions.js'
 import { resolveSession } from '../../sessions/resolve-session.js'
 import type { NeedFinder } from '../needs.js'
@@ -32,7 +32,7 @@ export async function chooseSessions(
     const mayMove = choice.map !== undefined || map.registryOf(session.format) !== undefined
     const cwd = mayMove ? await projectOf(log.db, map, session) : null
     const move = mayMove ? map.moveOf(session.format, await cwdToMap(log.db, map, session)) : undefined
-    chosen.set(session.sessionId, { session, sources, cwd, move })
+    chosen.set(session.sessionId, { session, sources, cwd, move, own: await ownFiles(log, session, sources) })
   }
   if ((choice.generation ?? 1) > generations)
     throw invalidInput(`No file has a generation ${choice.generation}. The last is ${generations}.`)
@@ -104,6 +104,17 @@ async function cwdToMap(db: Database, map: ProjectMap, { sessionId, cwd }: Sessi
   const recorded = sources.flatMap(({ detail }) => detail.labels?.cwd ?? []).find((path) => map.pathOf(path))
   const isStill = recorded !== undefined && (map.pathOf(recorded) === cwd || map.pathOf(cwd) === undefined)
   return isStill ? recorded : cwd
+}
+
+async function ownFiles(
+  log: Ingestion['log'],
+  { sessionId, relation, parentId }: SessionRow,
+  sources: readonly SourceWatermark[],
+): Promise<SourceState[] | undefined> {
+  if (!sources.some(({ host }) => isPulled(host))) return undefined
+  const sessionIds = relation === 'subagent' && parentId !== null ? [sessionId, parentId] : [sessionId]
+  const own = await listWatermarks<SourceState>(log.db, ['source', 'document'], { here: log, sessionIds })
+  return own.map(({ detail }) => detail).reverse()
 }
 
 async function chooseSources(

@@ -9,7 +9,10 @@ import { SourceWriter } from '../stores/files/source-writer.js'
 import type { Ingestion } from '../stores/store-kind.js'
 import type { PlannedFile, Restoration } from './restoration.js'
 
-/** Follows the files that a map has put in place, and gives their sessions the new cwd. Later restores then need no map. */
+/**
+ * Follows the files that a map has put in place, and gives their sessions the new cwd. Later restores then need no map.
+ * It follows those from other machines too, so that the journal knows from which version each goes on.
+ */
 export async function rememberMoves(
   log: Log,
   ingestion: Ingestion,
@@ -17,12 +20,13 @@ export async function rememberMoves(
   placed: readonly PlannedFile[],
 ): Promise<void> {
   const moved = placed.filter(({ target }) => target.mapped === 'project')
-  if (moved.length === 0) return
+  const followed = placed.filter(({ target }) => target.mapped === 'project' || target.pulledFor)
+  if (followed.length === 0) return
   const roots = [
     ...(await ingestion.known.roots()),
-    ...new Map(moved.map(({ target: { root } }) => [root, { path: root }])).values(),
+    ...new Map(followed.map(({ target: { root } }) => [root, { path: root }])).values(),
   ]
-  const paths = moved.map(({ target }) => fullPath(target))
+  const paths = followed.map(({ target }) => fullPath(target))
   const { warnings } = await ingestPaths(ingestion, roots, paths, { signal })
   report.warnings.push(...warnings.filter(({ kind }) => kind === 'unreadable'))
 

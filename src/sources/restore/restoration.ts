@@ -1,5 +1,5 @@
 import type { SessionRow } from '../../../projections/sessions.js'
-import type { SourceWatermark } from '../../../projections/sources.js'
+import type { SourceState, SourceWatermark } from '../../../projections/sources.js'
 import type { WorkOptions } from '../../model/progress.js'
 import type { Location } from '../../model/source.js'
 import type { Warning } from '../report.js'
@@ -66,6 +66,10 @@ export function isChosenByMap({ ids, all, missing }: RestoreChoice): boolean {
 export interface Target extends Location {
   /** The map had a say in it: its project moves, or just the folder that it was synced from. */
   mapped?: 'project' | 'folder'
+  /** For a file that came through a remote: the agent in whose folder it has been given this place. */
+  pulledFor?: string
+  /** Why it has no place on this machine. */
+  refusal?: string
 }
 
 export interface Project {
@@ -74,6 +78,8 @@ export interface Project {
   cwd: string | null
   /** The file is no one session's. */
   isShared?: boolean
+  /** The files that the session has on this machine, the latest first. */
+  own?: readonly Location[]
 }
 
 /** A session's new cwd, and what its agent wants for that. */
@@ -90,6 +96,8 @@ export interface ChosenSession {
   cwd: string | null
   move?: Move
   sources: SourceWatermark[]
+  /** For one with files from a remote: what it, and the session that it works for, have on this machine. The latest first. */
+  own?: SourceState[]
   /** It comes only because another needs it. So its files come exactly as last synced, and only where there is none. */
   isNeeded?: boolean
 }
@@ -99,6 +107,7 @@ export interface Restoration {
   options: RestoreOptions & { signal: AbortSignal }
   sessions: ChosenSession[]
   targetOf: TargetOf
+  relocationOf(format: string): Relocation
   /** The new path, if the map has one for this. */
   pathOf(old: string): string | undefined
   report: RestoreReport
@@ -127,6 +136,8 @@ export interface Copy {
   inspect(exists: boolean): Promise<Outcome | undefined>
   /** Whether it only adds to what is at the path, or moves that, which then needs no force. */
   addsToExisting?(): Promise<boolean>
+  /** Whether the journal has all that is at the path, and this goes on from that. Such a file is simply replaced. */
+  extendsExisting?(): Promise<boolean>
   /** Journals the file that it is about to replace, and gives the stamp of what was journaled. */
   keepReplaced(): Promise<string | undefined>
   written(hasReplaced: boolean): Promise<unknown>

@@ -7,12 +7,13 @@ import type { Log } from '../../log/log.js'
 import { checkOptions, is, WORK_RULES } from '../../model/check.js'
 import { invalidInput } from '../../model/journal-error.js'
 import { defined } from '../../model/json.js'
-import { fullPath, isShared } from '../../model/source.js'
+import { fullPath, isShared, stampOf } from '../../model/source.js'
 import { NeedFinder } from '../needs.js'
 import { checkReplaceable } from '../offload/open-files.js'
-import { withSlashes } from '../paths.js'
+import { statsOf, withSlashes } from '../paths.js'
 import { faultOfFile } from '../report.js'
 import { recordReturns } from '../stores/files/offload-marks.js'
+import { awaitClockStep } from '../stores/files/source-file.js'
 import { STORE_KINDS } from '../stores/kinds.js'
 import type { Ingestion } from '../stores/store-kind.js'
 import { removeAbandoned, staysInside, writeFileSafely } from '../write-file.js'
@@ -53,7 +54,8 @@ export async function restore(
   const restoration: Restoration = {
     options,
     report,
-    targetOf: await targetsOf(ingestion, map, options.to),
+    targetOf: await targetsOf(ingestion, agents, map, options.to),
+    relocationOf: (format) => agents.find(({ name }) => name === format)?.relocate ?? {},
     pathOf: (old) => map.pathOf(old),
     sessions: await chooseSessions(log, new NeedFinder(log, agents), map, options, report.warnings),
     repair: async (format, content) =>
@@ -81,6 +83,10 @@ export async function restore(
   const tidied = new Set<string>()
   async function attempt({ target, prepare }: PlannedFile, path: string): Promise<Outcome | undefined> {
     if (!staysInside(path, target.root)) return { conflict: `It leads out of ${target.root}, so it was not written.` }
+    if (target.pulledFor !== undefined && !ingestion.stores.isPlaceOf(target.pulledFor, path))
+      return {
+        conflict: 'It came from another machine, and is no place for a session of its agent, so it was not written.',
+      }
     if (!dryRun && !tidied.has(dirname(path))) removeAbandoned(dirname(path))
     tidied.add(dirname(path))
     const copy = await prepare()
@@ -113,8 +119,14 @@ export async function restore(
 
   onProgress?.({ done: total, total, unit: 'bytes' })
   for (const paths of [report.restored, report.unchanged, report.conflicts]) paths.sort()
-  const moves = new Map(restoration.sessions.map(({ session, move }) => [session.sessionId, move]))
-  const cwdOf = ({ sessionId, cwd }: SessionRow): string | undefined => moves.get(sessionId)?.cwd ?? cwd ?? undefined
+  const chosen = new Map(restoration.sessions.map((one) => [one.session.sessionId, one]))
+  function cwdOf({ sessionId, cwd }: SessionRow): string | undefined {
+    const { move, own = [] } = chosen.get(sessionId) ?? {}
+    const latest = move?.cwd ?? cwd ?? undefined
+    // A map on another machine may have given the session a cwd that only that one has.
+    const recorded = map.pathOf(cwd) === undefined ? own.flatMap(({ labels }) => labels?.cwd ?? []) : []
+    return (recorded.length > 0 && [latest, ...recorded].find((path) => path && statsOf(path))) || latest
+  }
   report.sessions = [...sessions].map((one) => defined({ id: one.sessionId, format: one.format, cwd: cwdOf(one) }))
   for (const { name, afterRestore } of dryRun ? [] : agents.filter((agent) => agent.afterRestore)) {
     const files = placed.flatMap(({ target, session, sessions: [owner = session] = [] }) =>
@@ -129,15 +141,18 @@ async function write(
   copy: Copy,
   path: string,
   modifiedAt: number | undefined,
-  { force, dryRun }: RestoreOptions,
+  { force, dryRun, generation, repaired }: RestoreOptions,
   onBytes: (count: number) => void,
 ): Promise<Outcome> {
   const existing = lstatSync(path, { throwIfNoEntry: false })
   if (existing && !existing.isFile())
     return { conflict: 'Something that is not a file is in its place. Move that away.' }
+  if (existing) await awaitClockStep(existing.ctimeMs)
   const settled = await copy.inspect(existing !== undefined)
   if (settled) return settled
-  if (existing && !force && !(await copy.addsToExisting?.())) return DIFFERS
+  const mayExtend = existing && !force && !repaired && generation === undefined
+  const isExtended = mayExtend && (await copy.extendsExisting?.())
+  if (existing && !force && !isExtended && !(await copy.addsToExisting?.())) return DIFFERS
   if (existing) await checkReplaceable(path)
   if (dryRun) return 'restored'
 
@@ -147,7 +162,8 @@ async function write(
       onBytes(bytes.length)
     }
   }
-  const replaces = existing && (await copy.keepReplaced())
+  // Any change since the first look at the file gives it another stamp.
+  const replaces = existing && (isExtended ? stampOf(existing) : await copy.keepReplaced())
   if (!(await writeFileSafely(path, counted(), replaces, existing && checkReplaceable, modifiedAt)))
     return { conflict: 'It changed during the restore. Try again.' }
   await copy.written(existing !== undefined)

@@ -7,19 +7,65 @@ import { ensure } from '../../model/ensure.js'
 import type { Root } from '../../model/event.js'
 import { isObject } from '../../model/json.js'
 import type { Database } from '../../model/projection.js'
-import { ancestorsOf, fullPath, type Location } from '../../model/source.js'
+import { ancestorsOf, fullPath, isPulled, type Location, machineOf } from '../../model/source.js'
 import type { KnownSources } from '../known-sources.js'
 import { isInside, resolveLinks, withSlashes } from '../paths.js'
 import type { Ingestion } from '../stores/store-kind.js'
+import { AgentPlaces } from './agent-places.js'
 import type { ProjectFolders, ProjectRegistry } from './relocation.js'
-import type { Move, Project, TargetOf } from './restoration.js'
+import type { Move, Project, Target, TargetOf } from './restoration.js'
 
 export function targetsOf(
-  { log, known }: Ingestion,
+  ingestion: Ingestion,
+  agents: readonly Agent[],
   map: ProjectMap,
   to: string | undefined,
 ): Promise<TargetOf> | TargetOf {
-  return to === undefined ? inPlace(known, map) : under(log.db, known, map, to)
+  const { log, known } = ingestion
+  if (to !== undefined) return under(log.db, known, map, to)
+  const [own, pulled] = [inPlace(known, map), inAgentsFolder(ingestion, new AgentPlaces(agents, known.host), map)]
+  return (source, project) => (isPulled(source.host) ? pulled : own)(source, project)
+}
+
+/** Of a path that came through a remote, only the part below the agent's folder counts. */
+function inAgentsFolder({ stores }: Ingestion, places: AgentPlaces, map: ProjectMap): TargetOf {
+  const unarchived = (path: string): string =>
+    stores.archives.reduce((rest, { folders }) => rest.replace(folders, ''), path)
+
+  return (source, project) => {
+    const here = project && places.of(source, project.format)
+    if (!here) {
+      const refusal = `It is a file of ${JSON.stringify(machineOf(source.host))} that has no place in an agent's folder. Restore it to a folder.`
+      return { ...source, refusal }
+    }
+    const { format, own = [] } = project
+    const at = (path: string, mapped?: 'project', root = here.root): Target => ({
+      host: here.host,
+      root,
+      path: withSlashes(relative(root, path)),
+      mapped,
+      pulledFor: format,
+    })
+    const inProject = (moved: NewPlace): Target => at(join(moved.projects, moved.pathIn(moved.projects)), 'project')
+    const moved = map.relocate(here, project)
+    if (moved) return inProject(moved)
+    const mapped = map.homeOf(here, project) || map.movesByHeader(project) ? 'project' : undefined
+
+    // A session that is here already stays where it is, whatever its project's folder is called there.
+    const nameOf = (file: Location): string =>
+      unarchived(map.splitAtProject(file, format)?.below ?? withSlashes(fullPath(file)))
+    const twins = own.filter((file) => nameOf(places.of(file, format) ?? file) === nameOf(here))
+    const twin = twins.find((file) => isInside(fullPath(file), here.root)) ?? twins[0]
+    if (twin) return at(fullPath(twin), mapped, twin.root)
+    const below = map.splitAtProject(here, format)?.below
+    for (const file of below === undefined ? [] : own) {
+      const folder = map.splitAtProject(file, format)?.folder
+      if (folder !== undefined && isInside(folder, file.root))
+        return at(join(folder, below as string), mapped, file.root)
+    }
+    const renamed = map.renamed(here, project)
+    return renamed ? inProject(renamed) : at(fullPath(here), mapped)
+  }
 }
 
 function inPlace(known: KnownSources, map: ProjectMap): TargetOf {
@@ -163,6 +209,21 @@ export class ProjectMap {
       projects: resolve(`${names.slice(0, at).join('/')}/`),
       pathIn: () => posix.join(layout.nameOf(project), ...names.slice(at + 1)),
     }
+  }
+
+  /** For a file in a project's folder: that folder, and the path below it. */
+  splitAtProject(file: Location, format: string): { folder: string; below: string } | undefined {
+    const { projects: layout, registry } = this.#agents.get(format)?.relocate ?? {}
+    const path = withSlashes(fullPath(file))
+    const place = registry?.placeOf(path)
+    if (place) return { folder: join(place.projects, place.name), below: place.below }
+    const names = path.split('/')
+    const at = names
+      .slice(0, -1)
+      .findLastIndex((name, index) => layout && names[index - 1] === layout.parent && layout.isName(name))
+    return at < 0
+      ? undefined
+      : { folder: resolve(names.slice(0, at + 1).join('/')), below: names.slice(at + 1).join('/') }
   }
 
   registryOf(format: string): ProjectRegistry | undefined {

@@ -24,8 +24,13 @@ export interface LinesStore {
   archive?: Archive
 }
 
+interface Receiving {
+  /** Whether another machine's file may be put at this path, where a store knows its own by their content or their neighbours. */
+  receives?(path: string): boolean
+}
+
 /** A file that is kept and restored, but not read. */
-export interface BytesStore {
+export interface BytesStore extends Receiving {
   kind: 'bytes'
   sessionOf(path: string): string | undefined
   /** Whether its agent removes such a file in the ordinary course of things. */
@@ -76,7 +81,7 @@ export interface Archive {
 }
 
 /** A document is journaled record by record, so that a save adds only what changed. It comes back equal in content. */
-interface DocumentTraits {
+interface DocumentTraits extends Receiving {
   /** It is stored in events, and never changes. */
   name: string
   matches(path: string): boolean
@@ -128,6 +133,8 @@ export interface WholeFileStore extends DocumentTraits {
 export interface Spread {
   /** Those that exist. A change in any of them is a change of the document. */
   filesOf(path: string): string[]
+  /** Whether one of them could have this path. */
+  mayHave(name: string): boolean
   /** The JSON of each. */
   write(items: StoredItem[], path: string): Map<string, unknown>
 }

@@ -103,6 +103,18 @@ export class Stores {
     return sessionId ? this.#bytes.flatMap((store) => store.filesWith?.(root, transcript, sessionId) ?? []) : []
   }
 
+  /** Whether one of an agent's stores could have a file at this path. Its settings, hooks and credentials are in none. */
+  isPlaceOf(format: string, fullPath: string): boolean {
+    const path = withSlashes(fullPath)
+    function matches(store: LinesStore | BytesStore | DocumentStore): boolean {
+      if (store.kind !== 'lines' && store.receives) return store.receives(path)
+      if (store.kind !== 'bytes') return store.matches(withoutGzip(path))
+      return store.sessionOf(path) !== undefined || store.mayVanish?.(path) === true
+    }
+    const own = [...this.#lines, ...this.#bytes, ...this.documents].filter((store) => store.format === format)
+    return !CREDENTIAL.test(path) && own.some(matches)
+  }
+
   mayVanish(fullPath: string): boolean {
     return this.#bytes.some((store) => store.mayVanish?.(withSlashes(fullPath)))
   }

@@ -30,9 +30,13 @@ export const hashOf = (json: string): string => digestOf(json).slice(0, 20)
 
 /** Equal for equal content, in whatever order the items come. */
 export function digestOfItems(items: readonly StoredItem[]): string {
+  return digestOfHashes(items.map(({ key, at, value }) => ({ key, at, hash: hashOf(stringifyExact(value)) })))
+}
+
+export function digestOfHashes(items: readonly Pick<ItemChange, 'key' | 'at' | 'hash'>[]): string {
   return digestOf(
     items
-      .map(({ key, at, value }) => `${key} ${at} ${hashOf(stringifyExact(value))}`)
+      .map(({ key, at, hash }) => `${key} ${at} ${hash}`)
       .sort()
       .join('\n'),
   )

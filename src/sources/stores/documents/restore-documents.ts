@@ -6,7 +6,7 @@ import { listWatermarks } from '../../../../projections/watermarks.js'
 import { ensure } from '../../../model/ensure.js'
 import { stringifyExact } from '../../../model/exact-json.js'
 import type { Database } from '../../../model/projection.js'
-import { fullPath } from '../../../model/source.js'
+import { fullPath, isPulled } from '../../../model/source.js'
 import { statsOf } from '../../paths.js'
 import {
   type Copy,
@@ -19,6 +19,7 @@ import {
 import { currentStamp } from '../../write-file.js'
 import type { DocumentStore, StoredItem } from '../store.js'
 import type { Ingestion } from '../store-kind.js'
+import { areOfSeveralMachines, describeParting, newestDocuments } from '../versions.js'
 import { maskedItems } from './masked-items.js'
 import { digestOfItems } from './plan-change.js'
 import { readDocument } from './read-document.js'
@@ -33,8 +34,12 @@ export async function planDocuments(ingestion: Ingestion, restoration: Restorati
   const { log, known, stores } = ingestion
   const { options, sessions, targetOf, pathOf } = restoration
   const isNamed = Boolean(options.ids?.length)
-  const all =
-    options.to === undefined ? await known.documents() : await listWatermarks<DocumentState>(log.db, 'document')
+  const isWithinReach = ({ host }: DocumentWatermark): boolean =>
+    options.to !== undefined || known.isThisHost(host) || (isPulled(host) && !options.missing)
+  // A later release, on another machine, may have stores that this one lacks.
+  const all = (await listWatermarks<DocumentState>(log.db, 'document')).filter(
+    (part) => isWithinReach(part) && stores.ofDocument(part.detail.document),
+  )
   const chosen = new Map(sessions.map((one) => [one.session.sessionId, one]))
   const deleted = isNamed ? new Set<string>() : await listedAsDeleted(ingestion, all)
 
@@ -42,17 +47,36 @@ export async function planDocuments(ingestion: Ingestion, restoration: Restorati
   function targetOfPart({ sessionId, detail }: DocumentWatermark): Target {
     const { format, move } = stores.ofDocument(detail.document)
     const one = chosen.get(sessionId)
-    const target = targetOf(detail, { format, cwd: one?.cwd ?? null })
+    const target = targetOf(detail, { format, cwd: one?.cwd ?? null, own: one?.own })
     // A document that names its project changes with the map, even where it stays in its place.
     return move && one?.move ? { ...target, mapped: 'project' } : target
   }
   for (const part of all.toReversed()) {
     const target = targetOfPart(part)
-    if (!isChosenByMap(options) || target.mapped === 'project') ensure(files, fullPath(target), () => []).push(part)
+    if (target.refusal && chosen.has(part.sessionId))
+      restoration.report.warnings.push({ kind: 'skipped', path: part.path as string, message: target.refusal })
+    if (target.refusal || (isChosenByMap(options) && target.mapped !== 'project')) continue
+    ensure(files, fullPath(target), () => []).push(part)
+  }
+  const partings: PlannedFile[] = []
+  const outdated = new Map<string, DocumentWatermark[]>()
+  for (const [path, parts] of options.source === undefined ? files : []) {
+    const { kept, conflicts } = await oneForEachSession(ingestion, parts, chosen)
+    const target = targetOfPart(parts[0] as DocumentWatermark)
+    for (const conflict of conflicts)
+      partings.push({ target, size: 0, prepare: async () => ({ kind: 'collision', conflict }) })
+    outdated.set(
+      path,
+      parts.filter((part) => !kept.has(part) && !isPulled(part.host) && part.path === path),
+    )
+    files.set(
+      path,
+      parts.filter((part) => kept.has(part)),
+    )
   }
 
   const settled = new Set<string>()
-  return [...files].flatMap(([path, every]): PlannedFile[] => {
+  const planned = [...files].flatMap(([path, every]): PlannedFile[] => {
     const [{ detail, path: origin }] = every as [DocumentWatermark]
     const store = stores.ofDocument(detail.document)
     const wanted = every.filter(
@@ -63,15 +87,17 @@ export async function planDocuments(ingestion: Ingestion, restoration: Restorati
     )
     if (!store.write || wanted.length === 0) return []
     const mapped = wanted.filter((part) => targetOfPart(part).mapped)
-    const target = targetOfPart((mapped[0] ?? every[0]) as DocumentWatermark)
-    const moving = new Set(mapped.map(({ sessionId }) => sessionId))
+    const pulled = wanted.filter((part) => targetOfPart(part).pulledFor)
+    const target = { ...targetOfPart((mapped[0] ?? pulled[0] ?? every[0]) as DocumentWatermark) }
+    if (pulled.length > 0) target.pulledFor = store.format
+    const moving = new Set([...mapped, ...pulled].map(({ sessionId }) => sessionId))
     const move: Mover = (sessionId, items) =>
       store.move && moving.has(sessionId) ? store.move(items, { path, pathOf }) : items
     if (store.kind === 'whole' && store.isAppended)
       return [{ target, size: 0, prepare: () => restoreAppended(ingestion, options, store, wanted, path, move) }]
     const held = store.isIndex ? [] : wanted.flatMap(({ sessionId }) => chosen.get(sessionId) ?? [])
     const file = { target, size: 0, sessions: held.flatMap(({ session, isNeeded }) => (isNeeded ? [] : session)) }
-    const writing: Writing = { ingestion, restoration, location: target, move }
+    const writing: Writing = { ingestion, restoration, location: target, move, outdated: outdated.get(path) ?? [] }
     if (store.kind === 'sqlite' && store.importer && statsOf(path)?.isFile()) {
       const planned: PlannedFile = {
         ...file,
@@ -88,7 +114,7 @@ export async function planDocuments(ingestion: Ingestion, restoration: Restorati
     const isThere = options.missing && existsSync(origin as string) && !wanted.some(({ detail }) => detail.absent)
     if (isThere && !spread) return []
     // An index is whole or not at all, and the agent's own is newer than the journal's.
-    if (store.isIndex && isNamed && existsSync(path)) return []
+    if (store.isIndex && (isNamed || (pulled.length > 0 && !options.force)) && existsSync(path)) return []
 
     async function prepare(): Promise<Copy | undefined> {
       const given = store.isIndex ? await withoutDeleted(log.db, every) : await latestFirst(log.db, wanted)
@@ -106,6 +132,31 @@ export async function planDocuments(ingestion: Ingestion, restoration: Restorati
     }
     return [{ ...file, prepare }]
   })
+  return [...planned, ...partings]
+}
+
+/** Where several machines have a session's part of a file, the one that has gone on from the others, or else this machine's. */
+async function oneForEachSession(
+  { log, stores }: Ingestion,
+  parts: readonly DocumentWatermark[],
+  chosen: ReadonlyMap<string, unknown>,
+): Promise<{ kept: Set<DocumentWatermark>; conflicts: string[] }> {
+  const conflicts: string[] = []
+  const bySession = new Map<string, DocumentWatermark[]>()
+  for (const part of parts) ensure(bySession, part.sessionId, () => []).push(part)
+  const kept = new Set<DocumentWatermark>()
+  for (const [sessionId, versions] of bySession) {
+    if (!areOfSeveralMachines(versions)) for (const part of versions) kept.add(part)
+    else if (!chosen.has(sessionId))
+      kept.add(versions.find(({ host }) => !isPulled(host)) ?? (versions[0] as DocumentWatermark))
+    else {
+      const { newest, haveParted } = await newestDocuments(log, versions)
+      const first = newest[0] as DocumentWatermark
+      kept.add(first)
+      if (haveParted && stores.ofDocument(first.detail.document).write) conflicts.push(describeParting(newest))
+    }
+  }
+  return { kept, conflicts }
 }
 
 /** Copies of one session's file, by the last message that each ever had. A stale one may have been synced last. */
@@ -166,12 +217,18 @@ function copyOf(
         return {
           conflict: 'A database, or its WAL, is in its place, and is never replaced. Restore to another folder.',
         }
-      if (exists && force && (found === 'unreadable' || path !== parts[0]?.path))
+      if (exists && force && (found === 'unreadable' || (path !== parts[0]?.path && !location.pulledFor)))
         return { conflict: 'It cannot be journaled as this document, so it was not replaced. Move it away.' }
       return undefined
     },
 
     addsToExisting: async () => found === 'unmoved' && generation === undefined,
+
+    async extendsExisting(): Promise<boolean> {
+      const { outdated } = writing
+      if (store.isIndex || outdated.length === 0) return false
+      return (await compare(log, store, path, outdated.slice(0, 1), (_, items) => items)) === 'same'
+    },
 
     async keepReplaced(): Promise<string | undefined> {
       const stamp = currentStamp(path)

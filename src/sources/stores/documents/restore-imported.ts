@@ -19,7 +19,7 @@ export async function importInto(
   store: Registered<SqliteStore>,
   parts: readonly DocumentWatermark[],
 ): Promise<{ outcome?: Outcome; imported: Set<string> }> {
-  const { ingestion, restoration, location, move } = writing
+  const { ingestion, restoration, location, move, outdated } = writing
   const { missing, force, dryRun, generation, to, signal } = restoration.options
   const path = fullPath(location)
   const imported = new Set<string>()
@@ -38,10 +38,11 @@ export async function importInto(
       const items = move(sessionId, stored)
       const digest = digestOfItems(items)
       if (there === digest) continue
-      if (there && !force && digest === digestOfItems(stored)) failures.set(sessionId, DIFFERS)
+      const adds = force || outdated.some((own) => own.sessionId === sessionId && own.detail.digest === there)
+      if (there && !adds && digest === digestOfItems(stored)) failures.set(sessionId, DIFFERS)
       else {
         imported.add(sessionId)
-        if (!dryRun) yield { sessionId, items, isOnlyMoved: there !== undefined && !force }
+        if (!dryRun) yield { sessionId, items, isOnlyMoved: there !== undefined && !adds }
       }
     }
   }

@@ -3,7 +3,7 @@ import { dirname, join } from 'node:path'
 import type { DocumentWatermark } from '../../../../projections/documents.js'
 import { stringifyExact } from '../../../model/exact-json.js'
 import { orNothing } from '../../../model/or-nothing.js'
-import { fullPath } from '../../../model/source.js'
+import { fullPath, isPulled } from '../../../model/source.js'
 import { checkReplaceable } from '../../offload/open-files.js'
 import { statsOf, withSlashes } from '../../paths.js'
 import { DIFFERS, noteOutcome, type Outcome } from '../../restore/restoration.js'
@@ -23,23 +23,31 @@ export async function restoreSpread(
   part: DocumentWatermark,
   settled: Set<string>,
 ): Promise<void> {
-  const { ingestion, restoration, location, move } = writing
+  const { ingestion, restoration, location, move, outdated } = writing
   const { missing, force, dryRun } = restoration.options
   const first = fullPath(location)
   let isJournaled = false
   const masks = await masksOfPart(ingestion.log.db, part.sessionId)
   const asMasked = async (value: unknown): Promise<string> => stringifyExact(await maskedValue(masks, value, true))
 
-  async function write(path: string, value: unknown): Promise<Outcome | undefined> {
+  const own = outdated[0] && spread.write(await itemsToWrite(writing, outdated[0]), withSlashes(first))
+
+  async function write(name: string, path: string, value: unknown): Promise<Outcome | undefined> {
     if (!staysInside(path, location.root))
       return { conflict: `It leads out of ${location.root}, so it was not written.` }
+    if (isPulled(part.host) && !spread.mayHave(name))
+      return {
+        conflict: 'It came from another machine, and is no place for a part of a session, so it was not written.',
+      }
     const stamp = currentStamp(path)
     if (stamp && missing) return undefined
     if (stamp) {
       const found = lstatSync(path).isFile() ? orNothing(openWholeFile(path, ingestion.log).json) : undefined
       if (found !== undefined && (await asMasked(found)) === stringifyExact(value)) return 'unchanged'
-      if (!force) return DIFFERS
-      if (found === undefined || first !== part.path || !statsOf(first))
+      const isOutdated =
+        found !== undefined && own?.has(name) && (await asMasked(found)) === stringifyExact(own.get(name))
+      if (!force && !isOutdated) return DIFFERS
+      if (found === undefined || (first !== part.path && !location.pulledFor) || !statsOf(first))
         return { conflict: 'It cannot be journaled as this document, so it was not replaced. Move it away.' }
     }
     if (dryRun) return 'restored'
@@ -56,7 +64,7 @@ export async function restoreSpread(
     const path = join(dirname(first), name)
     if (settled.has(path)) continue
     settled.add(path)
-    const outcome = await write(path, value)
+    const outcome = await write(name, path, value)
     if (outcome) noteOutcome(restoration.report, path, outcome)
   }
   // Otherwise what was replaced would now be "the files as last synced".

@@ -36,20 +36,24 @@ export async function remainsOf(log: LogReader, store: SqliteStore, watermark: D
 export const tableOf = (key: string): string => key.split(' ', 1)[0] as string
 
 async function addressesOf(
-  { db, formats }: LogReader,
+  log: LogReader,
   watermark: DocumentWatermark,
   generation: number = Number.POSITIVE_INFINITY,
 ): Promise<{ held: ItemAddress[]; lastRemoved: Map<string, ItemAddress[]> }> {
   const lastRemoved = new Map<string, ItemAddress[]>()
   const { sessionId, position, detail } = watermark
   const addresses = new Map<string, ItemAddress>()
-  for await (const row of scanEvents(db, {
+  for await (const row of scanEvents(log.db, {
     stream: streamOf(sessionId),
     type: 'document.changed',
     before: position + 1,
   })) {
-    const { type, header, body } = decodeEvent(row, formats)
+    const { type, header, body } = decodeEvent(row, log.formats)
     if (type !== 'document.changed' || header.document !== detail.document || header.generation > generation) continue
+    if (header.inherits !== undefined) {
+      const before = { ...watermark, position: row.position - 1, detail: { ...detail, document: header.inherits } }
+      for (const address of (await addressesOf(log, before)).held) addresses.set(address.key, address)
+    }
     const { items = [], removed = [] } = body
     for (const { key, at, value } of items) {
       const address = value ? { position: row.position - value[0], line: value[1] } : addresses.get(key)

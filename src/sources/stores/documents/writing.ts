@@ -1,9 +1,9 @@
 import { lstatSync } from 'node:fs'
 import type { DocumentWatermark } from '../../../../projections/documents.js'
 import { throwIfAborted } from '../../../model/journal-error.js'
-import { fullPath, type Location } from '../../../model/source.js'
+import { fullPath } from '../../../model/source.js'
 import { emptyReport } from '../../report.js'
-import type { Restoration } from '../../restore/restoration.js'
+import type { Restoration, Target } from '../../restore/restoration.js'
 import type { StoredItem } from '../store.js'
 import type { Ingestion } from '../store-kind.js'
 import { ingestDocuments } from './ingest-documents.js'
@@ -14,8 +14,10 @@ import { remainsOf, storedItems } from './stored-items.js'
 export interface Writing {
   ingestion: Ingestion
   restoration: Restoration
-  location: Location
+  location: Target
   move: Mover
+  /** This machine's parts that another machine's have gone on from. */
+  outdated: readonly DocumentWatermark[]
 }
 
 /** Before any move. */

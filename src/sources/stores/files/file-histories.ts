@@ -140,10 +140,14 @@ export class FileHistories {
 async function readOn(db: Database, sessionId: string, history: History): Promise<void> {
   for await (const row of scanEnvelopes(db, { stream: sessionStream(sessionId), after: history.position })) {
     const header: Partial<OpenedHeader & FileOffset> = openEnvelope(row).header ?? {}
-    const { source, generation, keeps, keepsText, inText, offset = keeps ?? 0 } = header
+    const { source, generation, keeps, keepsText, inText, inherits, offset = keeps ?? 0 } = header
     history.hasGap ||= row.sequence !== history.sequence + 1
     history.position = row.position
     history.sequence = row.sequence
+    if (source !== undefined && inherits !== undefined) {
+      const isCommon = (step: Step): boolean => step.generation <= (generation ?? Number.POSITIVE_INFINITY)
+      for (const steps of [history.bytes, history.text]) steps.set(source, steps.get(inherits)?.filter(isCommon) ?? [])
+    }
     if (source === undefined || generation === undefined) continue
     const extent = holdsFileBytes(row.type) ? extentOf(row) : undefined
     const step = { position: row.position, generation, offset, extent }

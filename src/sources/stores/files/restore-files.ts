@@ -1,13 +1,14 @@
-import { existsSync, lstatSync } from 'node:fs'
+import { createReadStream, existsSync, lstatSync } from 'node:fs'
 import { basename } from 'node:path'
 import type { SessionRow } from '../../../../projections/sessions.js'
 import { isLater, type SourceWatermark } from '../../../../projections/sources.js'
+import { ensure } from '../../../model/ensure.js'
 import { digestOf } from '../../../model/ids.js'
-import { fullPath, isShared, modifiedAt } from '../../../model/source.js'
+import { fullPath, isPulled, isShared, modifiedAt } from '../../../model/source.js'
 import { isMissing } from '../../../sessions/list-sessions.js'
 import type { KnownSources } from '../../known-sources.js'
-import { existsInOtherForm, otherFormOf, plainFormOf } from '../../paths.js'
-import type { Warn } from '../../report.js'
+import { existsInOtherForm, otherFormOf, plainFormOf, withSlashes } from '../../paths.js'
+import { faultOfFile, type Warn } from '../../report.js'
 import { movedContent, movedSideFile, planMarker } from '../../restore/moved-files.js'
 import {
   type Copy,
@@ -19,6 +20,7 @@ import {
   type Target,
 } from '../../restore/restoration.js'
 import type { Ingestion } from '../store-kind.js'
+import { areOfSeveralMachines, describeParting, endNotIn, newestFiles } from '../versions.js'
 import { bytesAfter, type Extent, FileHistories, findDivergence, holdsExactly } from './file-histories.js'
 import { ingestFile } from './ingest-files.js'
 import { contentAt, isStoredAt, storedFile } from './masked-files.js'
@@ -33,6 +35,9 @@ interface Chosen {
   target: Target
   move?: Move
   isNeeded?: boolean
+  /** Where other machines have the file: this one's version, if that is outdated, and those that went different ways. */
+  outdates?: SourceWatermark
+  rivals?: SourceWatermark[]
 }
 
 const BLANKED = 'It was compressed and had an erased text, so its bytes are no longer kept.'
@@ -48,11 +53,12 @@ export async function planFiles(ingestion: Ingestion, restoration: Restoration):
   const all = await inOneForm(chooseFiles(ingestion, restoration), histories, ingestion, restoration)
   const markers = all.flatMap((file) => planMarker(ingestion, file, signal) ?? [])
   const markerAt = new Map(markers.map((marker) => [fullPath(marker.target), marker]))
-  const chosen = all.filter(({ target }) => !markerAt.has(fullPath(target)))
+  const unmarked = all.filter(({ target }) => !markerAt.has(fullPath(target)))
+  const chosen = await withoutOutdated(ingestion, histories, unmarked, restoration)
   const winners = new Map<string, Chosen>()
   for (const file of chosen) {
     const winner = winners.get(fullPath(file.target))
-    if (!winner || goesBefore(file.source, winner.source)) winners.set(fullPath(file.target), file)
+    if (!winner || (!winner.rivals && goesBefore(file.source, winner.source))) winners.set(fullPath(file.target), file)
   }
   const winnerOver = (file: Chosen): Chosen => winners.get(fullPath(file.target)) as Chosen
 
@@ -66,6 +72,14 @@ export async function planFiles(ingestion: Ingestion, restoration: Restoration):
     const [path, winner] = [fullPath(file.target), winnerOver(file)]
     const exists = (): boolean => lstatSync(path, { throwIfNoEntry: false })?.isFile() === true
     if (file.isNeeded && file !== winner && file.session.format === winner.session.format) return undefined
+    if (file !== winner && winner.rivals) {
+      const message = describeParting(winner.rivals)
+      const { mode, text } = file.source.detail
+      if (mode === 'lines' || text || ingestion.stores.documentsAt(path).length > 0)
+        return { kind: 'collision', conflict: message }
+      restoration.report.warnings.push({ kind: 'collision', path, message })
+      return undefined
+    }
     const stored = await storedFile(log.db, histories, file.source, file.isNeeded ? undefined : generation)
     if (stored.isLost) {
       if (!exists()) restoration.report.warnings.push({ kind: 'skipped', path, message: BLANKED })
@@ -100,6 +114,38 @@ export async function planFiles(ingestion: Ingestion, restoration: Restoration):
   return [...files, ...markerAt.values()]
 }
 
+/** Of the versions that several machines have of a file, those that none has gone on from. The one to write comes first. */
+async function withoutOutdated(
+  { log }: Ingestion,
+  histories: FileHistories,
+  files: Chosen[],
+  { options: { signal }, relocationOf }: Restoration,
+): Promise<Chosen[]> {
+  const byTarget = new Map<string, Chosen[]>()
+  for (const file of files) ensure(byTarget, fullPath(file.target), () => []).push(file)
+  const kept = new Map<Chosen, Chosen[]>()
+  for (const [path, group] of byTarget) {
+    const versions = group
+      .map(({ source }) => source)
+      .sort((a, b) => Number(goesBefore(b, a)) - Number(goesBefore(a, b)))
+    if (!areOfSeveralMachines(versions)) continue
+    const relocation = relocationOf((versions[0] as SourceWatermark).detail.format)
+    const own = versions.find((source) => !isPulled(source.host) && source.path === path)
+    // Such a file names the project's path on its own machine.
+    const staysOwn = own && relocation.sideFile?.matches(withSlashes(path))
+    // Each file's own turn meets the same damage, and reports it.
+    const newest = staysOwn
+      ? [own]
+      : await newestFiles(log, histories, versions, relocation, signal).catch((error) => void faultOfFile(error))
+    if (!newest) continue
+    const facts = { outdates: own && !newest.includes(own) ? own : undefined, rivals: newest }
+    for (const file of group) kept.set(file, [])
+    const chosen = newest.map((source) => ({ ...(group.find((file) => file.source === source) as Chosen), ...facts }))
+    kept.set(group[0] as Chosen, chosen)
+  }
+  return files.flatMap((file) => kept.get(file) ?? file)
+}
+
 /** A project's own files are edited by hand too, and may shrink, so only their times tell. */
 function goesBefore({ sessionId, detail: one }: SourceWatermark, { detail: other }: SourceWatermark): boolean {
   return isShared(sessionId)
@@ -107,20 +153,27 @@ function goesBefore({ sessionId, detail: one }: SourceWatermark, { detail: other
     : isLater(one, other)
 }
 
-function chooseFiles({ log, known }: Ingestion, { options, sessions, targetOf, report }: Restoration): Chosen[] {
+function chooseFiles({ log, known }: Ingestion, restoration: Restoration): Chosen[] {
+  const { options, sessions, targetOf, report } = restoration
   const files: Chosen[] = []
-  for (const { session, cwd, move, sources, isNeeded } of sessions) {
+  for (const { session, cwd, move, sources, own, isNeeded } of sessions) {
     for (const source of sources.filter(({ kind }) => kind !== 'document')) {
       if (options.missing && (source.kind === 'retired' || !isMissing(log, source))) continue
       const target = targetOf(source.detail, {
         format: source.detail.format,
         cwd,
         isShared: isShared(session.sessionId),
+        own,
       })
       if (isChosenByMap(options) && !target.mapped) continue
       const obstacle = options.to === undefined ? whyNotInPlace(known, source, target) : undefined
-      if (!obstacle) files.push({ session, source, target, isNeeded, move: target.mapped ? move : undefined })
-      else if (options.ids) report.warnings.push({ kind: 'skipped', path: source.path as string, message: obstacle })
+      // Without a map, a file keeps the cwd that its first line has here.
+      const { header } = restoration.relocationOf(source.detail.format)
+      const cwdHere = target.pulledFor && own?.find((file) => fullPath(file) === fullPath(target))?.labels?.cwd
+      const unmapped = header && cwdHere ? { header, cwd: cwdHere } : undefined
+      if (!obstacle) files.push({ session, source, target, isNeeded, move: target.mapped ? move : unmapped })
+      else if (options.ids || obstacle === target.refusal)
+        report.warnings.push({ kind: 'skipped', path: source.path as string, message: obstacle })
     }
   }
   return files
@@ -169,15 +222,20 @@ async function inOneForm(
   return kept
 }
 
-function whyNotInPlace(known: KnownSources, { kind, host }: SourceWatermark, { mapped }: Target): string | undefined {
+function whyNotInPlace(
+  known: KnownSources,
+  { kind, host }: SourceWatermark,
+  { mapped, pulledFor, refusal }: Target,
+): string | undefined {
   if (kind === 'retired') return 'The path is no longer that of this source. Restore it to a folder.'
-  return mapped || known.isThisHost(host) ? undefined : `It is a file of ${host}. Restore it to a folder.`
+  if (refusal) return refusal
+  return mapped || pulledFor || known.isThisHost(host) ? undefined : `It is a file of ${host}. Restore it to a folder.`
 }
 
 async function copyOf(
   ingestion: Ingestion,
   { options, report, repair }: Restoration,
-  { source, target, move, isNeeded }: Chosen,
+  { source, target, move, isNeeded, outdates }: Chosen,
   original: () => AsyncIterable<Buffer>,
   isOriginalThere: () => Promise<boolean>,
 ): Promise<Copy> {
@@ -209,7 +267,12 @@ async function copyOf(
   const isThere = content === original ? isOriginalThere : () => holdsExactly(path, content())
   // As the source that follows that path, or else as a displaced one.
   const ingest = (): Promise<SourceWatermark | undefined> =>
-    ingestFile(ingestion, target, { sessionId, format, mode, displaced: true }, options.signal)
+    ingestFile(
+      ingestion,
+      target,
+      { sessionId, format, mode, displaced: target.pulledFor ? undefined : true },
+      options.signal,
+    )
   let replaced: SourceWatermark | undefined
 
   return {
@@ -218,6 +281,13 @@ async function copyOf(
     inspect: async (exists) => (exists && (await isThere()) ? 'unchanged' : undefined),
 
     addsToExisting: async () => moved !== undefined && !repaired && isOriginalThere(),
+
+    async extendsExisting(): Promise<boolean> {
+      const { log } = ingestion
+      const stored = outdates && (await storedFile(log.db, new FileHistories(log.db), outdates))
+      if (stored && (await isStoredAt(log, stored, path, options.signal))) return true
+      return (await endNotIn(() => createReadStream(path), content))?.length === 0
+    },
 
     async keepReplaced(): Promise<string | undefined> {
       replaced = await ingest()
