@@ -1,0 +1,153 @@
+import { randomBytes } from 'node:crypto'
+import { readdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs'
+import { join } from 'node:path'
+import { beforeEach, expect, test, vi } from 'vitest'
+import { replay } from '../../src/index.js'
+import { cliFor, outcomeOf, startCli } from '../support/cli.js'
+import { open } from '../support/engines.js'
+import { logOf, machine } from '../support/machines.js'
+import { folderOfMachine, joined, say, segmentsOf, texts } from '../support/remote.js'
+import { describeS3, useKey, useProxyTo } from '../support/s3.js'
+import { scratch, tree } from '../support/scratch.js'
+import { soakTest } from '../support/soak.js'
+
+beforeEach(useKey)
+
+const inFile = (target = join(scratch(), 'journal.db')) => ({ path: target, target: () => target })
+const noise = (bytes) => randomBytes(bytes).toString('base64').replace(/.{60}/g, '$& ')
+
+test('a process that has lost its turn writes no more', async () => {
+  const place = scratch()
+  const desk = await machine(inFile(), 'desk')
+  await desk.remote.add(place)
+  await say(desk, 's', 'one')
+  const files = tree(place)
+  const takeOver = () => logOf(desk).engine.write(({ db }) => db.updateTable('holders').set({ holderId: 'next' }).execute())
+  await expect(desk.remote.sync({ onProgress: takeOver })).rejects.toMatchObject({ code: 'lease_lost' })
+  expect(tree(place)).toEqual(files)
+})
+
+test('a journal with a gap shares what it has, and gets the rest from its old backup', async () => {
+  const [place, backup, heirs] = [scratch(), scratch(), inFile()]
+  const desk = await joined(place, 'desk')
+  for (const id of ['a', 'b', 'c']) await say(desk, id, `in ${id}`)
+  await desk.remote.sync()
+  await desk.backup(backup)
+  const segment = join(backup, readdirSync(backup).find((name) => name.endsWith('.segment')))
+  writeFileSync(segment, readFileSync(segment, 'latin1').replace('in b', 'in x'), 'latin1')
+  expect((await replay(backup, { to: heirs.path })).lost).toMatchObject([{ from: 2, to: 2 }])
+
+  const heir = await joined(place, 'heir', heirs)
+  expect(await heir.remote.sync()).toMatchObject({ pulled: 1, warnings: [] })
+  rmSync((await folderOfMachine(place, 'desk')).location, { recursive: true })
+  await heir.remote.sync()
+  const laptop = await joined(place, 'laptop')
+  expect(await laptop.remote.sync()).toEqual({ pushed: 0, pulled: 3, warnings: [] })
+  for (const id of ['a', 'b', 'c']) expect(await texts(laptop, id)).toEqual([`in ${id}`])
+})
+
+soakTest('a first push that was stopped does not upload again what arrived', async () => {
+  const place = scratch()
+  const desk = await joined(place, 'desk')
+  for (const id of ['a', 'b']) await desk.session(id).append([{ role: 'user', content: 'x', data: noise(7_000_000) }])
+  const stop = new AbortController()
+  const onProgress = ({ done, total }) => done === total && stop.abort()
+  await expect(desk.remote.sync({ onProgress, signal: stop.signal })).rejects.toMatchObject({ code: 'aborted' })
+  const folder = await folderOfMachine(place, 'desk')
+  const [first] = segmentsOf(folder)
+  const { ino } = statSync(first)
+  expect((await desk.remote.sync()).pushed).toBe(2)
+  expect([segmentsOf(folder).length, statSync(first).ino]).toEqual([2, ino])
+})
+
+soakTest('the command adds, syncs, shows and removes a remote', async () => {
+  const place = join(scratch(), 'new folder')
+  const cli = cliFor(join(scratch(), 'journal.db'))
+  expect((await cli('remote', 'add')).status).toBe(2)
+  expect(await cli.json('remote', 'add', place)).toMatchObject({ status: 0, body: { place, behind: 0 } })
+  const desk = await joined(place, 'desk')
+  await say(desk, 's', 'one')
+  await desk.remote.sync()
+  const [segment] = segmentsOf(await folderOfMachine(place, 'desk'))
+  const whole = readFileSync(segment)
+  writeFileSync(segment, whole.subarray(0, 300))
+  expect(await cli('remote', 'sync')).toMatchObject({ status: 0, stderr: expect.stringMatching(/Waiting for/) })
+  writeFileSync(segment, Buffer.concat([whole.subarray(0, 300), randomBytes(whole.length - 300)]))
+  expect(await cli('remote', 'sync')).toMatchObject({ status: 3, stderr: expect.stringMatching(/is damaged/) })
+  writeFileSync(segment, whole)
+  expect((await cli('remote', 'status')).stdout).toMatch(/desk: last wrote .* has new events/)
+  expect((await cli.json('remote', 'sync')).body).toEqual({ pushed: 0, pulled: 1, warnings: [] })
+  expect((await cli.json('remote', 'remove')).body).toMatchObject({ place: null })
+})
+
+describeS3(
+  (server) => {
+    const isWrite = ({ method }) => method !== 'GET'
+
+    test('a sync that fails at any request loses nothing, and the next one completes it', async () => {
+      const [place, proxy] = [server.place(), await useProxyTo(server)]
+      const [desk, laptop] = [await joined(place, 'desk'), await joined(place, 'laptop')]
+      const said = []
+      let step = 0
+      for (let hasFailed = true; hasFailed; step++) {
+        await say(laptop, 's', `laptop ${step}`)
+        await laptop.remote.sync()
+        await say(desk, 'd', `desk ${step}`)
+        said.push(step)
+        const failing = proxy.requests.length + step + 1
+        proxy.fault = () => (proxy.requests.length >= failing ? 403 : undefined)
+        hasFailed = await desk.remote.sync().then(() => false, ({ code }) => code === 'io_error' || expect.fail(code))
+        proxy.fault = undefined
+        expect((await laptop.remote.sync()).warnings).toEqual([])
+        for (const journal of [desk, laptop]) expect((await journal.remote.sync()).warnings).toEqual([])
+        expect(await texts(laptop, 'd')).toEqual(said.map((step) => `desk ${step}`))
+        expect(await texts(desk, 's')).toEqual(said.map((step) => `laptop ${step}`))
+      }
+      expect(step).toBeGreaterThan(8)
+      expect((await desk.audit({ backup: place })).items).toEqual([])
+    })
+
+    test('a kill after any write leaves a backup that can be read, and that the next sync rids of purged text', async () => {
+      const [place, proxy, file] = [server.place(), await useProxyTo(server), inFile()]
+      const [desk, laptop] = [await joined(place, 'desk', file), await joined(place, 'laptop')]
+      let step = 0
+      for (let wasKilled = true; wasKilled; step++) {
+        await say(desk, `gone ${step}`, 'text')
+        await desk.remote.sync()
+        const [old] = Object.keys(await server.objects(place)).filter((name) => name.includes('.segment')).sort().reverse()
+        await desk.session(`gone ${step}`).purge()
+        await say(desk, 's', `${step}`)
+        let writes = 0
+        const child = startCli(['--journal', file.path, 'remote', 'sync'])
+        proxy.fault = (request) => void (isWrite(request) && writes++ === step && child.kill('SIGKILL'))
+        wasKilled = (await outcomeOf(child)).status === null
+        proxy.fault = undefined
+        await vi.waitFor(async () => expect((await desk.audit({ backup: place })).status).toBe('ok'))
+        await desk.remote.sync()
+        expect((await laptop.remote.sync()).warnings).toEqual([])
+        expect(await texts(laptop, 's')).toHaveLength(step + 1)
+        expect(await server.objects(place)).not.toHaveProperty([old])
+      }
+      expect(step).toBeGreaterThan(4)
+    })
+
+    test('an idle sync reads one small file of each machine, and a replay needs only the key', async () => {
+      const [place, proxy] = [server.place(), await useProxyTo(server)]
+      const [desk, laptop] = [await joined(place, 'desk'), await joined(place, 'laptop')]
+      for (const journal of [desk, laptop, desk, laptop]) {
+        await say(journal, 's', noise(50_000))
+        await journal.remote.sync()
+      }
+      await desk.remote.sync()
+      proxy.requests.length = 0
+      await desk.remote.sync()
+      expect(proxy.requests.filter(isWrite)).toEqual([])
+      expect(proxy.requests.map(({ received }) => received < 4000)).toEqual([true, true, true, true])
+
+      const to = join(scratch(), 'new.db')
+      expect(await replay(place, { to })).toMatchObject({ events: 4, warnings: [] })
+      expect((await texts(await open(to), 's')).sort()).toEqual((await texts(desk, 's')).sort())
+    })
+  },
+  ['rclone'],
+)
