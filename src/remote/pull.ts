@@ -23,6 +23,8 @@ import { takeIn, takenUpTo } from './take-in.js'
 
 const BATCH_EVENTS = 500
 const BATCH_BYTES = 4 * MIB
+/** A commit is taken in whole, unless it claims to be larger than one write can be. */
+const MOST_BATCHES_IN_COMMIT = 64
 const MOST_REFUSALS = 100
 
 /** What is wrong with the events themselves, and not with this journal. */
@@ -125,9 +127,9 @@ class Intake {
           break
         }
         this.#batch.push(row)
-        this.#bytes += row.size
-        const isFull = this.#batch.length >= BATCH_EVENTS || this.#bytes >= BATCH_BYTES
-        if (isFull && row.position === row.commitEnd) await this.#flush(this.#batch.length)
+        this.#bytes += isOmitted(row) ? 0 : row.size
+        const fill = Math.max(this.#batch.length / BATCH_EVENTS, this.#bytes / BATCH_BYTES)
+        if (fill >= (row.position === row.commitEnd ? 1 : MOST_BATCHES_IN_COMMIT)) await this.#flush(this.#batch.length)
       }
       await this.#flush(this.#batch.length)
     } catch (error) {

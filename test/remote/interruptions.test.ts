@@ -22,7 +22,8 @@ test('a process that has lost its turn writes no more', async () => {
   await desk.remote.add(place)
   await say(desk, 's', 'one')
   const files = tree(place)
-  const takeOver = () => logOf(desk).engine.write(({ db }) => db.updateTable('holders').set({ holderId: 'next' }).execute())
+  const takeOver = () =>
+    logOf(desk).engine.write(({ db }) => db.updateTable('holders').set({ holderId: 'next' }).execute())
   await expect(desk.remote.sync({ onProgress: takeOver })).rejects.toMatchObject({ code: 'lease_lost' })
   expect(tree(place)).toEqual(files)
 })
@@ -33,7 +34,10 @@ test('a journal with a gap shares what it has, and gets the rest from its old ba
   for (const id of ['a', 'b', 'c']) await say(desk, id, `in ${id}`)
   await desk.remote.sync()
   await desk.backup(backup)
-  const segment = join(backup, readdirSync(backup).find((name) => name.endsWith('.segment')))
+  const segment = join(
+    backup,
+    readdirSync(backup).find((name) => name.endsWith('.segment')),
+  )
   writeFileSync(segment, readFileSync(segment, 'latin1').replace('in b', 'in x'), 'latin1')
   expect((await replay(backup, { to: heirs.path })).lost).toMatchObject([{ from: 2, to: 2 }])
 
@@ -96,7 +100,10 @@ describeS3(
         said.push(step)
         const failing = proxy.requests.length + step + 1
         proxy.fault = () => (proxy.requests.length >= failing ? 403 : undefined)
-        hasFailed = await desk.remote.sync().then(() => false, ({ code }) => code === 'io_error' || expect.fail(code))
+        hasFailed = await desk.remote.sync().then(
+          () => false,
+          ({ code }) => code === 'io_error' || expect.fail(code),
+        )
         proxy.fault = undefined
         expect((await laptop.remote.sync()).warnings).toEqual([])
         for (const journal of [desk, laptop]) expect((await journal.remote.sync()).warnings).toEqual([])
@@ -114,7 +121,10 @@ describeS3(
       for (let wasKilled = true; wasKilled; step++) {
         await say(desk, `gone ${step}`, 'text')
         await desk.remote.sync()
-        const [old] = Object.keys(await server.objects(place)).filter((name) => name.includes('.segment')).sort().reverse()
+        const [old] = Object.keys(await server.objects(place))
+          .filter((name) => name.includes('.segment'))
+          .sort()
+          .reverse()
         await desk.session(`gone ${step}`).purge()
         await say(desk, 's', `${step}`)
         let writes = 0

@@ -407,3 +407,20 @@ test('a watch syncs as it goes, and journals on while the remote fails', async (
   await watching
   expect(readdirSync(place)).toHaveLength(2)
 })
+
+test('a watch reports a backup that is stuck, and keeps sending', async () => {
+  const { desk, laptop, last } = await unread()
+  writeFileSync(last, randomBytes(statSync(last).size))
+  const reports = []
+  const stop = new AbortController()
+  const watching = laptop.watch({ remoteMs: 20, onRemoteSync: (report) => reports.push(report), signal: stop.signal })
+  onTestFinished(() => stop.abort())
+  await vi.waitFor(() => expect(reports.length).toBeGreaterThan(3), { timeout: 20_000 })
+  expect(reports[3].warnings).toEqual(warned('refused', /is damaged/))
+  await say(laptop, 'l', 'sent')
+  await vi.waitFor(() => expect(reports.some(({ pushed }) => pushed === 1)).toBe(true), { timeout: 20_000 })
+  stop.abort()
+  await watching
+  await desk.remote.sync()
+  expect(await texts(desk, 'l')).toEqual(['sent'])
+})
