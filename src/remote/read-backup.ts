@@ -54,7 +54,9 @@ export class BackupReader {
   async *rowsAfter(start: Point): AsyncGenerator<LoadedRow> {
     const { head } = this.#machine
     const chains = new Map<string, Pick<EventRow, 'sequence' | 'hash'>>()
-    let reached = Math.max(start.position - 1, 0)
+    if (start.position > 0) this.#segments ??= await this.#readSegments()
+    const endsSegment = this.#segments?.some(({ last, lastHash }) => last === start.position && lastHash === start.hash)
+    let reached = endsSegment ? start.position : Math.max(start.position - 1, 0)
     try {
       while (reached < head.position) {
         this.#current = []

@@ -20,6 +20,8 @@ export interface Segment {
   bytes: number
   /** An encrypted backup has only the keyed digest in the name. */
   sha256?: string
+  /** In an encrypted backup, that of its last row. A reader who has that row need not download it again. */
+  lastHash?: string
 }
 
 export function segmentRange(file: string): { first: number; last: number } | undefined {
@@ -44,10 +46,8 @@ export function encodeSegment(
   const [first, last] = [rows[0]?.position ?? 0, rows.at(-1)?.position ?? 0]
   const checksum = place.digest(content)
   const file = `${String(first).padStart(12, '0')}-${String(last).padStart(12, '0')}-${checksum.slice(0, 16)}.segment`
-  return {
-    segment: { file, first, last, bytes: content.length, sha256: place.isEncrypted ? undefined : checksum },
-    content,
-  }
+  const proof = place.isEncrypted ? { lastHash: rows.at(-1)?.hash } : { sha256: checksum }
+  return { segment: { file, first, last, bytes: content.length, ...proof }, content }
 }
 
 export function matchesName(place: Place, file: string, content: Buffer): boolean {
