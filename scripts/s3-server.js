@@ -41,7 +41,9 @@ export async function startS3(program) {
   if (!findProgram(program)) throw new Error(`This needs ${program} on the PATH.`)
   const folder = mkdtempSync(join(tmpdir(), 's3-'))
   const port = await freePort()
-  const options = { cwd: folder, env: { HOME: folder, TMPDIR: folder }, stdio: 'ignore' }
+  // A new weed waits 15 s before it makes a second volume, and by default a bucket gets seven.
+  const env = { HOME: folder, TMPDIR: folder, WEED_MASTER_VOLUME_GROWTH_COPY_1: '1' }
+  const options = { cwd: folder, env, stdio: 'ignore' }
   const child = spawn(findProgram(program), await ARGUMENTS[program](folder, port), options)
   const ended = once(child, 'exit')
   const url = `http://127.0.0.1:${port}`

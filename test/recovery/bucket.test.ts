@@ -6,7 +6,7 @@ import { bucketPlace } from '../../src/recovery/places/bucket.js'
 import { settingsFor } from '../../src/recovery/places/s3-client.js'
 import { runCli, synced } from '../support/cli.js'
 import { engines, open } from '../support/engines.js'
-import { say } from '../support/messages.js'
+import { code, say } from '../support/messages.js'
 import { describeS3, useEndpoint, useKey, useProxyTo, useStandIn } from '../support/s3.js'
 import { scratch } from '../support/scratch.js'
 
@@ -117,6 +117,25 @@ describeS3(
       await journal.backup(place)
       proxy.fault = undefined
       expect((await journal.audit({ backup: place })).items).toEqual([])
+    })
+
+    test('a run that is cut off at any request leaves a whole backup, and the next one finishes a purge', async () => {
+      const proxy = await useProxyTo(server)
+      for (let cut = 0, isDone = false; !isDone; cut++) {
+        const [place, journal] = [server.place(), await withMessage()]
+        await journal.session('b').append(say('m', 'regretted'))
+        await journal.backup(place)
+        const [old] = Object.keys(await server.objects(place)).sort()
+        await journal.session('b').purge()
+        const last = proxy.requests.length + cut
+        proxy.fault = () => (proxy.requests.length > last ? 403 : undefined)
+        isDone = (await code(journal.backup(place))) === undefined
+        proxy.fault = undefined
+        expect(await replay(place, { to: newFile() })).toMatchObject({ lost: [], warnings: [] })
+        expect((await journal.health()).backups[0].lag > 0).toBe(!isDone)
+        await journal.backup(place)
+        expect(Object.keys(await server.objects(place))).not.toContain(old)
+      }
     })
 
     test('a replay fails, rather than report a loss, when a segment is refused', async () => {

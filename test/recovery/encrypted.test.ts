@@ -5,6 +5,7 @@ import { dirname, join } from 'node:path'
 import { Encrypter, generateX25519Identity, identityToRecipient } from 'age-encryption'
 import { beforeEach, describe, expect, inject, test } from 'vitest'
 import { createKey, importKey, replay } from '../../src/index.js'
+import { backupSource } from '../../src/recovery/backup/backup-source.js'
 import { decodeSegment, readManifest } from '../../src/recovery/backup/segment.js'
 import { currentKey } from '../../src/recovery/places/key.js'
 import { openPlace } from '../../src/recovery/places/open-place.js'
@@ -83,14 +84,36 @@ describe('an encrypted backup', () => {
     expect((await journal.audit({ backup: folder })).items).toEqual([])
   })
 
+  test.each(['list', 'get', 'never'])('is read whole while it goes on, with a run after the first %s', async (call) => {
+    const { journal, folder } = await backedUp()
+    const goOn = () =>
+      journal
+        .session('a')
+        .append(say(undefined, 'more'))
+        .then(() => journal.backup(folder))
+    const place = await openPlace(folder)
+    const real = place[call]
+    place[call] = (...args) => {
+      place[call] = real
+      return real(...args).finally(goOn)
+    }
+    const source = await backupSource(place)
+    await goOn()
+    const positions = []
+    for await (const { position } of source.rows()) positions.push(position)
+    expect([positions, source.warnings]).toEqual([real ? [1, 2] : [1], []])
+  })
+
   test('is not mixed with a plain one, and is not begun without a key', async () => {
     const [journal, plain] = [(await backedUp()).journal, scratch()]
     await journal.backup(plain)
     await expect(journal.backup(plain, { encrypt: true })).rejects.toThrow('not encrypted')
+    write(join(plain, 'manifest.json.age'), 'a copy that its owner made')
+    expect((await journal.backup(plain)).position).toBe(1)
     await expect(journal.backup('gs://bucket/x')).rejects.toThrow('neither a folder nor s3://')
     delete process.env.SESSION_JOURNAL_KEY
     await expect(journal.backup(join(plain, 'new'), { encrypt: true })).rejects.toThrow('key create')
-    expect(readdirSync(plain).filter((name) => !/(\.segment|\.json)$/.test(name))).toEqual([])
+    expect(existsSync(join(plain, 'new'))).toBe(false)
   })
 
   test('is left alone under a wrong key, with or without its manifest', async () => {
@@ -188,8 +211,8 @@ describe('the key', () => {
     expect([status, stdout.includes(key), (await currentKey()).key]).toEqual([0, false, key])
   })
 
-  test('serves backup --encrypt', async () => {
-    const [{ key }, journal, folder] = [await createKey(), newFile(), scratch()]
+  test('is all that key create prints, and serves backup --encrypt', async () => {
+    const [{ stdout: key }, journal, folder] = [await cli(['key', 'create']), newFile(), scratch()]
     await (await open(journal)).session('a').append(say('m'))
     expect(await cli(['--journal', journal, 'backup', folder, '--encrypt'])).toMatchObject({ status: 0, stderr: '' })
     process.env.SESSION_JOURNAL_KEY = key

@@ -17,7 +17,9 @@ export const key: Command = {
   async run({ output }, [action]) {
     const { createKey, importKey } = await import('../../index.js')
     if (action === 'create') {
-      await output.report(await createKey(), ({ key, path }) => [key, '', `The key is kept in ${path}.`])
+      const made = await createKey()
+      await output.report(made, ({ key }) => [key])
+      await output.note(`The key is kept in ${made.path}.`)
       output.warn(
         'A lost key is a lost backup: nobody can read it or get the key back. Keep a copy away from this machine, such as in a password manager.',
       )

@@ -1,18 +1,20 @@
 import type { EventRow } from '../../engines/engine.js'
 import { JournalError, messageOf } from '../../model/journal-error.js'
+import { MIB } from '../../model/limits.js'
 import { type EventSource, hasPayload, REMOVAL_CODECS, REMOVAL_TYPES, showsRemoval } from '../event-source.js'
 import { WrongKey } from '../places/key.js'
-import type { Place } from '../places/place.js'
+import type { Listing, Place } from '../places/place.js'
 import { decodeSegment, type Manifest, matchesName, readManifest, type Segment, segmentFiles } from './segment.js'
 
 const SIGNS = [...REMOVAL_TYPES, ...REMOVAL_CODECS].map((word) => JSON.stringify(word))
+/** A run replaces only small segments at the end, and this much holds them. */
+const NEWEST_BYTES = 8 * MIB
+const SNAPSHOT_ATTEMPTS = 5
 
 /** Takes every segment that is there. A copy that was made during a backup may have more or fewer than its manifest names. */
 export async function backupSource(place: Place): Promise<EventSource & { journalId?: string }> {
   const { location } = place
-  const listing = await place.list()
-  const files = segmentFiles(listing)
-  const manifest = await manifestAmong(place, files)
+  const { listing, files, manifest, newest } = await snapshotOf(place)
   if (!manifest && files.length === 0)
     throw new JournalError(
       'journal_not_found',
@@ -26,7 +28,7 @@ export async function backupSource(place: Place): Promise<EventSource & { journa
   const read = async (file: string, warn: (message: string) => void): Promise<Buffer> => {
     const path = `${location}/${file}`
     try {
-      const content = await place.get(file, listing.files.get(file))
+      const content = newest.get(file) ?? (await place.get(file, listing.files.get(file)))
       if (!content) warn(`${path} is missing.`)
       else if (matchesName(place, file, content)) return content
       else {
@@ -35,8 +37,7 @@ export async function backupSource(place: Place): Promise<EventSource & { journa
         if (!place.isEncrypted) return content
       }
     } catch (error) {
-      // A store that is out of reach has lost nothing.
-      if (error instanceof JournalError && error.code !== 'journal_corrupt' && !(error instanceof WrongKey)) throw error
+      throwIfStoreFailed(error)
       warn(`${path} cannot be read (${error instanceof WrongKey ? 'the key does not open it' : messageOf(error)}).`)
     }
     return Buffer.alloc(0)
@@ -83,6 +84,42 @@ export async function backupSource(place: Place): Promise<EventSource & { journa
         }
       }
     },
+  }
+}
+
+/** A store that is out of reach has lost nothing. */
+function throwIfStoreFailed(error: unknown): void {
+  if (error instanceof JournalError && error.code !== 'journal_corrupt' && !(error instanceof WrongKey)) throw error
+}
+
+interface Snapshot {
+  listing: Listing
+  files: Segment[]
+  manifest: Manifest | undefined
+  /** The content of the last segments, which a backup that goes on would remove before their turn comes. */
+  newest: Map<string, Buffer>
+}
+
+async function snapshotOf(place: Place): Promise<Snapshot> {
+  for (let attempts = 1; ; attempts++) {
+    const listing = await place.list()
+    const files = segmentFiles(listing)
+    const manifest = await manifestAmong(place, files)
+    let hasMoved = manifest?.segments.some(({ file }) => !listing.files.has(file))
+    const newest = new Map<string, Buffer>()
+    let room = NEWEST_BYTES
+    for (const { file, bytes } of files.toReversed()) {
+      room -= bytes
+      if (room < 0) break
+      try {
+        const content = await place.get(file, bytes)
+        if (content) newest.set(file, content)
+        else hasMoved = true
+      } catch (error) {
+        throwIfStoreFailed(error)
+      }
+    }
+    if (!hasMoved || attempts === SNAPSHOT_ATTEMPTS) return { listing, files, manifest, newest }
   }
 }
 

@@ -5,7 +5,7 @@ import { currentKey } from './key.js'
 import { isBucket, type Place } from './place.js'
 
 export interface PlaceOptions {
-  /** A bucket always is, and so is a folder that holds encrypted files. */
+  /** A bucket always is, and so is a folder that holds an encrypted backup. */
   encrypt?: boolean
   /** Ends the requests to a bucket. */
   signal?: AbortSignal
@@ -23,5 +23,6 @@ export async function openPlace(location: string, { encrypt, signal }: PlaceOpti
 
 async function holdsEncrypted(place: Place): Promise<boolean> {
   const { files } = await place.list()
+  if (files.has('manifest.json')) return false
   return [...files.keys()].some((name) => name === 'manifest.json.age' || name.endsWith('.segment.age'))
 }
