@@ -9,7 +9,7 @@ import type { LogStorage } from './event-queries.js'
 
 /** What is worth remembering but is no event. Losing a row costs one more read of a file, or one early call of a sink. */
 export interface CacheRow<Detail = unknown> extends Row {
-  kind: 'stamp' | 'marks' | 'pacing' | 'confirmed' | 'offload' | 'purged' | 'removals'
+  kind: 'stamp' | 'marks' | 'pacing' | 'confirmed' | 'offload' | 'purged' | 'removals' | 'claims'
   host: string | null
   path: string | null
   detail: Detail

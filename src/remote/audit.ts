@@ -1,6 +1,7 @@
 import { counted, type Finding, type Inspection, note, run, unsafe } from '../recovery/audit/finding.js'
+import { isPast } from './copies.js'
 import { folderOf, isKnown, listMachines, type Machine, openRemote, type Problem, problemOf } from './machines.js'
-import { hasLost, isPast, newsAfter } from './push.js'
+import { hasLost, newsAfter } from './push.js'
 import { BackupReader } from './read-backup.js'
 import { findRemote, START, writerOf } from './setting.js'
 
@@ -35,8 +36,8 @@ export async function* auditRemote({ log, pause, signal }: Inspection, path: str
   }
 
   if (own?.head && !(await isPast(log.db, own.head))) {
-    const remedy = run('replay', path, '--to', 'recovered.db')
-    return yield unsafe('backup_foreign', { path }, `It holds events of this journal that the journal lacks. ${remedy}`)
+    const problem = 'It holds events of another copy of this journal, which a sync takes in.'
+    return yield unsafe('backup_foreign', { path }, `${problem} ${run('remote', 'sync')}`)
   }
   const { own: unsent } = await newsAfter(log.db, own?.head?.position ?? 0, othersThan(own))
   if (unsent > 0) {

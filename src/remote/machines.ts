@@ -48,8 +48,11 @@ export interface Machine {
 export type KnownMachine = Machine & { head: Head }
 
 export interface RemoteWarning {
-  /** What is `waiting` may well arrive by itself. What is `refused` needs a person. Only a watch has `failed`. */
-  kind: 'waiting' | 'refused' | 'failed'
+  /**
+   * What is `waiting` may well arrive by itself. What is `refused` needs a person. Only a watch has `failed`. `copied`
+   * comes once, when two copies of one journal meet.
+   */
+  kind: 'waiting' | 'refused' | 'failed' | 'copied'
   machine?: string
   message: string
 }

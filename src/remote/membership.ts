@@ -7,9 +7,10 @@ import { MANIFEST } from '../recovery/backup/segment.js'
 import { folderPlace } from '../recovery/places/folder.js'
 import { openPlace } from '../recovery/places/open-place.js'
 import { isBucket } from '../recovery/places/place.js'
+import { isPast } from './copies.js'
 import { isKnown, openRemote, type RemoteWarning, writeHead } from './machines.js'
 import { hasNews } from './pull.js'
-import { emptyManifest, headOf, isPast, newsAfter } from './push.js'
+import { emptyManifest, headOf, newsAfter } from './push.js'
 import { deleteRemote, findRemote, newRemote, putRemote, writerOf } from './setting.js'
 import { inTurn, survey, warningsOf } from './sync.js'
 import { takenUpTo } from './take-in.js'
@@ -33,6 +34,8 @@ export interface RemoteStatus {
   behind: number
   /** When a sync last had something to do. */
   syncedAt?: string
+  /** When this journal found that it had been copied, and began a backup of its own. */
+  copiedAt?: string
   /** Why the last sync failed, in whichever process. */
   error?: string
   warnings: RemoteWarning[]
@@ -88,13 +91,14 @@ export async function remoteStatus(log: Log, signal: AbortSignal): Promise<Remot
       hasNews: machine !== own && hasNews(machine, taken),
     }
   })
-  const { pushed, syncedAt, error } = setting.detail
+  const { pushed, syncedAt, copiedAt, error } = setting.detail
   const sent = own.head && (await isPast(db, own.head)) ? own.head.position : 0
   return defined({
     place: setting.path,
     machines: machines.sort((a, b) => b.updatedAt.localeCompare(a.updatedAt)),
     behind: (await newsAfter(db, sent === pushed.position ? setting.position : sent, others)).own,
     syncedAt: syncedAt === undefined ? undefined : new Date(syncedAt).toISOString(),
+    copiedAt: copiedAt === undefined ? undefined : new Date(copiedAt).toISOString(),
     error,
     warnings: warningsOf(others),
   })

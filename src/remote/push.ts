@@ -1,16 +1,15 @@
 import { FORMAT_VERSION } from '../../migrations/migrations.js'
-import { lastPosition, lostRanges, RECOVERED, scanEnvelopes } from '../log/event-queries.js'
+import { lostRanges, RECOVERED, scanEnvelopes } from '../log/event-queries.js'
 import type { Envelope } from '../log/event-row.js'
 import type { Log } from '../log/log.js'
 import { pulledOrigin } from '../log/origins.js'
 import { REPLACED } from '../log/replacements.js'
 import { digestOf, ownStream } from '../model/ids.js'
-import { invalidInput, type JournalError } from '../model/journal-error.js'
 import type { WorkOptions } from '../model/progress.js'
 import type { Database } from '../model/projection.js'
 import { MANIFEST, readManifest, type Segment, segmentFiles } from '../recovery/backup/segment.js'
 import { updateBackup } from '../recovery/backup/update-backup.js'
-import type { Place } from '../recovery/places/place.js'
+import { hasOthersSegment, isCopysName, isPast, Overtaken } from './copies.js'
 import { type Head, type Machine, type Positions, writeHead } from './machines.js'
 import type { RemoteManifest } from './read-backup.js'
 import { type Point, START } from './setting.js'
@@ -50,7 +49,9 @@ export async function newsAfter(db: Database, after: number, others: readonly Ma
 /** A replacement is where the content of its original is, and that may be this machine's own. */
 function mayOmit(held: Positions, row: Envelope): boolean {
   const origin = pulledOrigin(row)
-  return origin !== undefined && row.type !== REPLACED && origin.position <= (held[origin.journalId] ?? 0)
+  if (!origin || row.type === REPLACED) return false
+  // Copies of one journal have other events at the same positions.
+  return origin.position <= (held[isCopysName(origin.from, origin.journalId) ? origin.from : origin.journalId] ?? 0)
 }
 
 function heldBy(machines: readonly Machine[]): Positions {
@@ -87,17 +88,6 @@ function listingDigest(segments: readonly Segment[]): string {
   return digestOf(segments.map(({ file, bytes }) => `${file} ${bytes}\n`).join(''))
 }
 
-export async function isPast(db: Database, { position, hash }: Point): Promise<boolean> {
-  const row = await db.selectFrom('events').select('hash').where('position', '=', position).executeTakeFirst()
-  return (row?.hash ?? null) === hash
-}
-
-export function notOurPast({ location }: Place): JournalError {
-  return invalidInput(
-    `${location} is this journal's backup, but holds events that the journal lacks, and was left as it is. Make a new journal from the remote with session-journal replay.`,
-  )
-}
-
 /**
  * Brings this machine's backup up to date: segments, then the manifest, then the head. A kill between them leaves a
  * backup that is whole as far as its head says, and the next push goes on from the manifest.
@@ -118,13 +108,10 @@ export async function push(log: Log, survey: Survey, options: WorkOptions): Prom
 /** The journal has all that a backup of its own had, so one without a manifest is written afresh. */
 async function ownManifest({ db }: Log, { writer, own: { place } }: Survey): Promise<RemoteManifest | undefined> {
   const manifest = (await readManifest(place)) as RemoteManifest | undefined
-  if (manifest?.writer === writer) {
-    if (await isPast(db, manifest)) return manifest
-    throw notOurPast(place)
-  }
-  const end = await lastPosition(db)
-  if (segmentFiles(await place.list()).some(({ last }) => last > end)) throw notOurPast(place)
-  return undefined
+  const own = manifest?.writer === writer ? manifest : undefined
+  if ((own && !(await isPast(db, own))) || (await hasOthersSegment(db, place, own?.position ?? 0)))
+    throw new Overtaken()
+  return own
 }
 
 export function emptyManifest({ journalId }: Log, writer: string): RemoteManifest {
@@ -144,7 +131,7 @@ export async function headOf(log: Log, manifest: RemoteManifest): Promise<Head> 
   const { db, journalId, host: name } = log
   const { writer, position, hash, updatedAt, omits, segments } = manifest
   const lost = (await lostRanges(db)).map(({ from, to }) => ({ from, to, sessions: [] }))
-  const holds: Positions = { [journalId]: position }
+  const holds: Positions = { [writer]: position }
   const recoveries = { stream: ownStream('journal'), type: RECOVERED, before: position + 1 }
   for await (const recovery of scanEnvelopes(db, recoveries)) {
     const earlier = db.selectFrom('events').select(['journalId', 'position']).where('position', '<', recovery.position)

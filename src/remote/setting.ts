@@ -16,6 +16,8 @@ export const START: Point = { position: 0, hash: null }
 export interface RemoteState {
   /** The name that this journal's backup goes under, if that is not its id. */
   writer?: string
+  /** When it took that name, since another copy of the journal wrote to its backup. */
+  copiedAt?: number
   /** Where the last push left that backup. */
   pushed: Point
   /** By a journal's id, up to where its events are not pushed from here, since other backups have them. */

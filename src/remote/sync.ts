@@ -7,6 +7,7 @@ import type { WorkOptions } from '../model/progress.js'
 import { isBucket, type Place } from '../recovery/places/place.js'
 import { asSoleHolder, type SoleHolder } from '../sessions/sole-holder.js'
 import { removeAbandoned } from '../sources/write-file.js'
+import { isPast, leftToCopy, newCopies, Overtaken, takeNewName, whileClaimed } from './copies.js'
 import {
   checkIsThere,
   folderOf,
@@ -18,7 +19,7 @@ import {
   wrongKeyAmong,
 } from './machines.js'
 import { hasNews, pull } from './pull.js'
-import { hasLost, isIntact, isPast, newsAfter, notOurPast, push, reliedOn, type Survey } from './push.js'
+import { hasLost, isIntact, newsAfter, push, reliedOn, type Survey } from './push.js'
 import { noteRemote, type RemoteSetting, requireRemote, writerOf } from './setting.js'
 import { takenUpTo } from './take-in.js'
 
@@ -57,7 +58,7 @@ export async function syncRemote(log: Log, options: SyncOptions): Promise<Remote
       const setting = await requireRemote(log.db)
       const isFresh = JSON.stringify(setting) === JSON.stringify(seen)
       const now = isFresh ? found : await survey(await openRemote(setting.path, options.signal), writerOf(log, setting))
-      return exchange(log, setting, now, holder, { ...options, signal: holder.signal })
+      return exchangeAsAnyCopy(log, setting, now, holder, { ...options, signal: holder.signal })
     })
   } catch (error) {
     const { code, message } = toJournalError(error)
@@ -81,30 +82,55 @@ async function needsRepair(setting: RemoteSetting, found: Survey): Promise<boole
   return !(await isIntact(found, pushed))
 }
 
-async function exchange(
+/** A journal that finds another copy's work in its backup goes on under a new name, and pulls the old one. */
+async function exchangeAsAnyCopy(
   log: Log,
   setting: RemoteSetting,
   found: Survey,
   holder: SoleHolder,
   options: SyncOptions,
 ): Promise<RemoteSyncReport> {
+  const copies = options.onlyPushes ? [] : newCopies(log, found.others, await takenUpTo(log.db))
+  const report: RemoteSyncReport = { pushed: 0, pulled: 0, warnings: copies }
+  for (let [current, now] = [setting, found]; ; ) {
+    try {
+      await exchange(log, current, now, holder, options, report)
+      return report
+    } catch (error) {
+      if (!(error instanceof Overtaken)) throw error
+    }
+    await takeNewName(log, current, current === setting ? now.others : [], holder)
+    report.warnings = [leftToCopy(found.own)]
+    current = await requireRemote(log.db)
+    now = await survey(await openRemote(current.path, options.signal), writerOf(log, current))
+  }
+}
+
+async function exchange(
+  log: Log,
+  setting: RemoteSetting,
+  found: Survey,
+  holder: SoleHolder,
+  options: SyncOptions,
+  report: RemoteSyncReport,
+): Promise<void> {
   const { db } = log
   const { own, others } = found
-  if (own.head && !(await isPast(db, own.head))) throw notOurPast(own.place)
+  if (own.head && !(await isPast(db, own.head))) throw new Overtaken()
 
   // Whatever keeps the others' events out, this machine's own are still to be made safe.
   const [intake] = await Promise.allSettled([pull(log, options.onlyPushes ? [] : others, options)])
   throwIfAborted(options.signal)
+  if (intake.status === 'fulfilled') report.pulled += intake.value.pulled
 
   const isBroken = await needsRepair(setting, found)
   const news = await newsAfter(db, isBroken ? (own.head?.position ?? 0) : setting.position, others)
   let { pushed } = setting.detail
   if (isBroken || news.needsPush) {
     if (!isBucket(setting.path)) removeAbandoned(own.place.location)
-    const { position, hash } = await push(
-      log,
-      { ...found, own: { ...own, place: fenced(own.place, setting.path, holder) } },
-      options,
+    const place = fenced(own.place, setting.path, holder)
+    const { position, hash } = await whileClaimed(log, place, holder, () =>
+      push(log, { ...found, own: { ...own, place } }, options),
     )
     pushed = { position, hash }
     news.own += (await newsAfter(db, news.position, others, position)).own
@@ -115,7 +141,8 @@ async function exchange(
     noteRemote(commit, setting.path, { position, pushed, relied, syncedAt: commit.now, error: undefined }),
   )
   if (intake.status === 'rejected') throw intake.reason
-  return { pushed: news.own, pulled: intake.value.pulled, warnings: [...warningsOf(others), ...intake.value.warnings] }
+  report.pushed = news.own
+  report.warnings.push(...warningsOf(others), ...intake.value.warnings)
 }
 
 /** Two pushes at once would each delete the other's new segments. A dead process's turn is over at once. */

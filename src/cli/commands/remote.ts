@@ -65,7 +65,7 @@ export const remote: Command = {
   },
 }
 
-function describeStatus({ place, machines, behind, error }: RemoteStatus): string[] {
+function describeStatus({ place, machines, behind, copiedAt, error }: RemoteStatus): string[] {
   if (place === null) return ['There is no remote. Run: session-journal remote add <place>']
   return [
     `Remote: ${place}`,
@@ -74,6 +74,7 @@ function describeStatus({ place, machines, behind, error }: RemoteStatus): strin
         `  ${folder}  ${name}${isThis ? ' (this one)' : ''}: last wrote at ${time(updatedAt)} UTC${hasNews ? ', and has new events' : ''}`,
     ),
     behind > 0 ? `Not sent yet: ${plural(behind, 'event')}.` : "All of this machine's events are there.",
+    ...(copiedAt ? [`This journal was copied, and has had a backup of its own since ${time(copiedAt)} UTC.`] : []),
     ...(error ? [`The last sync failed. ${error}`] : []),
   ]
 }
@@ -85,5 +86,5 @@ export function describeRemoteSync({ pushed, pulled }: RemoteSyncReport): string
 /** Waiting is what a synced drive makes one do, and needs no person. */
 export function reportRemoteWarnings(output: Output, warnings: readonly RemoteWarning[]): ExitCode {
   for (const { message } of warnings) output.warn(message)
-  return warnings.some(({ kind }) => kind === 'refused') ? EXIT.needsPerson : EXIT.done
+  return warnings.some(({ kind }) => kind === 'refused' || kind === 'copied') ? EXIT.needsPerson : EXIT.done
 }
