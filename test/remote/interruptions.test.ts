@@ -1,5 +1,5 @@
 import { randomBytes } from 'node:crypto'
-import { readdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs'
+import { cpSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { beforeEach, expect, test, vi } from 'vitest'
 import { replay } from '../../src/index.js'
@@ -48,6 +48,55 @@ test('a journal with a gap shares what it has, and gets the rest from its old ba
   const laptop = await joined(place, 'laptop')
   expect(await laptop.remote.sync()).toEqual({ pushed: 0, pulled: 3, warnings: [] })
   for (const id of ['a', 'b', 'c']) expect(await texts(laptop, id)).toEqual([`in ${id}`])
+})
+
+test('a replay that names a damaged backup first saves what comes after the damage', async () => {
+  const [place, to] = [scratch(), join(scratch(), 'new.db')]
+  const [desk, laptop] = [await joined(place, 'desk'), await joined(place, 'laptop')]
+  for (const [journal, id] of [
+    [desk, 'lost'],
+    [laptop, 'theirs'],
+    [desk, 'later'],
+  ]) {
+    await say(journal, id, `${id} ${noise(20_000)}`)
+    await journal.remote.sync()
+  }
+  const folder = await folderOfMachine(place, 'desk')
+  rmSync(segmentsOf(folder)[0])
+  await replay([folder.location, place], { to })
+  expect((await (await open(to)).sessions()).items.map(({ id }) => id).sort()).toEqual(['later', 'theirs'])
+})
+
+test('once a lost machine’s folder is deleted, the remote has its events as the others have them', async () => {
+  const place = scratch()
+  const [desk, laptop] = [await joined(place, 'desk'), await joined(place, 'laptop')]
+  await say(desk, 'kept', 'the password is hunter2hunter2')
+  await say(desk, 'purged', 'hunter3')
+  for (const journal of [desk, laptop]) await journal.remote.sync()
+  await laptop.session('purged').purge()
+  await laptop.erase({ text: 'hunter2hunter2', yes: true })
+  await laptop.remote.sync()
+  rmSync((await folderOfMachine(place, 'desk')).location, { recursive: true })
+  await laptop.remote.sync()
+  const folder = await folderOfMachine(place, 'laptop')
+  for (const name of (await folder.list()).files.keys()) expect(String(await folder.get(name))).not.toContain('hunter')
+  const third = await joined(place, 'third')
+  expect((await third.remote.sync()).warnings).toEqual([])
+  expect(await texts(third, 'kept')).toEqual(await texts(laptop, 'kept'))
+  expect((await third.sessions()).items).toHaveLength(1)
+})
+
+soakTest('a journal that the first release wrote reaches another machine', async () => {
+  const [place, file] = [scratch(), inFile()]
+  cpSync(new URL('../fixtures/format-1/journal.db', import.meta.url), file.path)
+  const [desk, laptop] = [await joined(place, 'desk', file), await joined(place, 'laptop')]
+  for (const journal of [desk, laptop]) expect((await journal.remote.sync()).warnings).toEqual([])
+  const contexts = async (journal) => {
+    const ids = (await journal.sessions()).items.map(({ id }) => id).sort()
+    return Promise.all(ids.map(async (id) => [id, (await journal.session(id).context()).map(({ parts }) => parts)]))
+  }
+  expect((await contexts(desk)).length).toBeGreaterThan(3)
+  expect(await contexts(laptop)).toEqual(await contexts(desk))
 })
 
 soakTest('a first push that was stopped does not upload again what arrived', async () => {
