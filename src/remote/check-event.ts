@@ -68,12 +68,12 @@ const LAST_TIME = 8.64e15
 
 const count = is.integer(0)
 const absent = exactly(undefined)
+const columnText: Rule = (value) => (typeof value === 'string' && storable(value) === value ? undefined : 'plain text')
 const key: Rule = (value) =>
-  typeof value === 'string' && Buffer.byteLength(value) <= KEY_BYTES ? undefined : `text of up to ${KEY_BYTES} bytes`
+  columnText(value) ?? (Buffer.byteLength(value as string) <= KEY_BYTES ? undefined : `at most ${KEY_BYTES} bytes long`)
 const name: Rule = (value) => is.name(value) ?? key(value)
 const hash: Rule = (value) => (typeof value === 'string' && /^[0-9a-f]{64}$/.test(value) ? undefined : 'a SHA-256')
 const number: Rule = (value) => (Number.isFinite(value) ? undefined : 'a number')
-const columnText: Rule = (value) => (typeof value === 'string' && storable(value) === value ? undefined : 'plain text')
 const stat: Rule = (value) =>
   typeof value === 'string' && Math.abs(modifiedAt(value) as number) <= LAST_TIME ? undefined : "a file's stat"
 const usage = shape(Object.fromEntries(Object.keys(NO_USAGE).map((kind) => [kind, is.integer(0, MOST_TOKENS)])))
