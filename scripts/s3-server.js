@@ -41,9 +41,7 @@ export async function startS3(program) {
   if (!findProgram(program)) throw new Error(`This needs ${program} on the PATH.`)
   const folder = mkdtempSync(join(tmpdir(), 's3-'))
   const port = await freePort()
-  // A new weed waits 15 s before it makes a second volume, and by default a bucket gets seven.
-  const env = { HOME: folder, TMPDIR: folder, WEED_MASTER_VOLUME_GROWTH_COPY_1: '1' }
-  const options = { cwd: folder, env, stdio: 'ignore' }
+  const options = { cwd: folder, env: { HOME: folder, TMPDIR: folder }, stdio: 'ignore' }
   const child = spawn(findProgram(program), await ARGUMENTS[program](folder, port), options)
   const ended = once(child, 'exit')
   const url = `http://127.0.0.1:${port}`
@@ -71,7 +69,10 @@ export async function startS3(program) {
   }
   const takesWrites = async () => {
     await send('bucket', { method: 'PUT' })
-    if (!(await send('bucket/ready', { method: 'PUT', body: 'yes' })).ok) throw new Error(`${program} takes no writes.`)
+    // A new weed takes one write at once, and holds the next for about 15 s.
+    for (const name of ['ready', 'still-ready'])
+      if (!(await send(`bucket/${name}`, { method: 'PUT', body: 'yes' })).ok)
+        throw new Error(`${program} takes no writes.`)
   }
   for (const deadline = performance.now() + 100_000; ; await sleep(200)) {
     try {
