@@ -1,10 +1,22 @@
-import { appendFileSync, closeSync, mkdirSync, openSync, readFileSync, rmSync, symlinkSync } from 'node:fs'
+import {
+  appendFileSync,
+  closeSync,
+  existsSync,
+  mkdirSync,
+  openSync,
+  readFileSync,
+  renameSync,
+  rmSync,
+  symlinkSync,
+} from 'node:fs'
 import { dirname, join } from 'node:path'
 import { describe, expect, test } from 'vitest'
 import { enterScratchHome } from '../../scripts/scratch-home.js'
 import { AGENTS } from '../../src/agents/agents.js'
+import { opencodeStorage } from '../../src/agents/opencode/storage.js'
 import { filePayload, NO_PAYLOAD } from '../../src/log/event-row.js'
 import { replay } from '../../src/recover.js'
+import { syncPart } from '../../src/sources/stores/documents/write-part.js'
 import { sample as cline } from '../agents/cline/sample.js'
 import { addTurn, saveFiles } from '../agents/sample.js'
 import { SESSION, transcriptPath, turn, turns, uuid } from '../support/claude-code.js'
@@ -214,6 +226,114 @@ describe.each(engines)('on $name', (engine) => {
     expect(read(laptop.path)).toBe(jsonl(turns(1, 4)))
     for (const text of cline.turn.texts) expect(Object.values(tree(laptop.home)).join()).toContain(text)
     expect((await laptop.journal.audit({ deep: true })).status).toBe('ok')
+  })
+
+  test('files that were numbered alike on two machines, and one that moved, stay apart', async () => {
+    const { desk, laptop } = await pair()
+    await laptop.restore()
+    await syncAll(desk.journal, laptop.journal)
+    const sideFile = (path, name) => join(dirname(path), SESSION, 'tool-results', name)
+    write(sideFile(desk.path, 'a.txt'), 'of the desk')
+    write(sideFile(laptop.path, 'b.txt'), 'of the laptop')
+    for (const one of [desk, laptop]) await one.sync()
+    await syncAll(desk.journal, laptop.journal)
+    const moved = desk.path.replace('-srv-shop', '-srv-store')
+    renameSync(dirname(desk.path), dirname(moved))
+    appendFileSync(moved, jsonl([turn(3)]))
+    await desk.sync()
+    await pull(laptop.journal, desk.journal)
+
+    const { sources } = await laptop.journal.session(SESSION).info()
+    expect(sources.filter(({ machine }) => machine === 'desk').map(({ path }) => path)).toEqual([
+      moved,
+      sideFile(moved, 'a.txt'),
+    ])
+    for (const [one, path] of [
+      [desk, moved],
+      [laptop, laptop.path],
+    ]) {
+      expect((await one.restore()).warnings).toEqual([])
+      expect(Object.values(tree(dirname(path))).sort()).toEqual(['of the desk', 'of the laptop', jsonl(turns(1, 3))])
+    }
+  })
+
+  test('an erased text does not look like a change, and does not come back from a copy', async () => {
+    const { desk, laptop, goOn } = await pair()
+    await laptop.restore()
+    await desk.journal.erase({ text: 'turn 1', yes: true })
+    await goOn(laptop, laptop.path, turns(3, 4))
+    expect([await partings(desk.journal), await partings(laptop.journal)]).toEqual([[], []])
+    expect(await desk.restore()).toMatchObject({ restored: [desk.path], warnings: [] })
+    expect(read(desk.path)).toBe(jsonl(turns(1, 4)).replace('turn 1', '******'))
+    await goOn(desk, desk.path, turns(5, 6))
+    for (const { journal } of [desk, laptop])
+      expect(await textsOf(journal)).toEqual(['******', ...[2, 3, 4, 5, 6].map((n) => `turn ${n}`)])
+  })
+
+  test('a file that was cut short is extended from its own journal too', async () => {
+    const { desk } = await pair()
+    write(desk.path, jsonl([turn(1)]))
+    expect((await desk.restore()).restored).toEqual([desk.path])
+    expect([read(desk.path), (await desk.sync()).events]).toEqual([jsonl(turns(1, 2)), 0])
+  })
+
+  test('a document that both went on with is left as it is, and audit says so', async () => {
+    const [desk, laptop] = [await computer('desk'), await computer('laptop')]
+    const path = ({ home }) => join(home, '.hermes/sessions/session_a.json')
+    async function save(one, ...texts) {
+      const messages = texts.map((content) => ({ role: 'user', content }))
+      write(path(one), JSON.stringify({ session_id: 'a', session_start: '2026-01-01T00:00:00', messages }))
+      await one.sync()
+    }
+    await save(desk, 'one')
+    await pull(laptop.journal, desk.journal)
+    await laptop.restore({ ids: ['a'] })
+    await save(desk, 'one', 'at the desk')
+    await save(laptop, 'one', 'on the train')
+    await syncAll(desk.journal, laptop.journal)
+    for (const one of [desk, laptop]) {
+      const before = read(path(one))
+      expect(await one.restore({ ids: ['a'] })).toMatchObject({ restored: [], conflicts: [path(one)] })
+      expect([read(path(one)), (await partings(one.journal)).length]).toEqual([before, 1])
+    }
+    const [, source] = /--source (\d+)/.exec((await partings(desk.journal))[0].recommendation)
+    await desk.restore({ ids: ['a'], source: Number(source), force: true })
+    expect(JSON.parse(read(path(desk)))).toEqual(JSON.parse(read(path(laptop))))
+    expect(await partings(desk.journal)).toEqual([])
+  })
+
+  test("a session of many files is extended, and none of them leaves OpenCode's storage", async () => {
+    const [desk, laptop] = [await computer('desk'), await computer('laptop')]
+    const storage = ({ home }) => join(home, '.local/share/opencode/storage')
+    const save = (one, name, value) => write(join(storage(one), `${name}.json`), JSON.stringify(value))
+    async function say(one, n, more = {}) {
+      save(one, 'session/p/ses_a', { id: 'ses_a', directory: '/srv/shop', time: { created: 1, updated: n } })
+      save(one, `message/ses_a/msg_${n}`, { id: `msg_${n}`, sessionID: 'ses_a', role: 'user', time: { created: n } })
+      save(one, `part/msg_${n}/prt_${n}`, { id: `prt_${n}`, type: 'text', text: `turn ${n}`, ...more })
+      await one.sync()
+      await syncAll(desk.journal, laptop.journal)
+    }
+    const contents = (one) => Object.entries(tree(storage(one))).map(([name, json]) => [name, JSON.parse(json)])
+    await say(desk, 1)
+    await laptop.restore({ ids: ['ses_a'] })
+    await say(laptop, 2)
+    expect((await desk.restore({ ids: ['ses_a'] })).warnings).toEqual([])
+    expect(contents(desk)).toEqual(contents(laptop))
+
+    const items = [
+      { key: 'session', value: { id: 'ses_b' } },
+      { key: 'file ../../../auth.json', value: {} },
+    ]
+    const { home } = laptop
+    const location = { host: 'laptop', root: join(home, '.local/share/opencode'), path: 'storage/session/p/ses_b.json' }
+    const store = { ...opencodeStorage, format: 'opencode' }
+    await syncPart(
+      { log: logOf(laptop.journal), store, location, signal: new AbortController().signal, onEvents() {} },
+      { sessionId: 'ses_b', items },
+    )
+    await pull(desk.journal, laptop.journal)
+    expect((await desk.restore({ ids: ['ses_b'] })).conflicts).toEqual([join(storage(desk), '../auth.json')])
+    expect(existsSync(join(storage(desk), '../auth.json'))).toBe(false)
   })
 
   /** Has one journal claim files at any paths, and another restore them. */
