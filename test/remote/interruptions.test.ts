@@ -21,9 +21,11 @@ test('a process that has lost its turn writes no more', async () => {
   const desk = await machine(inFile(), 'desk')
   await desk.remote.add(place)
   await say(desk, 's', 'one')
-  const files = tree(place)
-  const takeOver = () =>
-    logOf(desk).engine.write(({ db }) => db.updateTable('holders').set({ holderId: 'next' }).execute())
+  let files: object | undefined
+  const takeOver = () => {
+    files = tree(place)
+    return logOf(desk).engine.write(({ db }) => db.updateTable('holders').set({ holderId: 'next' }).execute())
+  }
   await expect(desk.remote.sync({ onProgress: takeOver })).rejects.toMatchObject({ code: 'lease_lost' })
   expect(tree(place)).toEqual(files)
 })
