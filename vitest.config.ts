@@ -22,6 +22,7 @@ const LONGEST = [
   'test/real-agents/hook',
   'test/real-agents/openclaw',
   'test/real-agents/restore',
+  'test/recovery/bucket',
   'test/sessions/context-',
   'test/sessions/export',
   'test/sources/mutations',

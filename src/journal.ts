@@ -257,9 +257,9 @@ export class Journal extends JournalScope {
     return erase(this.#log, this.#sources.ingestion, options)
   }
 
-  /** Copies the log's new events to a folder, while the journal is in use. */
-  backup(folder: string, options: BackupOptions = {}): Promise<BackupReport> {
-    return backup(this.#log, folder, options)
+  /** Copies the log's new events to a folder or to `s3://bucket/prefix`, while the journal is in use. */
+  backup(place: string, options: BackupOptions = {}): Promise<BackupReport> {
+    return backup(this.#log, place, options)
   }
 
   health(): Promise<Health> {
