@@ -127,9 +127,10 @@ async function exchange(
   const news = await newsAfter(db, isBroken ? (own.head?.position ?? 0) : setting.position, others)
   let { pushed } = setting.detail
   if (isBroken || news.needsPush) {
+    checkIsThere(setting.path)
     if (!isBucket(setting.path)) removeAbandoned(own.place.location)
     const place = fenced(own.place, setting.path, holder)
-    const { position, hash } = await whileClaimed(log, place, holder, () =>
+    const { position, hash } = await whileClaimed(log, own.place, holder, () =>
       push(log, { ...found, own: { ...own, place } }, options),
     )
     pushed = { position, hash }
