@@ -29,10 +29,16 @@ async function replacementsOf(db: Database, sessionId: string, stream: string): 
   return found
 }
 
-interface PiecePlace {
+export interface PiecePlace {
   position: number
   offset: number
   length: number
+}
+
+interface Sameness {
+  isRevision?: boolean
+  /** Whether a line is the one that was masked at these places, and not only equal to it. By default it is. */
+  isSameLine?(places: readonly PiecePlace[]): Promise<boolean>
 }
 
 /** The lines and strings that erasures have masked in one session's files and documents. */
@@ -100,11 +106,12 @@ export class MaskedPieces {
    * Gives the same buffer if nothing in it was ever masked. A string of an erased message may well be said again, so
    * it is masked only in a revision of a record that is stored.
    */
-  async maskAgain(bytes: Buffer, { isRevision = false } = {}): Promise<Buffer> {
+  async maskAgain(bytes: Buffer, { isRevision = false, isSameLine }: Sameness = {}): Promise<Buffer> {
     if (this.#byDigest.size === 0) return bytes
     const masked = Buffer.from(bytes)
     for (const line of withoutBreaks(masked)) {
-      if (await this.#mask(line, true)) continue
+      const places = isSameLine && this.#lengths.has(line.length) && this.#places.get(digestIn(this.#stream, line))
+      if (await this.#mask(line, places ? await isSameLine(places) : true)) continue
       for (const string of [...stringsOf(line)])
         if (this.#lengths.has(string.length)) await this.#mask(string, isRevision)
     }

@@ -1,4 +1,5 @@
 import { readFileSync } from 'node:fs'
+import { gzipSync } from 'node:zlib'
 import { describe, expect, test } from 'vitest'
 import { bodyOf } from '../../src/log/event-row.js'
 import { planStream } from '../../src/log/replacements.js'
@@ -11,6 +12,7 @@ import { MASK, SECRET, traces } from '../support/masks.js'
 import { image } from '../support/media.js'
 import { code, say, texts } from '../support/messages.js'
 import { jsonl, scratch, write } from '../support/scratch.js'
+import { soakTest } from '../support/soak.js'
 
 const OTHER = 'okapisecret'
 const answer = (id, content) => ({ id, role: 'assistant', content })
@@ -110,6 +112,55 @@ describe.each(engines)('on $name', (engine) => {
     // The machines stop answering each other's replacements.
     for (let round = 0; round < 2; round++) await syncAll(desk, laptop, late)
     expect([await pull(desk, laptop), await pull(desk, late)]).toMatchObject([{ taken: 0 }, { taken: 0 }])
+  })
+
+  test("another machine's own copy of the lines is masked, whether it journaled them before or after", async () => {
+    const [desk, before, after] = await machines('desk', 'before', 'after')
+    const content = jsonl([turn(1, `use ${SECRET}`), turn(2)])
+    await syncFile(desk, content)
+    await syncFile(before, content)
+    await desk.erase({ text: SECRET, yes: true })
+
+    // This machine may never sync again.
+    await pull(desk, before)
+    await expectGone([desk], SECRET)
+    for (const journal of [before, after]) await pull(journal, desk)
+    const { path } = await syncFile(after, content + jsonl([turn(3)]))
+    await syncAll(desk, before, after)
+
+    await expectGone([desk, before, after], SECRET)
+    for (const journal of [desk, before, after])
+      expect(await texts(journal.session(SESSION))).toEqual([`use ${MASK}`, 'turn 2', 'turn 3'])
+    expect(readFileSync(path, 'utf8')).toContain(SECRET)
+  })
+
+  soakTest('two machines that each masked their own copy of a line end with both masks in both', async () => {
+    const [desk, laptop, packed] = await machines('desk', 'laptop', 'packed')
+    const content = jsonl([turn(1, `${SECRET} and ${OTHER}`)])
+    for (const journal of [desk, laptop]) await syncFile(journal, content)
+    await syncFile(packed, gzipSync(content), 'jsonl.gz')
+    await desk.erase({ text: SECRET, yes: true })
+    await laptop.erase({ text: OTHER, yes: true })
+
+    await syncAll(desk, laptop, packed)
+
+    await expectGone([desk, laptop, packed], SECRET, OTHER)
+    for (const journal of [desk, laptop, packed])
+      for (const text of [SECRET, OTHER]) expect((await journal.erase({ text })).count).toBe(0)
+  })
+
+  test("an erased message is masked in another machine's copy of its file, and where it is said again it stays", async () => {
+    const [desk, laptop] = await machines('desk', 'laptop')
+    const line = (text) => turn(1, text, { uuid: undefined, timestamp: undefined })
+    await syncFile(desk, jsonl([line('go on'), line(SECRET), line('go on')]))
+    await syncFile(laptop, jsonl([line('go on'), line(SECRET)]))
+    await desk.session(SESSION).erase({ messageIds: (await idsOf(desk.session(SESSION))).slice(0, 2) })
+
+    await syncAll(desk, laptop)
+
+    await expectGone([desk, laptop], SECRET)
+    for (const journal of [desk, laptop])
+      expect(await texts(journal.session(SESSION))).toEqual(['*****', MASK, 'go on'])
   })
 
   test('a pulled message with media is erased at its writer, whose positions have other lengths', async () => {
