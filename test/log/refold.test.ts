@@ -12,12 +12,14 @@ import { formatsWith } from '../../src/formats/formats.js'
 import { Journal } from '../../src/journal.js'
 import { Commit } from '../../src/log/commit.js'
 import { Log } from '../../src/log/log.js'
+import { finishMerges } from '../../src/log/merges.js'
 import { findMark } from '../../src/log/projection-mark.js'
 import { DEFAULT_LIMITS } from '../../src/model/limits.js'
 import { configureSink } from '../../src/outbox/configured-sinks.js'
 import { Outbox } from '../../src/outbox/outbox.js'
 import { boot } from '../../src/recovery/boot.js'
 import { refold } from '../../src/recovery/refold.js'
+import { takeIn } from '../../src/remote/take-in.js'
 import { RunKeeper } from '../../src/sessions/runs/run-keeper.js'
 import { Sources } from '../../src/sources/sources.js'
 import { engines } from '../support/engines.js'
@@ -385,6 +387,17 @@ describe.each(engines)('a raised reader on $name', ({ target }) => {
       }
       expect((await journal.events({ type: 'journal.places_pinned' })).items).toHaveLength(withoutPlaces ? 1 : 0)
       expect(await journal.refolds()).toEqual([])
+    })
+
+    test('stand on a machine that pulls them', async () => {
+      const [desk, laptop] = [await openWith(await edited(), 2), await openWith(target(), 2)]
+      await desk.refold()
+      await laptop.session('other').append([said(1, 'first here')], ACME)
+      const rows = await desk.log.db.selectFrom('events').selectAll().orderBy('position').execute()
+      await takeIn(laptop.log, rows, { name: 'desk', machine: 'desk', originAt: async (at) => rows[at - 1] })
+      await finishMerges(laptop.log)
+      expect(await context(laptop.session('chat'))).toEqual(['summary', 'TWO', 'THREE'])
+      expect(await shown(laptop.session('chat'))).toEqual(await shown(desk.session('chat')))
     })
   })
 

@@ -173,10 +173,11 @@ describe.each(engines)('machines that share a session on $name', (engine) => {
     await laptop.session('s').append(say('unseen'))
     await desk.session('s').rewind({ from: 'b', append: say('c', 'my-private-word') })
     await syncAll(desk, laptop)
-    await laptop.erase({ text: 'my-private-word' })
+    await laptop.erase({ text: 'my-private-word', yes: true })
     await expectEqual(desk, laptop)
     for (const journal of [desk, laptop]) {
       expect(await texts(journal.session('s'))).toEqual(['a', '*'.repeat(15), 'unseen'])
+      expect(await journal.read(trail).selectAll().execute()).toMatchObject([{ words: ',a,b,***************,unseen' }])
       expect(await faults(journal)).toEqual([])
     }
   })
