@@ -80,13 +80,15 @@ const APIS = {
   },
 }
 
+/** Ids differ across models, since a session may go on with another. */
+let count = 0
+
 /**
  * A model on a free loopback port. Only a request that offers tools is a turn: it is kept in `requests`, as
  * `{ body, history }`, and takes the next of `replies`. `history` is its messages as JSON, to look for text in.
  */
 export async function startModel() {
   const model = { url: '', requests: [], replies: [] }
-  let count = 0
   const server = createServer(async (request, response) => {
     // Gemini's path names the model, and then the method.
     const api = APIS[new URL(request.url, model.url).pathname.replace(/^.*(?=:)/, '')]
