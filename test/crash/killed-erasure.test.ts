@@ -2,6 +2,10 @@ import { join } from 'node:path'
 import { fileURLToPath, pathToFileURL } from 'node:url'
 import { buildSync } from 'esbuild'
 import { describe, expect, inject, test } from 'vitest'
+import { transcriptPath, turn, uuid } from '../support/claude-code.js'
+import { joined } from '../support/remote.js'
+import { useKey } from '../support/s3.js'
+import { jsonl, scratch, write } from '../support/scratch.js'
 import { outcomeOf, startNode } from '../support/cli.js'
 import { engines, open } from '../support/engines.js'
 import { echo, echoed, MASK, SECRET, traces } from '../support/masks.js'
@@ -25,9 +29,9 @@ buildSync({
 })
 
 /** Says whether it was killed. */
-async function erase(target, nth) {
+async function erase(target, nth, job = { text: SECRET }) {
   const child = startNode([PROGRAM, pathToFileURL(library).href], { stdio: 'pipe' })
-  child.stdin.end(JSON.stringify({ target, text: SECRET, nth }))
+  child.stdin.end(JSON.stringify({ target, nth, ...job }))
   const { status, stderr } = await outcomeOf(child)
   expect([stderr, child.signalCode ?? status]).toEqual(['', expect.toBeOneOf(['SIGKILL', 0])])
   return status !== 0
@@ -67,5 +71,29 @@ describe.each(engines)('on $name', ({ target }) => {
       await journal.close()
     }
     expect(kills).toBeGreaterThan(10 / STRIDE)
+  }, 180_000)
+
+  test("after a kill in a sync that pulls an erasure, the next one masks this machine's copy too", async () => {
+    await useKey()
+    const [remote, place, root] = [scratch(), target(), scratch()]
+    const laptop = await joined(remote, 'laptop', { target })
+    const desk = await joined(remote, 'desk', { target: () => place })
+    let kills = 0
+    for (let nth = 2, wasKilled = true; wasKilled; nth += 4 * STRIDE) {
+      const [sessionId, text] = [uuid(nth), `${SECRET}${nth}x`]
+      write(transcriptPath(root, sessionId), jsonl([turn(1, text, { sessionId })]))
+      for (const journal of [desk, laptop]) await journal.sync(root)
+      await laptop.erase({ text, yes: true })
+      await laptop.remote.sync()
+
+      wasKilled = await erase(place, nth, {})
+      if (wasKilled) kills++
+
+      expect([nth, (await desk.remote.sync()).warnings]).toEqual([nth, []])
+      expect([nth, await traces(place, text)]).toEqual([nth, []])
+      expect(await texts(desk.session(sessionId))).toEqual(['*'.repeat(text.length)])
+    }
+    expect((await desk.audit({ deep: true, backup: remote })).items).toEqual([])
+    expect(kills).toBeGreaterThan(1)
   }, 180_000)
 })

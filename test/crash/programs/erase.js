@@ -1,6 +1,7 @@
 import { openJournal, receiveJob } from './parent.js'
 
-// It kills itself inside the nth transaction of an erasure, when all is written and nothing committed.
+// It kills itself inside the nth transaction of an erasure, when all is written and nothing committed. With no
+// text, the erasure is one that it pulls.
 const { target, text, nth } = receiveJob()
 const { Log } = await import(process.argv[2])
 
@@ -18,5 +19,5 @@ engine.write = (work, options) => {
   const fatally = (transaction) => work(transaction).then(() => process.kill(process.pid, 'SIGKILL'))
   return write(++count === nth ? fatally : work, options)
 }
-await journal.erase({ text, yes: true })
+await (text === undefined ? journal.remote.sync() : journal.erase({ text, yes: true }))
 await journal.close()
