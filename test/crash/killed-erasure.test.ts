@@ -3,13 +3,13 @@ import { fileURLToPath, pathToFileURL } from 'node:url'
 import { buildSync } from 'esbuild'
 import { describe, expect, inject, test } from 'vitest'
 import { transcriptPath, turn, uuid } from '../support/claude-code.js'
-import { joined } from '../support/remote.js'
-import { useKey } from '../support/s3.js'
-import { jsonl, scratch, write } from '../support/scratch.js'
 import { outcomeOf, startNode } from '../support/cli.js'
 import { engines, open } from '../support/engines.js'
 import { echo, echoed, MASK, SECRET, traces } from '../support/masks.js'
 import { say, texts } from '../support/messages.js'
+import { joined } from '../support/remote.js'
+import { useKey } from '../support/s3.js'
+import { jsonl, scratch, write } from '../support/scratch.js'
 
 const PROGRAM = fileURLToPath(new URL('programs/erase.js', import.meta.url))
 /** More than one commit replaces. */

@@ -39,32 +39,35 @@ describe.each(engines)('on $name', (engine) => {
   test.each([
     ['purge', (journal) => journal.session('s').purge(), []],
     ['erasure', (journal) => journal.erase({ text: SECRET, yes: true }), [MASK, MASK]],
-  ])("a %s leaves each backup at its machine's next sync, and a late machine never keeps it", async (_, remove, left) => {
-    const place = scratch()
-    const [desk, laptop, late] = [
-      await member(place, 'desk', engine),
-      await member(place, 'laptop', engine),
-      await member(place, 'late', engine),
-    ]
-    for (const { journal } of [desk, laptop]) {
-      await journal.remote.sync()
-      await say(journal, 's', SECRET)
-      await journal.remote.sync()
-    }
-    expect(await holders(place, SECRET)).toEqual(['desk', 'laptop'])
+  ])(
+    "a %s leaves each backup at its machine's next sync, and a late machine never keeps it",
+    async (_, remove, left) => {
+      const place = scratch()
+      const [desk, laptop, late] = [
+        await member(place, 'desk', engine),
+        await member(place, 'laptop', engine),
+        await member(place, 'late', engine),
+      ]
+      for (const { journal } of [desk, laptop]) {
+        await journal.remote.sync()
+        await say(journal, 's', SECRET)
+        await journal.remote.sync()
+      }
+      expect(await holders(place, SECRET)).toEqual(['desk', 'laptop'])
 
-    expect((await remove(laptop.journal)).remaining.backups).toEqual([place])
-    await laptop.journal.remote.sync()
-    expect(await holders(place, SECRET)).toEqual(['desk'])
-    await late.journal.remote.sync()
-    const replayed = engine.target()
-    await replay(place, { to: replayed })
-    for (const target of [late.target, replayed]) expect(await traces(target)).toEqual([])
+      expect((await remove(laptop.journal)).remaining.backups).toEqual([place])
+      await laptop.journal.remote.sync()
+      expect(await holders(place, SECRET)).toEqual(['desk'])
+      await late.journal.remote.sync()
+      const replayed = engine.target()
+      await replay(place, { to: replayed })
+      for (const target of [late.target, replayed]) expect(await traces(target)).toEqual([])
 
-    await desk.journal.remote.sync()
-    expect([await holders(place, SECRET), await traces(desk.target)]).toEqual([[], []])
-    for (const { journal } of [desk, late]) expect(await texts(journal.session('s')).catch(() => [])).toEqual(left)
-  })
+      await desk.journal.remote.sync()
+      expect([await holders(place, SECRET), await traces(desk.target)]).toEqual([[], []])
+      for (const { journal } of [desk, late]) expect(await texts(journal.session('s')).catch(() => [])).toEqual(left)
+    },
+  )
 
   soakTest("deleting a lost machine's folder takes an erased text off the remote, and keeps its sessions", async () => {
     const place = scratch()
@@ -80,60 +83,66 @@ describe.each(engines)('on $name', (engine) => {
     const late = await joined(place, 'late', engine)
     expect((await late.remote.sync()).warnings).toEqual([])
     expect(await holders(place, SECRET)).toEqual([])
-    expect((await late.session('s').transcript()).items).toEqual((await lost.session('s').transcript()).items.map(masked))
+    expect((await late.session('s').transcript()).items).toEqual(
+      (await lost.session('s').transcript()).items.map(masked),
+    )
   })
 
-  soakTest('in a seeded run with stopped syncs, what was removed is gone everywhere, and all else is kept', async () => {
-    const [place, draw] = [scratch(), seeded(`removals on ${engine.name}`)]
-    const machines = []
-    for (const name of ['a', 'b', 'c']) machines.push(await member(place, name, engine))
-    const word = (nth) => `word${String(nth).padStart(4, '0')}x`
-    const lines = [1, 2, 3, 4].map((n) => turn(n, `${word(9000 + n)} ${word(9100 + n)}`))
-    const sessionOf = new Map()
-    const [erased, purged, charges] = [new Set(), new Set(), []]
+  soakTest(
+    'in a seeded run with stopped syncs, what was removed is gone everywhere, and all else is kept',
+    async () => {
+      const [place, draw] = [scratch(), seeded(`removals on ${engine.name}`)]
+      const machines = []
+      for (const name of ['a', 'b', 'c']) machines.push(await member(place, name, engine))
+      const word = (nth) => `word${String(nth).padStart(4, '0')}x`
+      const lines = [1, 2, 3, 4].map((n) => turn(n, `${word(9000 + n)} ${word(9100 + n)}`))
+      const sessionOf = new Map()
+      const [erased, purged, charges] = [new Set(), new Set(), []]
 
-    for (let step = 1; step <= 45; step++) {
-      const { journal, root } = machines[draw(0, 2)]
-      const [action, id] = [draw(0, 11), `s${draw(0, 3)}`]
-      if (action < 3) {
-        const message = { role: 'assistant', content: `${word(step)} ${word(100 + step)}` }
-        if (await code(journal.session(id).append(message, { usage: tokens(step) }))) continue
-        charges.push(step)
-        for (const nth of [step, 100 + step]) sessionOf.set(word(nth), id)
-      } else if (action === 3) {
-        const count = Math.min(2 + Math.floor(step / 15), 4)
-        write(transcriptPath(root), jsonl(lines.slice(0, count)))
-        await journal.sync(root)
-        for (let n = 1; n <= count; n++) for (const nth of [9000 + n, 9100 + n]) sessionOf.set(word(nth), SESSION)
-      } else if (action < 7 && sessionOf.size > 0) {
-        const text = [...sessionOf.keys()][draw(0, sessionOf.size - 1)]
-        if ((await journal.erase({ text, yes: true })).count > 0) erased.add(text)
-      } else if (action === 7 && step > 25) {
-        if (!(await code(journal.session(id).purge()))) purged.add(id)
-      } else {
-        const stop = new AbortController()
-        let left = draw(1, 8)
-        const onProgress = () => --left === 0 && stop.abort()
-        expect([undefined, 'aborted']).toContain(await code(journal.remote.sync({ onProgress, signal: stop.signal })))
+      for (let step = 1; step <= 45; step++) {
+        const { journal, root } = machines[draw(0, 2)]
+        const [action, id] = [draw(0, 11), `s${draw(0, 3)}`]
+        if (action < 3) {
+          const message = { role: 'assistant', content: `${word(step)} ${word(100 + step)}` }
+          if (await code(journal.session(id).append(message, { usage: tokens(step) }))) continue
+          charges.push(step)
+          for (const nth of [step, 100 + step]) sessionOf.set(word(nth), id)
+        } else if (action === 3) {
+          const count = Math.min(2 + Math.floor(step / 15), 4)
+          write(transcriptPath(root), jsonl(lines.slice(0, count)))
+          await journal.sync(root)
+          for (let n = 1; n <= count; n++) for (const nth of [9000 + n, 9100 + n]) sessionOf.set(word(nth), SESSION)
+        } else if (action < 7 && sessionOf.size > 0) {
+          const text = [...sessionOf.keys()][draw(0, sessionOf.size - 1)]
+          if ((await journal.erase({ text, yes: true })).count > 0) erased.add(text)
+        } else if (action === 7 && step > 25) {
+          if (!(await code(journal.session(id).purge()))) purged.add(id)
+        } else {
+          const stop = new AbortController()
+          let left = draw(1, 8)
+          const onProgress = () => --left === 0 && stop.abort()
+          expect([undefined, 'aborted']).toContain(await code(journal.remote.sync({ onProgress, signal: stop.signal })))
+        }
       }
-    }
-    machines.push(await member(place, 'late', engine))
-    for (let round = 0; round < 4; round++)
-      for (const { journal } of machines) expect((await journal.remote.sync()).warnings).toEqual([])
+      machines.push(await member(place, 'late', engine))
+      for (let round = 0; round < 4; round++)
+        for (const { journal } of machines) expect((await journal.remote.sync()).warnings).toEqual([])
 
-    const isGone = (text) => erased.has(text) || purged.has(sessionOf.get(text))
-    const kept = [...new Set(sessionOf.values())].filter((id) => !purged.has(id))
-    const transcripts = (journal) => Promise.all(kept.map((id) => texts(journal.session(id))))
-    expect(erased.size).toBeGreaterThan(0)
-    for (const text of [...sessionOf.keys()].filter(isGone)) expect([text, await holders(place, text)]).toEqual([text, []])
-    for (const { journal, target } of machines) {
-      expect(await journal.remote.sync()).toEqual({ pushed: 0, pulled: 0, warnings: [] })
-      expect(await transcripts(journal)).toEqual(await transcripts(machines[0].journal))
-      const words = (await transcripts(journal)).join(' ').match(/word\d+x/g)
-      expect(words.sort()).toEqual([...sessionOf.keys()].filter((text) => !isGone(text)).sort())
-      expect((await inputsOf(journal)).sort((a, b) => a - b)).toEqual(charges)
-      for (const text of erased) expect([text, await traces(target, text)]).toEqual([text, []])
-      expect((await journal.audit({ deep: true })).status).toBe('ok')
-    }
-  })
+      const isGone = (text) => erased.has(text) || purged.has(sessionOf.get(text))
+      const kept = [...new Set(sessionOf.values())].filter((id) => !purged.has(id))
+      const transcripts = (journal) => Promise.all(kept.map((id) => texts(journal.session(id))))
+      expect(erased.size).toBeGreaterThan(0)
+      for (const text of [...sessionOf.keys()].filter(isGone))
+        expect([text, await holders(place, text)]).toEqual([text, []])
+      for (const { journal, target } of machines) {
+        expect(await journal.remote.sync()).toEqual({ pushed: 0, pulled: 0, warnings: [] })
+        expect(await transcripts(journal)).toEqual(await transcripts(machines[0].journal))
+        const words = (await transcripts(journal)).join(' ').match(/word\d+x/g)
+        expect(words.sort()).toEqual([...sessionOf.keys()].filter((text) => !isGone(text)).sort())
+        expect((await inputsOf(journal)).sort((a, b) => a - b)).toEqual(charges)
+        for (const text of erased) expect([text, await traces(target, text)]).toEqual([text, []])
+        expect((await journal.audit({ deep: true })).status).toBe('ok')
+      }
+    },
+  )
 })
