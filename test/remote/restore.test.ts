@@ -362,8 +362,8 @@ describe.each(engines)('on $name', (engine) => {
   test("a file from Windows, or from a home of another name, goes to the agent's folder here", async () => {
     const { home } = await restoreClaimed([
       ['claude-code', 'C:\\Users\\ada\\.claude\\projects', 'C--shop/a.jsonl'],
-      ['claude-code', '/data/projects/claude/projects/-srv-shop', 'b.jsonl'],
-      ['claude-code', '/home/ada', '.claude/projects/-srv-shop/c.jsonl'],
+      ['claude-code', join(scratch(), 'projects/claude/projects/-srv-shop'), 'b.jsonl'],
+      ['claude-code', join(scratch(), 'ada'), '.claude/projects/-srv-shop/c.jsonl'],
     ])
     const names = ['-srv-shop/b.jsonl', '-srv-shop/c.jsonl', 'C--shop/a.jsonl']
     expect(Object.keys(tree(home)).sort()).toEqual(names.map((name) => `.claude/projects/${name}`))
@@ -371,7 +371,7 @@ describe.each(engines)('on $name', (engine) => {
 
   test("no path from another machine leads out of the agent's folder", async () => {
     const outside = scratch()
-    const root = '/home/ada/.claude/projects'
+    const root = join(outside, 'ada/.claude/projects')
     const paths = ['../a.jsonl', 'x/../../a.jsonl', `${outside}/a.jsonl`, 'C:/a.jsonl', 'C:a.jsonl', '..\\a.jsonl']
     const files = [...paths, 'link/a.jsonl', ...(engine.name === 'sqlite' ? ['a\0.jsonl'] : [])].map((path) => [
       'claude-code',
