@@ -6,6 +6,7 @@ import { openLog } from '../sources/open-log.js'
 import { SESSION, transcriptPath, turns } from '../support/claude-code.js'
 import { engines, open } from '../support/engines.js'
 import { inputsOf, tokens } from '../support/ledger.js'
+import { MASK, SECRET } from '../support/masks.js'
 import { joined, say, texts } from '../support/remote.js'
 import { describeS3, useKey } from '../support/s3.js'
 import { jsonl, scratch, tree, write } from '../support/scratch.js'
@@ -98,22 +99,33 @@ describe.each(engines)('on $name', (engine) => {
     for (let round = 0; round < sized({ quick: 1, soak: 3 }); round++) await pushAtOnce(engine, scratch())
   })
 
-  soakTest('an older copy that is put back gets the rest again, and outlives the old backup', async () => {
-    const place = scratch()
-    const [lost, older] = await twins(engine, place)
-    await say(lost, 's', 'later')
-    await lost.remote.sync()
-    const [folder] = readdirSync(place)
+  soakTest(
+    'an older copy that is put back gets the rest again, removals too, and outlives the old backup',
+    async () => {
+      const place = scratch()
+      const [lost, older] = await twins(engine, place, async (journal) => {
+        for (const id of ['s', 'purged', 'erased']) await say(journal, id, id === 's' ? 'shared' : SECRET)
+      })
+      await lost.session('purged').purge()
+      await lost.erase({ text: SECRET, yes: true })
+      await say(lost, 's', 'later')
+      await lost.remote.sync()
+      const [folder] = readdirSync(place)
 
-    expect(kindsOf(await older.remote.sync())).toEqual(['copied'])
-    expect(await texts(older, 's')).toEqual(['shared', 'later'])
+      expect(kindsOf(await older.remote.sync())).toEqual(['copied'])
+      expect(await texts(older, 's')).toEqual(['shared', 'later'])
 
-    rmSync(join(place, folder), { recursive: true })
-    await older.remote.sync()
-    const third = await joined(place, 'third', engine)
-    expect(kindsOf(await third.remote.sync())).toEqual([])
-    expect(await texts(third, 's')).toEqual(['shared', 'later'])
-  })
+      rmSync(join(place, folder), { recursive: true })
+      await older.remote.sync()
+      const third = await joined(place, 'third', engine)
+      expect(kindsOf(await third.remote.sync())).toEqual([])
+      expect(await texts(third, 's')).toEqual(['shared', 'later'])
+      for (const journal of [older, third]) {
+        expect(await texts(journal, 'erased')).toEqual([MASK])
+        expect((await journal.session('purged').info()).status).toBe('purged')
+      }
+    },
+  )
 })
 
 const [sqlite] = engines

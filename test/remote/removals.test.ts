@@ -1,4 +1,5 @@
 import { readFileSync } from 'node:fs'
+import { join } from 'node:path'
 import { gzipSync } from 'node:zlib'
 import { describe, expect, test } from 'vitest'
 import { bodyOf } from '../../src/log/event-row.js'
@@ -6,6 +7,7 @@ import { planStream } from '../../src/log/replacements.js'
 import { takeIn } from '../../src/remote/take-in.js'
 import { SESSION, transcriptPath, turn, uuid } from '../support/claude-code.js'
 import { engines, open } from '../support/engines.js'
+import { hermesDatabase } from '../support/hermes.js'
 import { inputsOf, tokens } from '../support/ledger.js'
 import { logOf, machine, pull, senderOf, storedRows, syncAll, targetOf } from '../support/machines.js'
 import { MASK, SECRET, traces } from '../support/masks.js'
@@ -93,7 +95,7 @@ describe.each(engines)('on $name', (engine) => {
 
   test('two erasures of one event hold on both machines and a late one, and the message keeps its id', async () => {
     const [desk, laptop, late] = await machines('desk', 'laptop', 'late')
-    const record = { role: 'user', content: `${SECRET} and ${OTHER}` }
+    const record = { role: 'user', content: `${SECRET} and ${OTHER}`, timestamp: '2026-01-01T00:00:00.000Z' }
     await desk.session('s').append(record)
     const { path } = await syncFile(desk, jsonl([turn(1, record.content, { uuid: undefined })]))
     const ids = [await idsOf(desk.session('s')), await idsOf(desk.session(SESSION))]
@@ -161,6 +163,29 @@ describe.each(engines)('on $name', (engine) => {
     await expectGone([desk, laptop], SECRET)
     for (const journal of [desk, laptop])
       expect(await texts(journal.session(SESSION))).toEqual(['*****', MASK, 'go on'])
+  })
+
+  soakTest("another machine's own copy of a database is masked, and stays so when it is synced again", async () => {
+    const [desk, laptop] = await machines('desk', 'laptop')
+    const [own, copy] = [join(scratch(), 'state.db'), join(scratch(), 'state.db')]
+    const [, hermes] = [own, copy].map((path) => {
+      const database = hermesDatabase(path)
+      database.session('chat', { title: `about ${SECRET}` })
+      database.say('chat', `use ${SECRET}`)
+      return database
+    })
+    await desk.sync(own)
+    await laptop.sync(copy)
+    await desk.erase({ text: SECRET, yes: true })
+
+    await syncAll(desk, laptop)
+    await expectGone([desk, laptop], SECRET)
+    hermes.say('chat', 'more')
+    await laptop.sync(copy)
+    await syncAll(desk, laptop)
+
+    await expectGone([desk, laptop], SECRET)
+    for (const journal of [desk, laptop]) expect(await texts(journal.session('chat'))).toEqual([`use ${MASK}`, 'more'])
   })
 
   test('a pulled message with media is erased at its writer, whose positions have other lengths', async () => {
