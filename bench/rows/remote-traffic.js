@@ -40,7 +40,7 @@ async function trafficAt(messages, { records }, folder, { place, traffic }) {
 
   const [pushes, pulls] = [[], []]
   let turnBytes = 0
-  for (let turn = 0; turn < TURNS; turn++) {
+  for (let turn = 0; turn <= TURNS; turn++) {
     const lines = ['user', 'assistant'].map((role, index) => {
       const content = JSON.stringify(records[(2 * turn + index) % records.length].message.content).slice(0, 1000)
       return `${JSON.stringify({ type: role, uuid: `${role}-${turn}`, sessionId: desk.sessionId, message: { role, content } })}\n`
@@ -51,12 +51,13 @@ async function trafficAt(messages, { records }, folder, { place, traffic }) {
     pushes.push(await traffic(() => desk.journal.remote.sync()))
     pulls.push(await traffic(() => laptop.journal.remote.sync()))
   }
-  equal((await laptop.journal.session(desk.sessionId).info()).messageCount, MESSAGES_PER_SESSION + 2 * TURNS)
+  equal((await laptop.journal.session(desk.sessionId).info()).messageCount, MESSAGES_PER_SESSION + 2 * (TURNS + 1))
   for (const { journal } of machines) await journal.close()
   return { history, idle, pushes, pulls, turnBytes }
 }
 
 export async function* measure(transcripts) {
+  const smallest = {}
   for (const messages of SIZES) {
     const { history, idle, pushes, pulls, turnBytes } = await inScratch((folder) =>
       withBucket((bucket) => trafficAt(messages, transcripts, folder, bucket)),
@@ -69,15 +70,18 @@ export async function* measure(transcripts) {
       atMost: 3 * MACHINES,
       detail: `${kilobytes(idle.sent + idle.received)}, of ${(history / 1e6).toFixed(1)} MB in the bucket`,
     }
-    for (const [name, syncs] of Object.entries({ push: pushes, pull: pulls })) {
+    // The first push also has an envelope for each event that was pulled since the one before.
+    for (const [name, [first, ...syncs]] of Object.entries({ push: pushes, pull: pulls })) {
       const moved = ({ sent, received }) => sent + received
+      const value = sum(syncs, moved) / TURNS / 1000
       yield {
         name: `bytes that a ${name} of one turn moves, ${at}`,
-        value: sum(syncs, moved) / TURNS / 1000,
+        value,
         unit: ' KB',
-        atMost: 30,
-        detail: `${kilobytes(sum(syncs, ({ sent }) => sent) / TURNS)} sent, in ${(sum(syncs, ({ requests }) => requests) / TURNS).toFixed(1)} requests; a turn has ${kilobytes(turnBytes / TURNS)}; the first moved ${kilobytes(moved(syncs[0]))}, the largest ${kilobytes(Math.max(...syncs.map(moved)))}`,
+        atMost: smallest[name] && 1.5 * smallest[name],
+        detail: `${kilobytes(sum(syncs, ({ sent }) => sent) / TURNS)} sent, in ${(sum(syncs, ({ requests }) => requests) / TURNS).toFixed(1)} requests; a turn has ${kilobytes(turnBytes / (TURNS + 1))}; the largest moved ${kilobytes(Math.max(...syncs.map(moved)))}, and the one before these ${kilobytes(moved(first))}`,
       }
+      smallest[name] ??= value
     }
   }
 }

@@ -107,6 +107,8 @@ function expectFields(id: string, { title, tags, status }, facts: Fact[]): void 
 function expectMessages(id: string, { transcript, messages, format }, facts: Fact[]): void {
   const written = facts.filter(({ message }) => message)
   const rewinds = facts.filter(({ rewound }) => rewound)
+  // A rewind moves its machine's stretch forward, also in the history from which another, not knowing of it, has rewound.
+  const isOrderFixed = rewinds.every(({ saw }, index) => index === 0 || saw.has(rewinds[index - 1]))
   const shown = transcript.map(numberOf)
   expect(ascending(messages.map(numberOf)), `the messages of ${id}`).toEqual(written.map(({ message }) => message))
 
@@ -119,10 +121,10 @@ function expectMessages(id: string, { transcript, messages, format }, facts: Fac
     if (erasures.length > 0) expect(text, name).toMatch(masked)
     else expect(text, name).toBe(textOf(message))
 
-    if (rewinds.some(({ rewound }) => rewound.includes(message)))
+    const isSpared = (rewind) => saw.has(rewind) || (isOrderFixed && rewind.kept.includes(message))
+    if (rewinds.every(isSpared)) expect(shown, `the active ${name}`).toContain(message)
+    else if (isOrderFixed && rewinds.some(({ rewound }) => rewound.includes(message)))
       expect(shown, `the rewound ${name}`).not.toContain(message)
-    else if (rewinds.every((rewind) => rewind.kept.includes(message) || saw.has(rewind)))
-      expect(shown, `the active ${name}`).toContain(message)
 
     // An agent's file says itself what each message follows.
     if (format !== 'native' || !shown.includes(message)) continue
