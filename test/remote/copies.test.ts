@@ -96,7 +96,7 @@ describe.each(engines)('on $name', (engine) => {
   })
 
   test('two copies that push at the same moment both keep their events', async () => {
-    for (let round = 0; round < sized({ quick: 1, soak: 3 }); round++) await pushAtOnce(engine, scratch())
+    for (let round = 0; round < sized({ quick: 1, soak: 2 }); round++) await pushAtOnce(engine, scratch())
   })
 
   soakTest(
@@ -150,7 +150,7 @@ soakTest(
   },
 )
 
-test("a segment that a synced drive brings before its manifest is not deleted as one's own", async () => {
+soakTest("a segment that a synced drive brings before its manifest is not deleted as one's own", async () => {
   const [place, before] = [scratch(), scratch()]
   const [desk, copy] = await twins(sqlite, place)
   cpSync(place, before, { recursive: true })

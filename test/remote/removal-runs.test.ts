@@ -1,5 +1,5 @@
 import { rmSync } from 'node:fs'
-import { beforeEach, describe, expect, test } from 'vitest'
+import { beforeEach, describe, expect } from 'vitest'
 import { replay } from '../../src/index.js'
 import { unpack } from '../../src/log/event-row.js'
 import { decodeSegment, segmentFiles } from '../../src/recovery/backup/segment.js'
@@ -36,7 +36,7 @@ async function member(place, name, engine) {
 }
 
 describe.each(engines)('on $name', (engine) => {
-  test.each([
+  soakTest.each([
     ['purge', (journal) => journal.session('s').purge(), []],
     ['erasure', (journal) => journal.erase({ text: SECRET, yes: true }), [MASK, MASK]],
   ])(

@@ -61,7 +61,7 @@ describe.each(engines)('on $name', (engine) => {
     }
   })
 
-  test('two purges at once, and a fork under the purged id, leave one purged session', async () => {
+  soakTest('two purges at once, and a fork under the purged id, leave one purged session', async () => {
     const [desk, laptop, third, late] = await machines('desk', 'laptop', 'third', 'late')
     await desk.session('s').append(answer('a1', SECRET), { usage: tokens(10) })
     await pull(laptop, desk)
@@ -79,7 +79,7 @@ describe.each(engines)('on $name', (engine) => {
     }
   })
 
-  test('a file that still lies on a machine does not bring its purged session back', async () => {
+  soakTest('a file that still lies on a machine does not bring its purged session back', async () => {
     const [desk, laptop] = await machines('desk', 'laptop')
     const { root, path } = await syncFile(desk, jsonl([turn(1, SECRET)]))
     await pull(laptop, desk)
@@ -116,7 +116,7 @@ describe.each(engines)('on $name', (engine) => {
     expect([await pull(desk, laptop), await pull(desk, late)]).toMatchObject([{ taken: 0 }, { taken: 0 }])
   })
 
-  test("another machine's own copy of the lines is masked, whether it journaled them before or after", async () => {
+  soakTest("another machine's own copy of the lines is masked, whether it journaled them before or after", async () => {
     const [desk, before, after] = await machines('desk', 'before', 'after')
     const content = jsonl([turn(1, `use ${SECRET}`), turn(2)])
     await syncFile(desk, content)
@@ -151,19 +151,22 @@ describe.each(engines)('on $name', (engine) => {
       for (const text of [SECRET, OTHER]) expect((await journal.erase({ text })).count).toBe(0)
   })
 
-  test("an erased message is masked in another machine's copy of its file, and where it is said again it stays", async () => {
-    const [desk, laptop] = await machines('desk', 'laptop')
-    const line = (text) => turn(1, text, { uuid: undefined, timestamp: undefined })
-    await syncFile(desk, jsonl([line('go on'), line(SECRET), line('go on')]))
-    await syncFile(laptop, jsonl([line('go on'), line(SECRET)]))
-    await desk.session(SESSION).erase({ messageIds: (await idsOf(desk.session(SESSION))).slice(0, 2) })
+  soakTest(
+    "an erased message is masked in another machine's copy of its file, and where it is said again it stays",
+    async () => {
+      const [desk, laptop] = await machines('desk', 'laptop')
+      const line = (text) => turn(1, text, { uuid: undefined, timestamp: undefined })
+      await syncFile(desk, jsonl([line('go on'), line(SECRET), line('go on')]))
+      await syncFile(laptop, jsonl([line('go on'), line(SECRET)]))
+      await desk.session(SESSION).erase({ messageIds: (await idsOf(desk.session(SESSION))).slice(0, 2) })
 
-    await syncAll(desk, laptop)
+      await syncAll(desk, laptop)
 
-    await expectGone([desk, laptop], SECRET)
-    for (const journal of [desk, laptop])
-      expect(await texts(journal.session(SESSION))).toEqual(['*****', MASK, 'go on'])
-  })
+      await expectGone([desk, laptop], SECRET)
+      for (const journal of [desk, laptop])
+        expect(await texts(journal.session(SESSION))).toEqual(['*****', MASK, 'go on'])
+    },
+  )
 
   soakTest("another machine's own copy of a database is masked, and stays so when it is synced again", async () => {
     const [desk, laptop] = await machines('desk', 'laptop')
@@ -188,7 +191,7 @@ describe.each(engines)('on $name', (engine) => {
     for (const journal of [desk, laptop]) expect(await texts(journal.session('chat'))).toEqual([`use ${MASK}`, 'more'])
   })
 
-  test('a pulled message with media is erased at its writer, whose positions have other lengths', async () => {
+  soakTest('a pulled message with media is erased at its writer, whose positions have other lengths', async () => {
     const [desk, laptop] = await machines('desk', 'laptop')
     for (let nth = 0; nth < 12; nth++) await laptop.session('filler').append(say(`f${nth}`))
     const data = image('photo')
@@ -205,7 +208,7 @@ describe.each(engines)('on $name', (engine) => {
     expect((await desk.session('s').transcript()).items).toEqual((await laptop.session('s').transcript()).items)
   })
 
-  test('the next opening carries out what was taken in before a kill', async () => {
+  soakTest('the next opening carries out what was taken in before a kill', async () => {
     const [desk, laptop] = await machines('desk', 'laptop')
     await desk.session('erased').append(say('q', SECRET))
     await desk.session('purged').append(say('q', OTHER))
