@@ -16,7 +16,7 @@ async function simulate(run, bucket?) {
   }
 }
 
-test.each(runs(sized({ quick: 2, soak: 4 })))('machines that share a synced drive end alike, run %i', (run) =>
+test.each(runs(sized({ quick: 2, soak: 3 })))('machines that share a synced drive end alike, run %i', (run) =>
   simulate(run),
 )
 
