@@ -193,6 +193,69 @@ describe.each(engines)('on $name', (engine) => {
     }
   })
 
+  test('a Codex session that comes back works in the folder that it had here, with no map', async () => {
+    const [desk, laptop] = [await computer('desk'), await computer('laptop')]
+    const [there, here] = [desk, laptop].map(({ home }) => codex.rollout(join(home, '.codex'), SESSION))
+    const [atDesk, onLaptop] = [scratch(), scratch()]
+    const lastCwd = (path) =>
+      JSON.parse(
+        read(path)
+          .match(/.*"turn_context".*/g)
+          .at(-1),
+      ).payload.cwd
+    async function goOn(one, path, n, cwd) {
+      const [context, ...rest] = codex.turn(n, 'go')
+      appendFileSync(path, jsonl(codex.timed([{ ...context, payload: { ...context.payload, cwd } }, ...rest], n)))
+      await one.sync()
+      await syncAll(desk.journal, laptop.journal)
+    }
+    async function restoreWithout(folder, one, path) {
+      rmSync(folder, { recursive: true })
+      expect(await one.restore()).toMatchObject({ restored: [path], warnings: [] })
+      expect(await one.restore()).toMatchObject({ unchanged: [path], warnings: [] })
+      mkdirSync(folder)
+    }
+    const header = codex.header(SESSION)
+    write(there, jsonl(codex.timed([{ ...header, payload: { ...header.payload, cwd: atDesk } }])))
+    await goOn(desk, there, 1, atDesk)
+    await laptop.restore({ map: { [atDesk]: onLaptop } })
+    await goOn(laptop, here, 2, onLaptop)
+    await restoreWithout(onLaptop, desk, there)
+    expect(lastCwd(there)).toBe(atDesk)
+    await goOn(desk, there, 3, atDesk)
+    await restoreWithout(atDesk, laptop, here)
+    expect(lastCwd(here)).toBe(onLaptop)
+
+    // A folder that both machines have is where the person went.
+    await goOn(laptop, here, 4, laptop.home)
+    await desk.restore()
+    expect(read(there)).toBe(read(here))
+    expect([await textsOf(desk.journal), await partings(desk.journal)]).toEqual([
+      Array(4).fill(['go?', 'go!']).flat(),
+      [],
+    ])
+  })
+
+  test("a project's memory follows the other machine's, unless it has changed here too", async () => {
+    const { desk, laptop, goOn } = await pair()
+    const memory = ({ path }) => join(dirname(path), 'memory/MEMORY.md')
+    async function note(one, text) {
+      write(memory(one), text)
+      await goOn(one, one.path, [])
+    }
+    await note(desk, 'first')
+    await laptop.restore()
+    await note(laptop, 'second')
+    expect(await desk.restore()).toMatchObject({ restored: [memory(desk)], warnings: [] })
+    expect(read(memory(desk))).toBe('second')
+    await note(desk, 'third')
+    write(memory(laptop), 'not synced')
+    expect(await laptop.restore({ force: true })).toMatchObject({ restored: [], warnings: [{ kind: 'skipped' }] })
+    await note(laptop, 'mine')
+    for (const one of [desk, laptop]) expect((await one.restore({ force: true })).restored).toEqual([])
+    expect([read(memory(desk)), read(memory(laptop))]).toEqual(['third', 'mine'])
+  })
+
   soakTest("pi's first line keeps each machine's cwd", async () => {
     const [desk, laptop] = [await computer('desk'), await computer('laptop')]
     const said = (n) => pi.entry(n, 'message', { message: { role: 'user', content: `turn ${n}` } })

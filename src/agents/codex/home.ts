@@ -33,12 +33,11 @@ export const codexRelocation: Relocation = {
 
   // Codex goes by the last settings in a rollout. Its earlier bytes must stay, since forks point at their offsets.
   async recordsToAdd(records, cwd): Promise<JsonObject[]> {
-    const latest = new Map<string, JsonObject>()
+    const latest = new Map<unknown, JsonObject>()
     let last: JsonObject = {}
     for await (const record of records) {
       last = record
-      if (record.type === 'turn_context') latest.set('context', record)
-      else if (asObject(record.payload).type === 'thread_settings_applied') latest.set('settings', record)
+      if (isSettings(record)) latest.set(record.type, record)
     }
     const stale = [...latest.values()].filter((record) => (cwdOf(record) ?? cwd) !== cwd)
     return stale.map((record, index) => ({
@@ -48,6 +47,12 @@ export const codexRelocation: Relocation = {
       payload: moved(record.payload, cwdOf(record) as string, cwd),
     }))
   },
+
+  cwdAfter: (record) => (isSettings(record) ? cwdOf(record) : undefined),
+}
+
+function isSettings({ type, payload }: JsonObject): boolean {
+  return type === 'turn_context' || asObject(payload).type === 'thread_settings_applied'
 }
 
 function cwdOf({ payload }: JsonObject): string | undefined {

@@ -1,4 +1,4 @@
-import { readFileSync } from 'node:fs'
+import { createReadStream, existsSync, readFileSync } from 'node:fs'
 import { posix } from 'node:path'
 import type { SourceWatermark } from '../../../projections/sources.js'
 import { linesOf } from '../../formats/slice-reader.js'
@@ -6,9 +6,10 @@ import { NEWLINE, splitRecords } from '../../formats/split-records.js'
 import type { JsonObject } from '../../model/json.js'
 import { orNothing } from '../../model/or-nothing.js'
 import { fullPath } from '../../model/source.js'
-import { withSlashes } from '../paths.js'
+import { statsOf, withSlashes } from '../paths.js'
 import { ingestFile } from '../stores/files/ingest-files.js'
 import type { Ingestion } from '../stores/store-kind.js'
+import type { Relocation } from './relocation.js'
 import type { Copy, Move, PlannedFile, Target } from './restoration.js'
 
 // What an agent wants, beyond their place, of the files of a session that has moved.
@@ -57,25 +58,52 @@ async function withMovedHeader(move: Move, content: Copy['content']): Promise<Co
 }
 
 async function withMoveRecords(move: Move, content: Copy['content']): Promise<Copy['content'] | undefined> {
-  let rest: Buffer[] = []
-  async function* records(): AsyncGenerator<JsonObject> {
+  let endsInLine = false
+  async function* noted(): AsyncGenerator<Buffer> {
     for await (const bytes of content()) {
-      for (const piece of linesOf(bytes)) {
-        rest.push(piece)
-        if (piece.at(-1) !== NEWLINE) continue
-        yield* recordsOf(rest)
-        rest = []
-      }
+      if (bytes.length > 0) endsInLine = bytes.at(-1) !== NEWLINE
+      yield bytes
     }
-    yield* recordsOf(rest)
   }
-  const added = await move.recordsToAdd?.(records(), move.cwd)
+  const added = await move.recordsToAdd?.(recordsIn(noted()), move.cwd)
   if (!added?.length) return undefined
-  const lines = [...(rest.length > 0 ? [''] : []), ...added.map((record) => JSON.stringify(record))]
+  const lines = [...(endsInLine ? [''] : []), ...added.map((record) => JSON.stringify(record))]
   return async function* () {
     yield* content()
     yield Buffer.from(`${lines.join('\n')}\n`)
   }
+}
+
+/** Where another machine's version ends in a folder that this one lacks: a move to the folder of the file at `path`. */
+export async function moveBack(
+  relocation: Relocation,
+  path: string,
+  content: Copy['content'],
+): Promise<Move | undefined> {
+  const { cwdAfter } = relocation
+  if (!cwdAfter || !statsOf(path)?.isFile()) return undefined
+  const lastCwd = async (bytes: AsyncIterable<Buffer>): Promise<string | undefined> => {
+    let cwd: string | undefined
+    for await (const record of recordsIn(bytes)) cwd = cwdAfter(record) ?? cwd
+    return cwd
+  }
+  const there = await lastCwd(content())
+  if (there === undefined || existsSync(there)) return undefined
+  const cwd = await lastCwd(createReadStream(path))
+  return cwd !== undefined && existsSync(cwd) ? { ...relocation, cwd } : undefined
+}
+
+async function* recordsIn(content: AsyncIterable<Buffer>): AsyncGenerator<JsonObject> {
+  let rest: Buffer[] = []
+  for await (const bytes of content) {
+    for (const piece of linesOf(bytes)) {
+      rest.push(piece)
+      if (piece.at(-1) !== NEWLINE) continue
+      yield* recordsOf(rest)
+      rest = []
+    }
+  }
+  yield* recordsOf(rest)
 }
 
 function recordsOf(pieces: Buffer[]): JsonObject[] {

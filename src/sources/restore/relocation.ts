@@ -10,6 +10,8 @@ export interface Relocation {
   header?(first: JsonObject, cwd: string): JsonObject
   /** The records to put at the end of a file of lines. None, if those that it has already name the cwd. */
   recordsToAdd?(records: AsyncIterable<JsonObject>, cwd: string): Promise<JsonObject[]>
+  /** With `recordsToAdd`: the cwd in which the session goes on after this record, if that sets one. */
+  cwdAfter?(record: JsonObject): string | undefined
   /** For an agent that goes by the cwd in a small side file: which that is, and its text with this cwd. */
   sideFile?: { matches(path: string): boolean; moved(text: string, cwd: string): string }
   /** A file that must go with the one at this path. Its name counts from that one's folder. */

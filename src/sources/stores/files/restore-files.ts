@@ -9,7 +9,7 @@ import { isMissing } from '../../../sessions/list-sessions.js'
 import type { KnownSources } from '../../known-sources.js'
 import { existsInOtherForm, otherFormOf, plainFormOf, withSlashes } from '../../paths.js'
 import { faultOfFile, type Warn } from '../../report.js'
-import { movedContent, movedSideFile, planMarker } from '../../restore/moved-files.js'
+import { moveBack, movedContent, movedSideFile, planMarker } from '../../restore/moved-files.js'
 import {
   type Copy,
   isChosenByMap,
@@ -87,7 +87,13 @@ export async function planFiles(ingestion: Ingestion, restoration: Restoration):
     }
     const content = (): AsyncIterable<Buffer> => contentAt(log.db, stored, path, signal)
     const isThere = (): Promise<boolean> => isStoredAt(log, stored, path, signal)
-    if (file.isNeeded && exists()) {
+    // A fork points at offsets in its base, so that may only grow.
+    const isUpdated = async (): Promise<boolean> =>
+      generation === undefined &&
+      !restoration.options.repaired &&
+      (await isOutdatedAt(ingestion, file, signal)) &&
+      (isShared(file.source.sessionId) || (await isStartOf(content, path)))
+    if (file.isNeeded && exists() && !(await isUpdated())) {
       if (await isThere()) return 'unchanged'
       const { sessionId } = file.source
       const message = `It differs from the journal, and is left as it is. The journal's copy can be restored to another folder, as "${sessionId}".`
@@ -232,13 +238,24 @@ function whyNotInPlace(
   return mapped || pulledFor || known.isThisHost(host) ? undefined : `It is a file of ${host}. Restore it to a folder.`
 }
 
+/** Whether the file here is still just the version that another machine has gone on from. */
+async function isOutdatedAt({ log }: Ingestion, { outdates, target }: Chosen, signal: AbortSignal): Promise<boolean> {
+  const stored = outdates && (await storedFile(log.db, new FileHistories(log.db), outdates))
+  return stored !== undefined && isStoredAt(log, stored, fullPath(target), signal)
+}
+
+async function isStartOf(content: Copy['content'], path: string): Promise<boolean> {
+  return (await endNotIn(() => createReadStream(path), content))?.length === 0
+}
+
 async function copyOf(
   ingestion: Ingestion,
-  { options, report, repair }: Restoration,
-  { source, target, move, isNeeded, outdates }: Chosen,
+  { options, report, repair, relocationOf }: Restoration,
+  file: Chosen,
   original: () => AsyncIterable<Buffer>,
   isOriginalThere: () => Promise<boolean>,
 ): Promise<Copy> {
+  const { source, target, isNeeded } = file
   const { sessionId, detail } = source
   const { format, mode, text } = detail
   const path = fullPath(target)
@@ -254,6 +271,8 @@ async function copyOf(
     ? ((await repair(format, joined ?? original)) ?? (joined && { content: joined, changes: [] }))
     : undefined
   const unmoved = repaired?.content ?? original
+  const mayMoveBack = target.pulledFor && mode === 'lines' && !isNeeded
+  const move = file.move ?? (mayMoveBack ? await moveBack(relocationOf(format), path, unmoved) : undefined)
   const isRewritten = move?.recordsToAdd ?? move?.header
   if (isRewritten && text)
     warn({
@@ -282,12 +301,7 @@ async function copyOf(
 
     addsToExisting: async () => moved !== undefined && !repaired && isOriginalThere(),
 
-    async extendsExisting(): Promise<boolean> {
-      const { log } = ingestion
-      const stored = outdates && (await storedFile(log.db, new FileHistories(log.db), outdates))
-      if (stored && (await isStoredAt(log, stored, path, options.signal))) return true
-      return (await endNotIn(() => createReadStream(path), content))?.length === 0
-    },
+    extendsExisting: async () => (await isOutdatedAt(ingestion, file, options.signal)) || isStartOf(content, path),
 
     async keepReplaced(): Promise<string | undefined> {
       replaced = await ingest()
