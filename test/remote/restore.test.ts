@@ -16,10 +16,12 @@ import { AGENTS } from '../../src/agents/agents.js'
 import { opencodeStorage } from '../../src/agents/opencode/storage.js'
 import { filePayload, NO_PAYLOAD } from '../../src/log/event-row.js'
 import { replay } from '../../src/recover.js'
+import { createApp } from '../../src/server/create-app.js'
 import { syncPart } from '../../src/sources/stores/documents/write-part.js'
 import { sample as cline } from '../agents/cline/sample.js'
 import { addTurn, saveFiles } from '../agents/sample.js'
 import { SESSION, transcriptPath, turn, turns, uuid } from '../support/claude-code.js'
+import { runCli } from '../support/cli.js'
 import * as codex from '../support/codex.js'
 import { engines } from '../support/engines.js'
 import { logOf, machine, pull, syncAll } from '../support/machines.js'
@@ -78,6 +80,23 @@ describe.each(engines)('on $name', (engine) => {
     expect(await found({ machine: 'laptop' })).toMatchObject([{ machine: 'desk' }, { machine: 'laptop' }])
     write(desk.path, '')
     expect((await journal.session(SESSION).purge()).remaining.files).toEqual([laptop.path])
+  })
+
+  test('the command and the server filter by machine', async () => {
+    const [desk, target] = [await computer('desk'), engine.target()]
+    write(desk.path, jsonl(turns(1, 2)))
+    await desk.sync()
+    const { journal } = await computer('laptop', { target })
+    await pull(journal, desk.journal)
+    const app = createApp(journal)
+    const get = async (path) => (await app.request(`http://localhost/v1/${path}`)).json()
+    const run = async (...args) => JSON.parse((await runCli([...args, '--json', '--journal', target])).stdout)
+    for (const [name, count] of Object.entries({ desk: 1, laptop: 0 })) {
+      const pages = [await get(`sessions?machine=${name}`), await run('list', '--machine', name)]
+      expect(pages.map(({ items }) => items.length)).toEqual([count, count])
+      const sums = [await get(`usage?machine=${name}`), await run('usage', '--machine', name)]
+      expect(sums.map(({ total }) => total.outputTokens)).toEqual([5 * count, 5 * count])
+    }
   })
 
   test('a session goes back and forth, and each restore extends the file that is there', async () => {
@@ -181,6 +200,8 @@ describe.each(engines)('on $name', (engine) => {
     write(there, jsonl(codex.timed([codex.header(SESSION)])))
     await goOn(desk, there, lines(1, 'go', '/srv/shop'))
     await laptop.restore(out)
+    await pull(desk.journal, laptop.journal)
+    expect(await desk.restore()).toMatchObject({ restored: [], unchanged: [there] })
     await goOn(desk, there, lines(2, 'go', '/srv/shop'))
     expect(await partings(desk.journal)).toEqual([])
     expect(await laptop.restore(out)).toMatchObject({ restored: [here], warnings: [] })
@@ -254,6 +275,29 @@ describe.each(engines)('on $name', (engine) => {
     await note(laptop, 'mine')
     for (const one of [desk, laptop]) expect((await one.restore({ force: true })).restored).toEqual([])
     expect([read(memory(desk)), read(memory(laptop))]).toEqual(['third', 'mine'])
+  })
+
+  test("a new machine gets the whole session in each machine's project folder", async () => {
+    const { desk, laptop, goOn } = await pair()
+    const [moved] = (await laptop.restore({ map: { '/srv': '/home/bob' } })).restored
+    await goOn(laptop, moved, turns(3, 4))
+    const third = await computer('third')
+    await pull(third.journal, desk.journal)
+    const { restored, warnings } = await third.restore()
+    expect([restored.map(read), warnings]).toEqual([Array(2).fill(jsonl(turns(1, 4))), []])
+    expect((await third.restore()).restored).toEqual([])
+  })
+
+  test('the note of a move that Qwen Code got on another machine stays there', async () => {
+    const [desk, laptop] = [await computer('desk'), await computer('laptop')]
+    const record = { uuid: uuid(1), parentUuid: null, sessionId: SESSION, type: 'user', cwd: '/srv/shop' }
+    const message = { role: 'user', parts: [{ text: 'hello' }] }
+    write(join(desk.home, `.qwen/projects/-srv-shop/chats/${SESSION}.jsonl`), jsonl([{ ...record, message }]))
+    await desk.sync()
+    await pull(laptop.journal, desk.journal)
+    expect((await laptop.restore({ map: { '/srv': '/home/bob' } })).restored).toHaveLength(2)
+    await pull(desk.journal, laptop.journal)
+    expect(await desk.restore()).toMatchObject({ restored: [], warnings: [] })
   })
 
   soakTest("pi's first line keeps each machine's cwd", async () => {

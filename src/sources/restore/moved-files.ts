@@ -80,17 +80,17 @@ export async function moveBack(
   path: string,
   content: Copy['content'],
 ): Promise<Move | undefined> {
-  const { cwdAfter } = relocation
-  if (!cwdAfter || !statsOf(path)?.isFile()) return undefined
-  const lastCwd = async (bytes: AsyncIterable<Buffer>): Promise<string | undefined> => {
-    let cwd: string | undefined
-    for await (const record of recordsIn(bytes)) cwd = cwdAfter(record) ?? cwd
-    return cwd
-  }
-  const there = await lastCwd(content())
+  if (!relocation.cwdAfter || !statsOf(path)?.isFile()) return undefined
+  const there = await lastCwd(relocation, content())
   if (there === undefined || existsSync(there)) return undefined
-  const cwd = await lastCwd(createReadStream(path))
+  const cwd = await lastCwd(relocation, createReadStream(path))
   return cwd !== undefined && existsSync(cwd) ? { ...relocation, cwd } : undefined
+}
+
+export async function lastCwd({ cwdAfter }: Relocation, content: AsyncIterable<Buffer>): Promise<string | undefined> {
+  let cwd: string | undefined
+  for await (const record of recordsIn(content)) cwd = cwdAfter?.(record) ?? cwd
+  return cwd
 }
 
 async function* recordsIn(content: AsyncIterable<Buffer>): AsyncGenerator<JsonObject> {

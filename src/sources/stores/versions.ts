@@ -7,7 +7,7 @@ import { ensure } from '../../model/ensure.js'
 import { MIB } from '../../model/limits.js'
 import { shellWord } from '../../model/shell-word.js'
 import { isPulled, machineOf, modifiedAt } from '../../model/source.js'
-import { movedContent } from '../restore/moved-files.js'
+import { lastCwd, movedContent } from '../restore/moved-files.js'
 import type { Relocation } from '../restore/relocation.js'
 import type { Copy } from '../restore/restoration.js'
 import { streamOf } from './documents/stored-items.js'
@@ -45,9 +45,10 @@ export function newestFiles(
   { db }: Ingestion['log'],
   histories: FileHistories,
   versions: readonly SourceWatermark[],
-  { header, recordsToAdd }: Relocation,
+  relocation: Relocation,
   signal: AbortSignal,
 ): Promise<SourceWatermark[]> {
+  const { header, recordsToAdd } = relocation
   async function read(source: SourceWatermark, generation?: number): Promise<Content> {
     const { text, mode } = source.detail
     const extents = await (text ? histories.textExtentsOf(source, generation) : histories.extentsOf(source, generation))
@@ -74,9 +75,12 @@ export function newestFiles(
     }
     if (!end?.length || isKept || !recordsToAdd) return end?.length === 0
     // It may end in nothing but the records of a move, which are those that a further move would repeat.
-    if ((await endNotIn(await read(one), await read(other)))?.length === 0) return false
+    const content = await read(one)
+    const isStart = (await endNotIn(content, await read(other)))?.length === 0
+    const cwd = isStart ? await lastCwd(relocation, content()) : ''
+    if (cwd === undefined) return false
     const lines = Array.from(linesOf(end), (line) => splitRecords(line).found[0]?.record ?? {})
-    return (await recordsToAdd(toAsync(lines), '')).length === lines.length
+    return (await recordsToAdd(toAsync(lines), cwd)).length === lines.length
   })
 }
 

@@ -1,5 +1,5 @@
 import { createReadStream, existsSync, lstatSync } from 'node:fs'
-import { basename } from 'node:path'
+import { basename, dirname, join } from 'node:path'
 import type { SessionRow } from '../../../../projections/sessions.js'
 import { isLater, type SourceWatermark } from '../../../../projections/sources.js'
 import { ensure } from '../../../model/ensure.js'
@@ -51,6 +51,7 @@ export async function planFiles(ingestion: Ingestion, restoration: Restoration):
   const { generation, signal } = restoration.options
   const histories = new FileHistories(log.db)
   const all = await inOneForm(chooseFiles(ingestion, restoration), histories, ingestion, restoration)
+  all.push(...inOthersPlaces(all, restoration))
   const markers = all.flatMap((file) => planMarker(ingestion, file, signal) ?? [])
   const markerAt = new Map(markers.map((marker) => [fullPath(marker.target), marker]))
   const unmarked = all.filter(({ target }) => !markerAt.has(fullPath(target)))
@@ -120,6 +121,24 @@ export async function planFiles(ingestion: Ingestion, restoration: Restoration):
   return [...files, ...markerAt.values()]
 }
 
+/** Machines can keep a transcript in differently named folders. Each version is a candidate for each, so none is stale. */
+function inOthersPlaces(files: readonly Chosen[], { relocationOf }: Restoration): Chosen[] {
+  const byName = new Map<string, Chosen[]>()
+  for (const file of files)
+    if (file.target.pulledFor && file.source.detail.mode === 'lines')
+      ensure(byName, `${file.source.sessionId}/${basename(file.target.path)}`, () => []).push(file)
+  const areOfOneFile = (versions: Chosen[]): boolean =>
+    new Set(versions.map(({ source }) => source.host)).size === versions.length
+  return [...byName.values()].filter(areOfOneFile).flatMap((versions) =>
+    [...new Map(versions.map((file) => [fullPath(file.target), file]))].flatMap(([path, { source, target, move }]) => {
+      const hosts = versions.filter((file) => fullPath(file.target) === path).map((file) => file.source.host)
+      const [{ header }, cwd] = [relocationOf(source.detail.format), source.detail.labels?.cwd]
+      const placed = { target, move: move ?? (header && cwd ? { header, cwd } : undefined) }
+      return versions.filter((file) => !hosts.includes(file.source.host)).map((file) => ({ ...file, ...placed }))
+    }),
+  )
+}
+
 /** Of the versions that several machines have of a file, those that none has gone on from. The one to write comes first. */
 async function withoutOutdated(
   { log }: Ingestion,
@@ -173,8 +192,12 @@ function chooseFiles({ log, known }: Ingestion, restoration: Restoration): Chose
       })
       if (isChosenByMap(options) && !target.mapped) continue
       const obstacle = options.to === undefined ? whyNotInPlace(known, source, target) : undefined
+      const { header, marker } = restoration.relocationOf(source.detail.format)
+      // Another machine's marker names the project's path there.
+      const isMarkedBy = (path: string): boolean =>
+        join(dirname(path), marker?.(withSlashes(path), '')?.name ?? '') === fullPath(target)
+      if (marker && target.pulledFor && own?.map(fullPath).some(isMarkedBy)) continue
       // Without a map, a file keeps the cwd that its first line has here.
-      const { header } = restoration.relocationOf(source.detail.format)
       const cwdHere = target.pulledFor && own?.find((file) => fullPath(file) === fullPath(target))?.labels?.cwd
       const unmapped = header && cwdHere ? { header, cwd: cwdHere } : undefined
       if (!obstacle) files.push({ session, source, target, isNeeded, move: target.mapped ? move : unmapped })
