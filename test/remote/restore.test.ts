@@ -445,7 +445,7 @@ describe.each(engines)('on $name', (engine) => {
   })
 
   /** Has one journal claim files at any paths, and another restore them. */
-  async function restoreClaimed(files, prepare = (_home) => {}) {
+  async function restoreClaimed(files, prepare = (_home) => {}, to?) {
     const [other, here] = [await computer('other'), await computer('here')]
     for (const [index, [format, root, path]] of files.entries()) {
       const [sessionId, meta] = [`s${index}`, { host: 'other', root }]
@@ -463,7 +463,7 @@ describe.each(engines)('on $name', (engine) => {
     }
     await pull(here.journal, other.journal)
     prepare(here.home)
-    return { ...(await here.restore({ ids: undefined, all: true, force: true })), home: here.home }
+    return { ...(await here.restore({ ids: undefined, all: true, force: true, to })), home: here.home }
   }
 
   test("a file from Windows, or from a home of another name, goes to the agent's folder here", async () => {
@@ -491,6 +491,20 @@ describe.each(engines)('on $name', (engine) => {
       symlinkSync(outside, join(home, '.claude/projects/link'))
     })
     expect([restored, tree(outside), tree(home), warnings.length]).toEqual([[], {}, {}, files.length])
+  })
+
+  test('nor out of the folder that it is restored to', async () => {
+    const around = scratch()
+    const to = join(around, 'a/b')
+    mkdirSync(to, { recursive: true })
+    symlinkSync(around, join(to, 'link'))
+    const files = ['../x', 'y/../../../x', 'link/x', '.'].map((path) => [
+      'claude-code',
+      '/home/ada/.claude/projects',
+      path,
+    ])
+    const { restored, conflicts } = await restoreClaimed(files, undefined, to)
+    expect([restored, conflicts.length, tree(around)]).toEqual([[], 4, {}])
   })
 
   soakTest("no file from another machine becomes an agent's settings, hooks or credentials", async () => {
