@@ -35,7 +35,7 @@ async function precedenceOf(rows: Rows, sessionId: string, before: SourceState):
   const watermarks = await rows.find(sources, (eb) => eb('sessionId', '=', sessionId))
   const states = watermarks.map(({ detail }) => detail).filter((state) => state && asRead(state).mode === 'lines')
   const own = states.find(({ source }) => source === before.source) ?? before
-  const others = states.filter(({ source }) => source !== own.source)
+  const others = states.filter(({ source, borrowed }) => source !== own.source && !borrowed)
   return {
     behind: others.filter((other) => !isLater(own, other)).map(({ source }) => source),
     overtaken: others.filter((other) => isLater(own, other) && !isLater(before, other)).map(({ source }) => source),

@@ -46,6 +46,8 @@ export interface SourceState extends Location, Tail, Pick<OpenedHeader, 'displac
   broken?: boolean
   /** `offload` removed the file, and it has not been seen since. */
   offloaded?: true
+  /** All its bytes are in another source's events, and so are their messages. */
+  borrowed?: true
 }
 
 /** Enough of a title or a path to know it again. */
@@ -114,7 +116,8 @@ function opened(known: SourceState | undefined, opening: OpenedHeader): Omit<Sou
   const { source, format, mode, generation, keeps, keepsText, line, state, displaced, shadowed, sourceThere } = opening
   const tailAt = (offset: number): Tail => ({ size: offset, next: { offset, line, state } })
   const text = keepsText === undefined ? undefined : tailAt(keepsText)
-  const labels = shadowed ? undefined : known?.labels
+  const { borrows, cwd } = opening
+  const labels = shadowed ? undefined : borrows && cwd ? { cwd } : known?.labels
   const runs = known?.runs?.flatMap((run) =>
     run.line < line ? { ...run, count: Math.min(run.count, line - run.line) } : [],
   )
@@ -125,7 +128,8 @@ function opened(known: SourceState | undefined, opening: OpenedHeader): Omit<Sou
     generation,
     ...tailAt(keeps),
     text,
-    heldLine: known?.heldLine,
+    heldLine: borrows ? true : known?.heldLine,
+    borrowed: borrows ? true : keeps > 0 ? known?.borrowed : undefined,
     labels,
     ...(line > 1 && runs && { memory: known?.memory, runs, hasPrompt: known?.hasPrompt }),
     displaced,

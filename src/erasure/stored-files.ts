@@ -59,7 +59,8 @@ export class StoredFiles {
     const generationOf = (of: keyof Source, keeps: number): Generation =>
       ensure(source[of], generation, () => ({ path, keeps, pieces: [] }))
     if (type === 'source.opened') {
-      generationOf('bytes', place.keeps ?? 0)
+      // One that borrowed its bytes is opened again to store them.
+      generationOf('bytes', 0).keeps = place.keeps ?? 0
       if (place.keepsText !== undefined) generationOf('text', place.keepsText)
     } else generationOf(inText ? 'text' : 'bytes', offset).pieces.push({ position, size, type, offset, length: size })
   }

@@ -166,6 +166,8 @@ export interface OpenedHeader extends SourceRef {
   cwd?: string
   /** For an encoded file, how much of its text still stands. `line` and `state` are the reader's place there. */
   keepsText?: number
+  /** The kept bytes are those of another machine's source, as of its event with this hash at its origin. */
+  borrows?: string
   /** It is a file that a forced restore replaced in another folder. */
   displaced?: boolean
   /** It is only kept, because another copy of it wins. */

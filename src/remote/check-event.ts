@@ -123,6 +123,7 @@ const HEADER_RULES: Rules = {
   ids: listOf(either(is.string, exactly(null))),
   contextOnly: listOf(count),
   keys: recordOf(key),
+  borrows: hash,
   parent,
   cwd: is.string,
 }

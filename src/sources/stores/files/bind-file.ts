@@ -6,6 +6,7 @@ import type { Warn } from '../../report.js'
 import type { Claim } from '../store.js'
 import type { FoundFile, Ingestion } from '../store-kind.js'
 import type { Stores } from '../stores.js'
+import { findLoan, storeBorrowed } from './borrowed-files.js'
 import { whyLeftOut } from './file-head.js'
 import {
   type Divergence,
@@ -168,14 +169,23 @@ async function readOn(
   const form = { ...wanted, shadowed, encoded: file.text !== undefined && !shadowed }
   if (isTranscript) await shadowArchivedCopy(binding, writer.sessionId, file)
 
-  if (!writer.state || !isSameForm(form, formOf(writer.state))) {
+  const { state } = writer
+  const isAsBefore = state !== undefined && isSameForm(form, formOf(state))
+  if (isAsBefore && !change && (!state.borrowed || state.size === size)) return writer
+  const loan = !state || state.borrowed ? await findLoan(binding, writer.sessionId, file, form) : undefined
+  if (loan) writer.reopen(form, !isAsBefore || change !== undefined, loan)
+  else if (!isAsBefore) {
     writer.open(form, START, { stat: size === 0 ? stamp : undefined })
     if (shadowed) binding.warn({ kind: 'skipped', message: SHADOWED })
-  } else if (change) {
-    const { point, bytes, losesLines } = change
-    const message = `The file was rewritten from line ${point.line} on. The version before is kept as generation ${writer.state.generation}.`
-    writer.open(formOf(writer.state), point, { bytes, stat: bytes === size && !form.encoded ? stamp : undefined })
-    if (losesLines) binding.warn({ kind: 'rewritten', line: point.line, message })
+  } else if (state.borrowed) await storeBorrowed(binding, writer, file, formOf(state), change)
+  else if (change) {
+    const { point, bytes } = change
+    writer.open(formOf(state), point, { bytes, stat: bytes === size && !form.encoded ? stamp : undefined })
+  }
+  if (isAsBefore && change?.losesLines) {
+    const { line } = change.point
+    const message = `The file was rewritten from line ${line} on. The version before is kept as generation ${state.generation}.`
+    binding.warn({ kind: 'rewritten', line, message })
   }
   return writer
 }

@@ -1,17 +1,19 @@
 import { setImmediate as yieldToEventLoop } from 'node:timers/promises'
-import type { SourceWatermark } from '../../../../projections/sources.js'
+import type { SourceState, SourceWatermark } from '../../../../projections/sources.js'
+import { listWatermarks } from '../../../../projections/watermarks.js'
 import type { EventRow } from '../../../engines/engine.js'
 import { decodeLines } from '../../../formats/slice-reader.js'
 import { NEWLINE } from '../../../formats/split-records.js'
 import { eventAt, type LogReader, scanEnvelopes } from '../../../log/event-queries.js'
 import { damagedLog, type Envelope, openEnvelope, sha256, unpack } from '../../../log/event-row.js'
+import { originOf } from '../../../log/origins.js'
 import { ensure } from '../../../model/ensure.js'
 import type { ChunkHeader, FileOffset, OpenedHeader, SliceHeader, SourceMode } from '../../../model/event.js'
 import { sessionOfStream, sessionStream } from '../../../model/ids.js'
 import { throwIfAborted } from '../../../model/journal-error.js'
 import type { Database } from '../../../model/projection.js'
 import type { ReadPoint } from '../../../model/reading.js'
-import { fullPath, isShared, locationOf } from '../../../model/source.js'
+import { fullPath, isPulled, isShared, locationOf } from '../../../model/source.js'
 import type { Claim } from '../store.js'
 import type { DecodedText } from './decoded-text.js'
 import { firstChange, type Masked } from './masked-extent.js'
@@ -71,6 +73,8 @@ interface History {
   /** By source: the steps of its own bytes, and of its decoded text. */
   bytes: Map<number, Step[]>
   text: Map<number, Step[]>
+  /** By the hash that a file's event has at its origin: how many steps its source had then. */
+  lendable: Map<string, { steps: Step[]; count: number }>
   /** Of the last event that was read. */
   position: number
   sequence: number
@@ -82,6 +86,7 @@ export class FileHistories {
   readonly #db: Database
   readonly #recent = new Map<string, History>()
   #purged: Promise<Set<string>> | undefined
+  #hasPulled: Promise<boolean> | undefined
 
   constructor(db: Database) {
     this.#db = db
@@ -92,6 +97,14 @@ export class FileHistories {
     if (!isShared(sessionId)) return false
     this.#purged ??= pathsOfPurged(this.#db)
     return (await this.#purged).has(path)
+  }
+
+  /** Other machines' sources of a session. */
+  async pulledSources(sessionId: string): Promise<SourceWatermark[]> {
+    this.#hasPulled ??= listWatermarks(this.#db, 'pulled').then(({ length }) => length > 0)
+    if (!(await this.#hasPulled)) return []
+    const all = await listWatermarks<SourceState>(this.#db, 'source', { sessionIds: [sessionId] })
+    return all.filter(({ host }) => isPulled(host))
   }
 
   /** The whole file as its watermark has it, or at the end of an earlier generation. Fails rather than give less. */
@@ -125,6 +138,7 @@ export class FileHistories {
     const history = this.#recent.get(sessionId) ?? {
       bytes: new Map(),
       text: new Map(),
+      lendable: new Map(),
       position: 0,
       sequence: 0,
       hasGap: false,
@@ -140,7 +154,7 @@ export class FileHistories {
 async function readOn(db: Database, sessionId: string, history: History): Promise<void> {
   for await (const row of scanEnvelopes(db, { stream: sessionStream(sessionId), after: history.position })) {
     const header: Partial<OpenedHeader & FileOffset> = openEnvelope(row).header ?? {}
-    const { source, generation, keeps, keepsText, inText, inherits, offset = keeps ?? 0 } = header
+    const { source, generation, keeps, keepsText, inText, inherits, borrows, offset = keeps ?? 0 } = header
     history.hasGap ||= row.sequence !== history.sequence + 1
     history.position = row.position
     history.sequence = row.sequence
@@ -148,11 +162,21 @@ async function readOn(db: Database, sessionId: string, history: History): Promis
       const isCommon = (step: Step): boolean => step.generation <= (generation ?? Number.POSITIVE_INFINITY)
       for (const steps of [history.bytes, history.text]) steps.set(source, steps.get(inherits)?.filter(isCommon) ?? [])
     }
-    if (source === undefined || generation === undefined) continue
-    const extent = holdsFileBytes(row.type) ? extentOf(row) : undefined
-    const step = { position: row.position, generation, offset, extent }
-    ensure(inText ? history.text : history.bytes, source, () => []).push(step)
-    if (keepsText !== undefined) ensure(history.text, source, () => []).push({ ...step, offset: keepsText })
+    if (source === undefined) continue
+    const steps = ensure(history.bytes, source, () => [])
+    if (generation !== undefined) {
+      const extent = holdsFileBytes(row.type) ? extentOf(row) : undefined
+      const step = { position: row.position, generation, offset, extent }
+      if (borrows !== undefined) {
+        const lent = history.lendable.get(borrows)
+        steps.push({ ...step, offset: 0 })
+        for (const { offset, extent } of lent?.steps.slice(0, lent.count) ?? []) steps.push({ ...step, offset, extent })
+      }
+      if (inText) ensure(history.text, source, () => []).push(step)
+      else steps.push(step)
+      if (keepsText !== undefined) ensure(history.text, source, () => []).push({ ...step, offset: keepsText })
+    }
+    history.lendable.set(originOf(row).hash, { steps, count: steps.length })
   }
 }
 

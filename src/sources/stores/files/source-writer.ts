@@ -77,6 +77,14 @@ export interface Form extends Omit<Claim, 'sessionId'> {
   shadowed?: boolean
 }
 
+/** Another machine's source that has a file's bytes, and the hash that its last event has there. */
+export interface Loan {
+  lender: SourceState
+  hash: string
+  /** Of the file here. */
+  stat?: string
+}
+
 const nothing = (): void => undefined
 
 /**
@@ -141,6 +149,23 @@ export class SourceWriter {
       shadowed,
     }
     this.#emit({ type: 'source.opened', header: defined(header), meta: { stat } })
+  }
+
+  /** Begins the generation again, or with `isAnew` the next: as the lender's bytes, or else empty. */
+  reopen({ format, mode, parent, cwd, shadowed }: Form, isAnew: boolean, loan?: Loan): void {
+    const header: OpenedHeader = {
+      ...this.#ref,
+      format,
+      mode: shadowed ? 'bytes' : mode,
+      shadowed,
+      generation: (this.state?.generation ?? 0) + Number(isAnew),
+      keeps: loan?.lender.size ?? 0,
+      line: loan?.lender.next.line ?? 1,
+      borrows: loan?.hash,
+      parent,
+      cwd: cwd ?? loan?.lender.labels?.cwd,
+    }
+    this.#emit({ type: 'source.opened', header: defined(header), meta: { stat: loan?.stat } })
   }
 
   add({ masked, ...piece }: Piece, stat?: string): void {
@@ -240,5 +265,6 @@ function numbered<D extends SourceDraft>(draft: D, source: number): D {
 }
 
 function isSamePlace(one: SourceState | undefined, other: SourceState | undefined): boolean {
-  return one?.generation === other?.generation && one?.size === other?.size && one?.text?.size === other?.text?.size
+  const isSameSize = one?.size === other?.size && one?.text?.size === other?.text?.size
+  return isSameSize && one?.generation === other?.generation && one?.borrowed === other?.borrowed
 }

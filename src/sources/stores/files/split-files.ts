@@ -47,10 +47,13 @@ export async function joinedContent(
 /** The generations that an offload ended and a new file followed, since the file was last written whole. */
 async function earlierParts(db: Database, { sessionId, detail, position }: SourceWatermark): Promise<number[]> {
   let [parts, isGone]: [number[], boolean] = [[], false]
+  let last = 0
   for await (const row of scanEnvelopes(db, { sessionId, before: position + 1 })) {
     const { source, keeps, generation = 0 }: Partial<OpenedHeader> = openEnvelope(row).header ?? {}
     if (source !== detail.source) continue
-    if (row.type === 'source.opened' && keeps === 0) parts = isGone ? [...parts, generation - 1] : []
+    if (row.type === 'source.opened' && keeps === 0 && generation > last)
+      parts = isGone ? [...parts, generation - 1] : []
+    last = Math.max(last, generation)
     isGone = row.type === 'source.offloaded'
   }
   return parts
