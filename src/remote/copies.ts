@@ -3,6 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises'
 import { cache, listCached } from '../log/cache.js'
 import { noneIfDamaged } from '../log/event-row.js'
 import type { Log } from '../log/log.js'
+import type { Origin } from '../model/event.js'
 import type { Database } from '../model/projection.js'
 import { decodeSegment, type Segment, segmentFiles } from '../recovery/backup/segment.js'
 import type { Place } from '../recovery/places/place.js'
@@ -34,6 +35,11 @@ export async function isPast(db: Database, { position, hash }: Point): Promise<b
 /** Whether a backup's name is one that a copy of this journal took. */
 export function isCopysName(name: string, journalId: string): boolean {
   return name.startsWith(`${journalId}/`)
+}
+
+/** What `holds` and `omits` count a pulled event under. Copies of one journal have other events at the same positions. */
+export function writerOfEvent({ from, journalId }: Origin): string {
+  return isCopysName(from, journalId) ? from : journalId
 }
 
 /** A segment beyond the manifest is from a push that was killed or is still arriving, which may be another copy's. */

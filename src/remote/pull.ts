@@ -2,12 +2,14 @@ import type { LoadedRow } from '../log/event-row.js'
 import type { Log } from '../log/log.js'
 import { finishMerges } from '../log/merges.js'
 import { localPositionOf, originOf, pulledOrigin } from '../log/origins.js'
-import type { EventRef } from '../model/event.js'
+import type { EventRef, Origin } from '../model/event.js'
 import { JournalError, throwIfAborted } from '../model/journal-error.js'
 import { MIB } from '../model/limits.js'
 import type { WorkOptions } from '../model/progress.js'
 import { isOmitted } from '../recovery/backup/segment.js'
+import { writerOfEvent } from './copies.js'
 import {
+  type Head,
   isKnown,
   type KnownMachine,
   type Machine,
@@ -19,7 +21,7 @@ import {
 import { BackupReader, Diverged } from './read-backup.js'
 import { finishRemovals } from './removals.js'
 import { type Point, START } from './setting.js'
-import { takeIn, takenUpTo } from './take-in.js'
+import { type Taken, takeIn, takenUpTo } from './take-in.js'
 
 const BATCH_EVENTS = 500
 const BATCH_BYTES = 4 * MIB
@@ -34,6 +36,8 @@ export interface PullOptions extends WorkOptions {
   signal: AbortSignal
   /** For a recovery: takes what came after events that no backup has, where a sync would wait for those. */
   passesOverMissing?: boolean
+  /** Hears that a backup no longer has all that was taken from it up to a position, before its watermark moves. */
+  onDiverged?(writer: string, position: number): Promise<void>
 }
 
 export interface Pulled {
@@ -41,8 +45,15 @@ export interface Pulled {
   warnings: RemoteWarning[]
 }
 
-export function hasNews({ head }: Machine, taken: ReadonlyMap<string, Point>): boolean {
-  return head !== undefined && head.position > 0 && head.hash !== taken.get(head.writer)?.hash
+export function hasNews({ head }: Machine, taken: ReadonlyMap<string, Taken>): boolean {
+  return head !== undefined && head.position > 0 && head.hash !== startOf(head, taken).hash
+}
+
+/** A backup is read again once it has all the events that a replay went on without. */
+function startOf({ writer, omits }: Head, taken: ReadonlyMap<string, Taken>): Taken {
+  const start: Taken = taken.get(writer) ?? START
+  const isFilled = start.gaps && Object.entries(start.gaps).every(([name, first]) => (omits[name] ?? 0) < first)
+  return isFilled ? START : start
 }
 
 /**
@@ -63,9 +74,9 @@ export async function pull(log: Log, others: readonly Machine[], options: PullOp
     // A salvaged journal has gaps where the backup that it came from may have none.
     .sort((a, b) => a.head.lost.length - b.head.lost.length)
     .map((machine) => {
-      const start = taken.get(machine.head.writer) ?? START
+      const start = startOf(machine.head, taken)
       progress.total += Math.max(machine.head.position - start.position, 0)
-      return new Intake(log, machine, start, result, onRows, options.signal)
+      return new Intake(log, machine, start, result, onRows, options)
     })
 
   for (let open = intakes; open.length > 0; ) {
@@ -91,28 +102,30 @@ class Intake {
   readonly #reader: BackupReader
   readonly #result: Pulled
   readonly #onRows: (count: number) => void
-  readonly #signal: AbortSignal
+  readonly #options: PullOptions
   readonly #batch: LoadedRow[] = []
   /** The journals whose missing events it no longer waits for. */
   readonly #givenUp = new Set<string>()
   readonly #told = new Set<string>()
+  #gaps: Taken['gaps']
   #bytes = 0
   #rows: AsyncGenerator<LoadedRow>
 
   constructor(
     log: Log,
     machine: KnownMachine,
-    start: Point,
+    start: Taken,
     result: Pulled,
     onRows: (count: number) => void,
-    signal: AbortSignal,
+    options: PullOptions,
   ) {
     this.#log = log
     this.#machine = machine
     this.#reader = new BackupReader(machine, log.limits)
     this.#result = result
     this.#onRows = onRows
-    this.#signal = signal
+    this.#options = options
+    this.#gaps = start.gaps
     this.#rows = this.#read(start)
   }
 
@@ -144,18 +157,20 @@ class Intake {
       const message = `The remote lacks events of ${name} that ${this.#machine.head.name} had taken in.`
       this.#tell({ kind: 'refused', machine: name, message })
     } else {
-      const advice = 'If those never come, session-journal replay makes a new journal of all that is there.'
+      const advice = `If ${name} is gone for good, move its folder out of the remote and sync on ${this.#machine.head.name}, which then sends them. Failing that, session-journal replay makes a new journal of all that is there.`
       this.#warn(new Problem('waiting', `They follow events of ${name} that have not arrived. ${advice}`))
     }
   }
 
   passOverAwaited(): void {
-    this.#givenUp.add(originOf(this.awaited as LoadedRow).journalId)
+    const origin = pulledOrigin(this.awaited as LoadedRow) as Origin
+    this.#givenUp.add(origin.journalId)
+    this.#gaps = { [writerOfEvent(origin)]: origin.position, ...this.#gaps }
   }
 
   /** What is known already is skipped by its hash, so a backup that has another past now is simply read again. */
   async *#read(start: Point): AsyncGenerator<LoadedRow> {
-    const { name, position } = this.#machine.head
+    const { name, writer, position } = this.#machine.head
     try {
       if (position <= start.position) throw new Diverged()
       yield* this.#reader.rowsAfter(start)
@@ -163,6 +178,7 @@ class Intake {
       if (!(error instanceof Diverged)) throw error
       const message = `The backup of ${name} no longer has events that were taken in from it. They stay here, and it is read again from its start.`
       this.#tell({ kind: 'refused', machine: name, message })
+      await this.#options.onDiverged?.(writer, start.position)
       yield* this.#reader.rowsAfter(START)
     }
   }
@@ -178,7 +194,7 @@ class Intake {
   }
 
   async #flush(count: number): Promise<void> {
-    throwIfAborted(this.#signal)
+    throwIfAborted(this.#options.signal)
     const rows = this.#batch.splice(0).slice(0, count)
     this.#bytes = 0
     if (rows.length === 0) return
@@ -187,10 +203,12 @@ class Intake {
       const row = await this.#reader.rowAt(position).catch((error) => Promise.reject(problemOf(error)))
       return row && originOf(row)
     }
-    const { taken, refused } = await takeIn(this.#log, rows, { name, machine, originAt }).catch((error) => {
-      const isOfInput = error instanceof JournalError && FAULTS_OF_INPUT.includes(error.code)
-      throw isOfInput ? new Problem('refused', error.message, error) : error
-    })
+    const { taken, refused } = await takeIn(this.#log, rows, { name, machine, gaps: this.#gaps, originAt }).catch(
+      (error) => {
+        const isOfInput = error instanceof JournalError && FAULTS_OF_INPUT.includes(error.code)
+        throw isOfInput ? new Problem('refused', error.message, error) : error
+      },
+    )
     this.#result.pulled += taken
     for (const message of refused)
       if (this.#told.size < MOST_REFUSALS) this.#tell({ kind: 'refused', machine, message })

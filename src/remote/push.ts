@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util'
 import { FORMAT_VERSION } from '../../migrations/migrations.js'
 import { lostRanges, RECOVERED, scanEnvelopes } from '../log/event-queries.js'
 import type { Envelope } from '../log/event-row.js'
@@ -5,11 +6,12 @@ import type { Log } from '../log/log.js'
 import { pulledOrigin } from '../log/origins.js'
 import { REPLACED } from '../log/replacements.js'
 import { digestOf, ownStream } from '../model/ids.js'
+import { defined } from '../model/json.js'
 import type { WorkOptions } from '../model/progress.js'
 import type { Database } from '../model/projection.js'
 import { MANIFEST, readManifest, type Segment, segmentFiles } from '../recovery/backup/segment.js'
 import { updateBackup } from '../recovery/backup/update-backup.js'
-import { hasOthersSegment, isCopysName, isPast, Overtaken } from './copies.js'
+import { hasOthersSegment, isPast, Overtaken, writerOfEvent } from './copies.js'
 import { type Head, type Machine, type Positions, writeHead } from './machines.js'
 import type { RemoteManifest } from './read-backup.js'
 import { type Point, START } from './setting.js'
@@ -47,11 +49,11 @@ export async function newsAfter(db: Database, after: number, others: readonly Ma
 }
 
 /** A replacement is where the content of its original is, and that may be this machine's own. */
-function mayOmit(held: Positions, row: Envelope): boolean {
+function mayOmit(held: Positions, row: Envelope, carried: Positions = {}): boolean {
   const origin = pulledOrigin(row)
   if (!origin || row.type === REPLACED) return false
-  // Copies of one journal have other events at the same positions.
-  return origin.position <= (held[isCopysName(origin.from, origin.journalId) ? origin.from : origin.journalId] ?? 0)
+  const writer = writerOfEvent(origin)
+  return origin.position > (carried[writer] ?? 0) && origin.position <= (held[writer] ?? 0)
 }
 
 function heldBy(machines: readonly Machine[]): Positions {
@@ -92,14 +94,23 @@ function listingDigest(segments: readonly Segment[]): string {
  * Brings this machine's backup up to date: segments, then the manifest, then the head. A kill between them leaves a
  * backup that is whole as far as its head says, and the next push goes on from the manifest.
  */
-export async function push(log: Log, survey: Survey, options: WorkOptions): Promise<Head> {
+export async function push(
+  log: Log,
+  survey: Survey,
+  carried: Positions | undefined,
+  options: WorkOptions,
+): Promise<Head> {
   const { own, others } = survey
   const stored = await ownManifest(log, survey)
-  const before = stored && !hasLost(others, stored.omits) ? stored : emptyManifest(log, survey.writer)
+  const isWhole = stored && !hasLost(others, stored.omits) && isDeepStrictEqual(stored.carried, carried)
+  const before = isWhole ? stored : emptyManifest(log, survey.writer)
   const omits = reliedOn(others, before.omits)
 
-  const next: RemoteManifest = { ...before, omits }
-  const { manifest } = await updateBackup(log, own.place, next, { ...options, omits: (row) => mayOmit(omits, row) })
+  const next: RemoteManifest = defined({ ...before, omits, carried })
+  const { manifest } = await updateBackup(log, own.place, next, {
+    ...options,
+    omits: (row) => mayOmit(omits, row, carried),
+  })
   const head = await headOf(log, manifest as RemoteManifest)
   await writeHead(own.place, head)
   return head

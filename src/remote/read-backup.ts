@@ -31,6 +31,7 @@ const ATTEMPTS = 5
 export interface RemoteManifest extends Manifest {
   writer: string
   omits: Positions
+  carried?: Positions
 }
 
 /** The backup is no continuation of what was read from it before. */

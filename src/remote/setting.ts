@@ -22,6 +22,8 @@ export interface RemoteState {
   pushed: Point
   /** By a journal's id, up to where its events are not pushed from here, since other backups have them. */
   relied: Record<string, number>
+  /** By a backup's name, up to where its events are pushed from here all the same, since it has lost some of them. */
+  carried?: Record<string, number>
   /** When a sync last had something to do, and did it. */
   syncedAt?: number
   /** Why the last sync failed, if it did. */

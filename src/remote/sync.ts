@@ -20,7 +20,7 @@ import {
 } from './machines.js'
 import { hasNews, pull } from './pull.js'
 import { hasLost, isIntact, newsAfter, push, reliedOn, type Survey } from './push.js'
-import { noteRemote, type RemoteSetting, requireRemote, writerOf } from './setting.js'
+import { noteRemote, type RemoteSetting, requireRemote, START, writerOf } from './setting.js'
 import { takenUpTo } from './take-in.js'
 
 const DUTY = { owner: '\u0001remote', key: 'sync', name: 'the sync with the remote' }
@@ -118,8 +118,16 @@ async function exchange(
   const { own, others } = found
   if (own.head && !(await isPast(db, own.head))) throw new Overtaken()
 
+  // The backup may grow to the same length again, with other events. Forgetting the last push brings on a repair.
+  async function onDiverged(writer: string, position: number): Promise<void> {
+    if (position <= (setting.detail.carried?.[writer] ?? 0)) return
+    const carried = { ...setting.detail.carried, [writer]: position }
+    await holder.commit((commit) => noteRemote(commit, setting.path, { carried, pushed: START }))
+    setting = await requireRemote(db)
+  }
+
   // Whatever keeps the others' events out, this machine's own are still to be made safe.
-  const [intake] = await Promise.allSettled([pull(log, options.onlyPushes ? [] : others, options)])
+  const [intake] = await Promise.allSettled([pull(log, options.onlyPushes ? [] : others, { ...options, onDiverged })])
   throwIfAborted(options.signal)
   if (intake.status === 'fulfilled') report.pulled += intake.value.pulled
 
@@ -127,11 +135,12 @@ async function exchange(
   const news = await newsAfter(db, isBroken ? (own.head?.position ?? 0) : setting.position, others)
   let { pushed } = setting.detail
   if (isBroken || news.needsPush) {
-    checkIsThere(setting.path)
+    await checkIsThere(setting.path)
     if (!isBucket(setting.path)) removeAbandoned(own.place.location)
     const place = fenced(own.place, setting.path, holder)
-    const { position, hash } = await whileClaimed(log, own.place, holder, () =>
-      push(log, { ...found, own: { ...own, place } }, options),
+    // A claim is taken back even out of turn.
+    const { position, hash } = await whileClaimed(log, { ...own.place, put: place.put }, holder, () =>
+      push(log, { ...found, own: { ...own, place } }, setting.detail.carried, options),
     )
     pushed = { position, hash }
     news.own += (await newsAfter(db, news.position, others, position)).own

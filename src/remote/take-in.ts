@@ -30,12 +30,15 @@ import { forgetSession } from '../sessions/lifecycle/tombstones.js'
 import { asLocalSource } from '../sources/pulled-sources.js'
 import { checkBody, checkEnvelope, checkPins, isLocalType } from './check-event.js'
 import { type Carriers, contentHere } from './pulled-content.js'
+import type { Point } from './setting.js'
 
 /** Another journal's log, or a backup of it. */
 export interface Sender {
   /** Its watermark is kept under this. */
   name: string
   machine: string
+  /** Kept with the watermark. */
+  gaps?: Taken['gaps']
   /** Which event it has at a position. */
   originAt(position: number): Promise<EventRef | undefined>
 }
@@ -60,12 +63,19 @@ export interface Arrival {
   refusal?: string
 }
 
-const progress = watermarks<{ name: string; hash: string }>()
+export interface Taken extends Point {
+  /** By a writer, the first of its events that the sender had left out, and that a replay went on without. */
+  gaps?: Record<string, number>
+}
+
+type Progress = Omit<Taken, 'position'> & { name: string }
+
+const progress = watermarks<Progress>()
 
 /** By a sender's name, the last of its rows that was taken in or passed. */
-export async function takenUpTo(db: Database): Promise<Map<string, { position: number; hash: string }>> {
-  const marks = await listWatermarks<{ name: string; hash: string }>(db, 'pulled')
-  return new Map(marks.map(({ position, detail: { name, hash } }) => [name, { position, hash }]))
+export async function takenUpTo(db: Database): Promise<Map<string, Taken>> {
+  const marks = await listWatermarks<Progress>(db, 'pulled')
+  return new Map(marks.map(({ position, detail: { name, ...rest } }) => [name, { position, ...rest }]))
 }
 
 /**
@@ -81,7 +91,8 @@ export async function takeIn(
   if (!last) return { taken: 0, refused: [] }
   const arrivals: Arrival[] = []
   for (const row of rows) if (!isLocalType(row.type)) arrivals.push(await arrivalOf(row, from))
-  const mark = { position: last.position, host: null, path: null, detail: { name: from.name, hash: last.hash } }
+  const detail = defined({ name: from.name, hash: last.hash, gaps: from.gaps })
+  const mark = { position: last.position, host: null, path: null, detail }
 
   // A fold that throws spoils its commit. The next attempt leaves that event out.
   for (;;) {

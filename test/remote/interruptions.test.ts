@@ -1,5 +1,5 @@
 import { randomBytes } from 'node:crypto'
-import { cpSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs'
+import { cpSync, existsSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { beforeEach, expect, test, vi } from 'vitest'
 import { replay } from '../../src/index.js'
@@ -23,11 +23,22 @@ test('a process that has lost its turn writes no more', async () => {
   await say(desk, 's', 'one')
   let files: object | undefined
   const takeOver = () => {
-    files = tree(place)
+    files = Object.fromEntries(Object.entries(tree(place)).filter(([name]) => !name.includes('/claim-')))
     return logOf(desk).engine.write(({ db }) => db.updateTable('holders').set({ holderId: 'next' }).execute())
   }
   await expect(desk.remote.sync({ onProgress: takeOver })).rejects.toMatchObject({ code: 'lease_lost' })
   expect(tree(place)).toEqual(files)
+})
+
+test('a drive that goes away during a sync fails it, and its folder is not made again', async () => {
+  const place = scratch()
+  const [desk, laptop] = [await joined(place, 'desk'), await joined(place, 'laptop')]
+  await say(laptop, 'other', 'one')
+  await laptop.remote.sync()
+  await say(desk, 's', 'two')
+  const unmount = () => rmSync(place, { recursive: true, force: true })
+  await expect(desk.remote.sync({ onProgress: unmount })).rejects.toMatchObject({ code: 'journal_unavailable' })
+  expect(existsSync(place)).toBe(false)
 })
 
 test('a journal with a gap shares what it has, and gets the rest from its old backup', async () => {
@@ -212,3 +223,54 @@ describeS3(
   },
   ['rclone'],
 )
+
+test('events that a machine lost with its backup come back from another, though it has written others in their place', async () => {
+  const [place, old] = [scratch(), scratch()]
+  const file = inFile()
+  const [desk, laptop] = [await joined(place, 'desk', file), await joined(place, 'laptop')]
+  await say(desk, 's', 'one')
+  await desk.remote.sync()
+  const { location } = await folderOfMachine(place, 'desk')
+  cpSync(location, join(old, 'backup'), { recursive: true })
+  for (const suffix of ['', '-wal']) cpSync(file.path + suffix, join(old, `journal.db${suffix}`))
+  await say(desk, 's', 'two')
+  await desk.remote.sync()
+  await laptop.remote.sync()
+  await say(laptop, 's', 'three')
+  await laptop.remote.sync()
+
+  rmSync(location, { recursive: true })
+  cpSync(join(old, 'backup'), location, { recursive: true })
+  const putBack = await open(join(old, 'journal.db'))
+  await say(putBack, 's', 'four')
+  await putBack.remote.sync()
+  await laptop.remote.sync()
+
+  const third = await joined(place, 'third')
+  for (const journal of [putBack, third, laptop]) {
+    expect((await journal.remote.sync()).warnings).toEqual([])
+    expect(await texts(journal, 's')).toEqual(['one', 'two', 'three', 'four'])
+  }
+})
+
+test('what a replay went on without arrives once another machine sends it', async () => {
+  const place = scratch()
+  const [desk, laptop] = [await joined(place, 'desk'), await joined(place, 'laptop')]
+  await say(desk, 's', 'one')
+  await desk.remote.sync()
+  await laptop.remote.sync()
+  await say(laptop, 's', 'two')
+  await laptop.remote.sync()
+  rmSync((await folderOfMachine(place, 'desk')).location, { recursive: true })
+  const to = join(scratch(), 'new.db')
+  await replay(place, { to })
+  const replayed = await open(to)
+  await replayed.remote.add(place)
+  expect((await replayed.remote.sync()).warnings).toEqual([])
+  expect(await texts(replayed, 's')).toEqual(['two'])
+
+  await laptop.remote.sync()
+  expect(await replayed.remote.sync()).toEqual({ pushed: 0, pulled: 1, warnings: [] })
+  expect(await texts(replayed, 's')).toEqual(['one', 'two'])
+  expect((await replayed.remote.status()).machines.filter(({ hasNews }) => hasNews)).toEqual([])
+})
