@@ -37,6 +37,11 @@ export class Invocation {
     return this.open({ reconcile: false, create: false })
   }
 
+  /** Whether the journal that was opened syncs with other machines. */
+  async hasRemote(): Promise<boolean> {
+    return Boolean(await this.#journal?.remote.place())
+  }
+
   /** Runs long work under a progress bar. */
   async work<T>(label: string, task: (options: WorkOptions) => Promise<T>): Promise<T> {
     const bar = await createProgressBar(label)

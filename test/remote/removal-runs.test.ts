@@ -1,4 +1,5 @@
 import { rmSync } from 'node:fs'
+import { join } from 'node:path'
 import { beforeEach, describe, expect } from 'vitest'
 import { replay } from '../../src/index.js'
 import { unpack } from '../../src/log/event-row.js'
@@ -6,6 +7,7 @@ import { decodeSegment, segmentFiles } from '../../src/recovery/backup/segment.j
 import { hasPayload } from '../../src/recovery/event-source.js'
 import { listMachines, openRemote } from '../../src/remote/machines.js'
 import { SESSION, transcriptPath, turn } from '../support/claude-code.js'
+import { cliFor, outcomeOf, startCli } from '../support/cli.js'
 import { engines } from '../support/engines.js'
 import { inputsOf, tokens } from '../support/ledger.js'
 import { MASK, SECRET, traces } from '../support/masks.js'
@@ -34,6 +36,21 @@ async function member(place, name, engine) {
   const target = engine.target()
   return { target, root: scratch(), journal: await joined(place, name, { target: () => target }) }
 }
+
+soakTest('the commands that remove say what the other machines keep, if there is a remote', async () => {
+  const path = join(scratch(), 'journal.db')
+  const [journal, cli] = [await joined(scratch(), 'desk', { target: () => path }), cliFor(path)]
+  for (const id of ['one', 'two']) await say(journal, id, 'hello')
+  const [keep, missed] = ['Other machines and their backups keep', 'only another machine has']
+
+  expect((await cli('purge', 'one', '--yes')).stderr).toContain(keep)
+  expect((await cli('purge', 'unknown', '--yes')).stderr).not.toContain(keep)
+  const child = startCli(['--journal', path, 'erase', '--stdin', '--yes'], { stdio: 'pipe' })
+  child.stdin.end(SECRET)
+  expect((await outcomeOf(child)).stderr).toContain(missed)
+  await journal.remote.remove()
+  expect((await cli('purge', 'two', '--yes')).stderr).not.toContain(keep)
+})
 
 describe.each(engines)('on $name', (engine) => {
   soakTest.each([
@@ -68,6 +85,25 @@ describe.each(engines)('on $name', (engine) => {
       for (const { journal } of [desk, late]) expect(await texts(journal.session('s')).catch(() => [])).toEqual(left)
     },
   )
+
+  soakTest('a journal replayed from before a purge and an erasure carries both out before it sends', async () => {
+    const [place, old, target] = [scratch(), scratch(), engine.target()]
+    const desk = await joined(place, 'desk', engine)
+    await say(desk, 'purged', 'okapisecret')
+    await say(desk, 'erased', SECRET)
+    await desk.backup(old)
+    await desk.session('purged').purge()
+    await desk.erase({ text: SECRET, yes: true })
+    await desk.remote.sync()
+
+    await replay(old, { to: target })
+    const replayed = await joined(place, 'replayed', { target: () => target })
+    await replayed.remote.sync()
+
+    for (const text of ['okapisecret', SECRET])
+      expect([await holders(place, text), await traces(target, text)]).toEqual([[], []])
+    expect(await texts(replayed.session('erased'))).toEqual([MASK])
+  })
 
   soakTest("deleting a lost machine's folder takes an erased text off the remote, and keeps its sessions", async () => {
     const place = scratch()

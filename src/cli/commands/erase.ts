@@ -5,7 +5,7 @@ import type { EraseResult } from '../../index.js'
 import { invalidInput } from '../../model/journal-error.js'
 import { type Command, EXIT } from '../command.js'
 import { plural } from '../output/wording.js'
-import { describeCopies } from './purge.js'
+import { describeCopies, KEPT_ELSEWHERE } from './purge.js'
 
 export const erase: Command<{ stdin?: boolean; files?: boolean; yes?: boolean }> = {
   name: 'erase',
@@ -46,11 +46,17 @@ export const erase: Command<{ stdin?: boolean; files?: boolean; yes?: boolean }>
     const warnings = warningsOf(result, yes)
     await output.flush()
     for (const warning of warnings) output.warn(warning)
+    if (await invocation.hasRemote()) {
+      if (yes && count > 0) await output.note(KEPT_ELSEWHERE)
+      await output.note(NOT_SEARCHED)
+    }
     return warnings.length > 0 ? EXIT.needsPerson : EXIT.done
   },
 }
 
 const ROTATE = 'If it is a key or a password, rotate it: erasing does not make it safe again.'
+
+const NOT_SEARCHED = 'What only another machine has was not searched. Once all have synced, erase again.'
 
 async function readText(): Promise<string> {
   const bytes = await buffer(process.stdin)

@@ -4,7 +4,7 @@ import { invalidInput } from '../../model/journal-error.js'
 import { changeSessions, reportResults } from '../change-sessions.js'
 import { type Command, EXIT, type ExitCode, worstOf } from '../command.js'
 import { ID_LIST, parseAge } from '../flags.js'
-import type { Output } from '../output/output.js'
+import type { Invocation } from '../invocation.js'
 import { plural, time } from '../output/wording.js'
 
 export const purge: Command<{ yes?: boolean }> = {
@@ -26,7 +26,7 @@ export const purge: Command<{ yes?: boolean }> = {
 
     return worstOf(
       await reportResults(output, results, ({ id }) => `purged  ${id}`),
-      await reportCopies(output, results),
+      await reportCopies(invocation, results),
     )
   },
 }
@@ -50,7 +50,10 @@ export const prune: Command<Pick<PruneOptions, 'olderThan' | 'purge' | 'yes'>> =
     const { output } = invocation
     const journal = await (flags.yes ? invocation.openToChange() : invocation.open({ readOnly: true }))
     const results = await invocation.work('Pruning', (work) => journal.prune({ ...flags, ...work }))
-    const exitCode = worstOf(await reportResults(output, results, describePruned), await reportCopies(output, results))
+    const exitCode = worstOf(
+      await reportResults(output, results, describePruned),
+      await reportCopies(invocation, results),
+    )
 
     if (output.json) return exitCode
     if (results.length === 0) await output.note('There is nothing to prune.')
@@ -86,14 +89,22 @@ const NOUNS: Record<CopyKind, string> = { files: 'file', forks: 'fork', sinks: '
 const PENDING =
   'is unreadable, but a program that is reading the journal keeps its bytes on disk. Close it, and purge again.'
 
+export const KEPT_ELSEWHERE =
+  "Other machines and their backups keep what was removed until they sync, and their agents' files keep it after that. Run remote sync here, and then on each."
+
 /** Warns of what a purge could not erase, and gives the exit code that this calls for. */
-async function reportCopies(output: Output, results: ({ id: string } & Partial<PurgeResult>)[]): Promise<ExitCode> {
+async function reportCopies(
+  invocation: Invocation,
+  results: ({ id: string } & Partial<PurgeResult>)[],
+): Promise<ExitCode> {
+  const { output } = invocation
   const warnings = results.flatMap(({ id, remaining, pending }) => [
     ...describeCopies(id, remaining),
     ...(pending ? [`The session ${id} ${PENDING}`] : []),
   ])
   await output.flush()
   for (const warning of warnings) output.warn(warning)
+  if (results.some(({ remaining }) => remaining) && (await invocation.hasRemote())) await output.note(KEPT_ELSEWHERE)
   return warnings.length > 0 ? EXIT.needsPerson : EXIT.done
 }
 
