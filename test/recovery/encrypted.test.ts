@@ -211,6 +211,17 @@ describe('the key', () => {
     expect([status, stdout.includes(key), (await currentKey()).key]).toEqual([0, false, key])
   })
 
+  test('is known again in a file that was saved with comments, and UTF-16 is named as the fault', async () => {
+    const key = await generateX25519Identity()
+    const text = `\uFEFF# created: today\r\n${key} \r\n\r\n`
+    const path = write(join(process.env.XDG_DATA_HOME, 'session-journal', 'key.txt'), text)
+    expect(await importKey(text)).toEqual({ key, path })
+    await expect(importKey(Buffer.from(text, 'utf16le').toString())).rejects.toThrow('Save it as UTF-8')
+    write(path, key.slice(0, -1))
+    await expect(importKey(key)).rejects.toThrow(`${path} is not a key`)
+    expect(readFileSync(path, 'utf8')).toBe(key.slice(0, -1))
+  })
+
   test('is all that key create prints, and serves backup --encrypt', async () => {
     const [{ stdout: key }, journal, folder] = [await cli(['key', 'create']), newFile(), scratch()]
     await (await open(journal)).session('a').append(say('m'))
@@ -218,6 +229,12 @@ describe('the key', () => {
     process.env.SESSION_JOURNAL_KEY = key
     expect(await readManifest(await openPlace(folder, { encrypt: true }))).toMatchObject({ position: 1 })
   })
+})
+
+test('a bucket with a slash too few is not taken for a folder, which would be neither elsewhere nor encrypted', async () => {
+  for (const place of ['s3:/bucket/laptop', 'S3:bucket', 's3:\\\\bucket'])
+    await expect(openPlace(place)).rejects.toThrow('neither a folder nor s3://bucket/prefix')
+  expect((await openPlace('./s3:/bucket')).isEncrypted).toBe(false)
 })
 
 test('the hook holds no code for age or S3', () => {

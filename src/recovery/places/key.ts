@@ -54,6 +54,7 @@ export async function importKey(text: string): Promise<Key> {
 /** No message repeats the text, which may be a key with one wrong letter. */
 async function identityIn(text: string, source: string): Promise<string> {
   const { identityToRecipient } = await import('age-encryption')
+  if (text.includes('\0')) throw invalidInput(`${source} seems to be UTF-16, as PowerShell writes. Save it as UTF-8.`)
   const lines = text.split('\n').map((line) => line.trim())
   const [key = '', ...others] = lines.filter((line) => line && !line.startsWith('#'))
   if (others.length === 0 && (await identityToRecipient(key).catch(() => undefined))) return key
@@ -72,7 +73,7 @@ async function keep(key: string): Promise<Key> {
     await syncFolder(dirname(path))
   } catch (error) {
     if (codeOf(error) !== 'EEXIST' || !existsSync(path)) throw toJournalError(error)
-    if (readFileSync(path, 'utf8').trim() !== key) {
+    if ((await identityIn(readFileSync(path, 'utf8'), path)) !== key) {
       throw invalidInput(
         `There is a key already, in ${path}, and backups may need it. To use another, set ${VARIABLE}, or move that file away.`,
       )

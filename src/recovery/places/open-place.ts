@@ -13,7 +13,7 @@ export interface PlaceOptions {
 
 /** Writes nothing, and makes no request. The code for S3 and for age is loaded only where it is needed. */
 export async function openPlace(location: string, { encrypt, signal }: PlaceOptions = {}): Promise<Place> {
-  if (!isBucket(location) && /^[a-z][a-z0-9+]+:\/\//i.test(location))
+  if (!isBucket(location) && /^(s3:|[a-z][a-z0-9+]+:\/\/)/i.test(location))
     throw invalidInput(`${withoutPassword(location)} is neither a folder nor s3://bucket/prefix.`)
   const place = isBucket(location) ? (await import('./bucket.js')).bucketPlace(location, signal) : folderPlace(location)
   if (!encrypt && !isBucket(location) && !(await holdsEncrypted(place))) return place
