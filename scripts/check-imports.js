@@ -29,6 +29,7 @@ const LAYERS = [
   { path: 'src/service/' },
   { path: 'src/recover.ts' },
   { path: 'src/journal.ts' },
+  { path: 'src/protect.ts' },
   { path: 'src/index.ts' },
   { path: 'src/sinks.ts' },
   // Beside the public surface, only a container that knows nothing of a journal.

@@ -37,6 +37,14 @@ export type { DrainOptions, DrainReport, Outbox } from './outbox/outbox.js'
 export type { SinkSettings } from './outbox/settings.js'
 export type { Delivery, Sink } from './outbox/sink.js'
 export type { SinkStatus } from './outbox/status.js'
+export {
+  installService,
+  type ServiceOptions,
+  type SetupOptions,
+  type SetupReport,
+  setup,
+  uninstallService,
+} from './protect.js'
 export { replay, type SalvageOptions, salvage } from './recover.js'
 export type { AuditOptions, AuditReport } from './recovery/audit/audit.js'
 export type { AuditCategory, AuditItem } from './recovery/audit/finding.js'
@@ -50,6 +58,7 @@ export type { RemoteWarning } from './remote/machines.js'
 export type { RemoteMachine, RemoteStatus } from './remote/membership.js'
 export type { Remote } from './remote/remote.js'
 export type { RemoteSyncReport } from './remote/sync.js'
+export type { ServiceChange } from './service/service.js'
 export type { AgentStatus, HookStatus, ServiceStatus, Status, StatusOptions } from './service/status.js'
 export type { AppendOptions } from './sessions/append.js'
 export type { AppendResult, Records } from './sessions/batch.js'

@@ -1,7 +1,7 @@
 import type { Journal } from '../index.js'
 import { messageOf } from '../model/journal-error.js'
+import { lastingName } from '../service/this-program.js'
 import type { Invocation } from './invocation.js'
-import { lastingName } from './this-program.js'
 
 /** Adds or removes a remote or a sink, and then has an installed service follow, since it keeps its own credentials. */
 export async function tellingService<T>(

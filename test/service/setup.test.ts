@@ -1,9 +1,9 @@
 import { spawn } from 'node:child_process'
 import { once } from 'node:events'
-import { appendFileSync, existsSync, mkdirSync, readFileSync, rmSync, utimesSync } from 'node:fs'
+import { appendFileSync, existsSync, mkdirSync, readFileSync, realpathSync, rmSync, utimesSync } from 'node:fs'
 import { join } from 'node:path'
 import { generateX25519Identity } from 'age-encryption'
-import { expect, onTestFinished, test, vi } from 'vitest'
+import { expect, inject, onTestFinished, test, vi } from 'vitest'
 import { enterScratchHome } from '../../scripts/scratch-home.js'
 import { AGENTS } from '../../src/agents/agents.js'
 import { launcherPath } from '../../src/service/launcher.js'
@@ -57,6 +57,19 @@ test('setup does nothing in a dry run, then everything, then nothing again', asy
   })
   managers.lose('running')
   expect(await json('status')).toMatchObject({ status: 3, service: { error: expect.stringContaining('not running') } })
+})
+
+test("the library's setup and service install the command, and not the program that calls them", async () => {
+  const { managers, target, json } = machine()
+  const library = await import(join(inject('dist'), 'index.js'))
+  await expect(library.setup(':memory:')).rejects.toMatchObject({ code: 'invalid_input' })
+  expect(await library.installService(target, { dryRun: true })).toMatchObject({ changed: true, managed: true })
+  expect([existsSync(target), managers.is('enabled')]).toEqual([false, false])
+  expect(await library.setup(target)).toMatchObject({ sync: { changed: 1 }, hooks: [{ changed: true }] })
+  expect(installedLaunch().script).toBe(realpathSync(join(inject('dist'), 'cli.cjs')))
+  expect(await json('status')).toMatchObject({ status: 0, agents: [{ protectedBy: ['hook', 'service'] }] })
+  expect(await library.uninstallService()).toMatchObject({ changed: true })
+  expect([installedLaunch(), managers.is('running')]).toEqual([undefined, false])
 })
 
 soakTest('with no service manager, setup does the rest and says what to run', async () => {

@@ -1,16 +1,17 @@
 import { existsSync } from 'node:fs'
 import { Argument, Option } from 'commander'
 import { AGENTS } from '../../agents/agents.js'
-import { invalidInput, type JournalError, messageOf, toJournalError } from '../../model/journal-error.js'
+import { invalidInput, type JournalError, messageOf } from '../../model/journal-error.js'
 import { withoutPassword } from '../../model/journal-name.js'
+import { thisProgram } from '../../service/this-program.js'
+import { changeEach, type HookChange } from '../../sources/hook/change-hooks.js'
 import { commandOf, type HookPlace } from '../../sources/hook/hook-command.js'
-import { type HookedAgent, hookedAmong, isInstalled, placeOf } from '../../sources/hook/hooked-agents.js'
+import { type HookedAgent, hookedAmong, isInstalled } from '../../sources/hook/hooked-agents.js'
 import { type Command, EXIT, type ExitCode } from '../command.js'
 import { parseText } from '../flags.js'
 import type { Invocation } from '../invocation.js'
 import { describeCounts, reportWarnings } from '../output/describe-sync.js'
 import type { Output } from '../output/output.js'
-import { thisProgram } from '../this-program.js'
 
 /** A bare `hook` never gets here: `main.ts` hands it to `hook/run-hook.ts`. */
 export const hook: Command<{ settings?: string }> = {
@@ -69,37 +70,8 @@ function agentsFor(settings: string | undefined): HookedAgent[] {
   return hookedAmong(AGENTS).filter(({ hook }, index) => index === 0 || (!settings && isInstalled(hook)))
 }
 
-export interface Change {
-  agent: string
-  settings: string
-  changed: boolean
-  error?: string
-}
-
 /** `settings` and `changed` are those of the first agent. */
-type Changes = Pick<Change, 'settings' | 'changed'> & { agents: Change[] }
-
-/** One agent's broken settings do not keep the others from their change. */
-export async function changeEach(
-  agents: HookedAgent[],
-  given: string | undefined,
-  change: (place: HookPlace, agent: string) => Promise<boolean>,
-  onFailure?: (error: JournalError, agent: HookedAgent) => void,
-): Promise<Change[]> {
-  const changes: Change[] = []
-  for (const agent of agents) {
-    const place = await placeOf(agent.hook, given)
-    const settings = place.path
-    try {
-      changes.push({ agent: agent.name, settings, changed: await change(place, agent.name) })
-    } catch (thrown) {
-      const error = toJournalError(thrown)
-      onFailure?.(error, agent)
-      changes.push({ agent: agent.name, settings, changed: false, error: error.message })
-    }
-  }
-  return changes
-}
+type Changes = Pick<HookChange, 'settings' | 'changed'> & { agents: HookChange[] }
 
 /** The first agent's broken settings fail the command. */
 async function changeAll(
@@ -114,11 +86,11 @@ async function changeAll(
     else output.warn(error.message)
   })
   if (failure) throw failure
-  const { settings, changed } = changes[0] as Change
+  const { settings, changed } = changes[0] as HookChange
   return { settings, changed, agents: changes }
 }
 
-export function describeChanges(changes: Change[], done: string, needless: string): string[] {
+export function describeChanges(changes: HookChange[], done: string, needless: string): string[] {
   return changes.flatMap(({ settings, changed, error }) => (error ? [] : `${changed ? done : needless} ${settings}.`))
 }
 

@@ -1,25 +1,17 @@
 import { Argument, Option } from 'commander'
-import { AGENTS } from '../../agents/agents.js'
-import type { AgentStatus, Journal, Status } from '../../index.js'
-import { codeOf, toJournalError } from '../../model/journal-error.js'
-import type { ServiceChange } from '../../service/service.js'
-import { commandOf, type HookPlace, MARK } from '../../sources/hook/hook-command.js'
-import { hookedAmong, isInstalled } from '../../sources/hook/hooked-agents.js'
-import { discoverFolders } from '../../sources/scan/roots.js'
+import type { AgentStatus, ServiceChange, Status } from '../../index.js'
+import { NO_MANAGER } from '../../service/systems/system.js'
+import { lastingName } from '../../service/this-program.js'
 import { type Command, EXIT, type ExitCode, worstOf } from '../command.js'
-import type { Invocation } from '../invocation.js'
 import { describeCounts, reportWarnings } from '../output/describe-sync.js'
 import { plural, time } from '../output/wording.js'
-import { lastingName, thisProgram } from '../this-program.js'
-import { changeEach, describeChanges, warnOfPassword } from './hook.js'
+import { describeChanges, warnOfPassword } from './hook.js'
 
 interface Flags {
   dryRun?: boolean
 }
 
 const DRY_RUN = new Option('--dry-run', 'say what would change, and change nothing')
-const NO_MANAGER =
-  'No service manager answers here. To follow every agent and the remote, from each login on run: session-journal watch --discover'
 
 export const setup: Command<Flags> = {
   name: 'setup',
@@ -32,32 +24,13 @@ export const setup: Command<Flags> = {
 
   async run(invocation, _, { dryRun = false }) {
     const { output, target } = invocation
-    const program = thisProgram(target, 'A service')
-    const journal = await openUnlessDry(invocation, dryRun)
-    const folders = discoverFolders(AGENTS)
-    const sync =
-      journal && !dryRun
-        ? await invocation.work('Syncing', (work) => journal.sync(undefined, { discover: true, ...work }))
-        : undefined
-
-    const agents = hookedAmong(AGENTS).filter(({ hook }) => isInstalled(hook))
-    const hooks = await changeEach(agents, undefined, (place, name) =>
-      dryRun ? lacks(place, commandOf(program, name)) : place.install(commandOf(program, name)),
-    )
-    const service: ServiceChange & { error?: string } = await install(invocation, journal, {
-      dryRun,
-      onlyIfManaged: true,
-    }).catch(async (error) => {
-      const path = (await import('../../service/service.js')).thisSystem().path()
-      return { path, changed: false, managed: true, error: toJournalError(error).message }
-    })
-
+    const library = await import('../../index.js')
+    const report = await invocation.work('Syncing', (work) => library.setup(target, { dryRun, ...work }))
+    const { folders, sync, hooks, service } = report
     const errors = [...hooks, service].flatMap(({ error }) => error ?? [])
     for (const error of errors) output.warn(error)
     if (hooks.length > 0) warnOfPassword(invocation)
-    const changed = !journal || !!sync?.events || [...hooks, service].some((part) => part.changed)
-    const advice = service.managed ? undefined : { recommendation: NO_MANAGER }
-    await output.report({ changed, folders, sync, hooks, service: { ...service, ...advice } }, function* () {
+    await output.report(report, function* () {
       if (!sync) yield* folders.map((folder) => `Would sync ${folder}.`)
       for (const { agent, path, found, sessions } of sync?.places ?? [])
         if (found) yield `Found ${agent} in ${path}: ${plural(sessions, 'session')}.`
@@ -73,13 +46,6 @@ export const setup: Command<Flags> = {
   },
 }
 
-async function lacks(place: HookPlace, command: string): Promise<boolean> {
-  if (!place.isMarked()) return true
-  const { commands, gap } = await place.inspect(async () => true)
-  const isCurrent = (found: string): boolean => found.startsWith(`${command} #`) && found.endsWith(MARK)
-  return commands.length === 0 || gap !== undefined || !commands.every(isCurrent)
-}
-
 export const service: Command<Flags> = {
   name: 'service',
   summary: 'run `watch --discover` from login on, or stop that',
@@ -91,40 +57,19 @@ export const service: Command<Flags> = {
   ],
 
   async run(invocation, [action], { dryRun = false }): Promise<ExitCode> {
-    const { output } = invocation
+    const { output, target } = invocation
+    const { installService, uninstallService } = await import('../../index.js')
     if (action === 'uninstall') {
-      const change = await (await import('../../service/service.js')).uninstallService({ dryRun })
+      const change = await uninstallService({ dryRun })
       const done = `${dryRun ? 'Would remove' : 'Removed'} the service ${change.path}.`
       await output.report(change, () => [change.changed ? done : 'The service is not installed.'])
       return EXIT.done
     }
-    thisProgram(invocation.target, 'A service')
-    // A service that cannot open its journal would fail at every start.
-    const change = await install(invocation, await openUnlessDry(invocation, dryRun), { dryRun })
+    const change = await installService(target, { dryRun })
     await output.report(change, () => [describeInstall(change, dryRun)])
     if (!change.managed) output.warn(NO_MANAGER)
     return change.managed || dryRun ? EXIT.done : EXIT.needsPerson
   },
-}
-
-/** A dry run makes no journal, and so may have none. */
-async function openUnlessDry(invocation: Invocation, dryRun: boolean): Promise<Journal | undefined> {
-  try {
-    return await invocation.open({ reconcile: false, readOnly: dryRun })
-  } catch (error) {
-    if (dryRun && codeOf(error) === 'journal_not_found') return undefined
-    throw error
-  }
-}
-
-async function install(
-  { target }: Invocation,
-  journal: Journal | undefined,
-  options: { dryRun: boolean; onlyIfManaged?: boolean },
-): Promise<ServiceChange> {
-  const { installService } = await import('../../service/service.js')
-  const connections = (await journal?.connections()) ?? { tokens: [] }
-  return installService({ program: thisProgram(target, 'A service'), target, connections, ...options })
 }
 
 function describeInstall({ path, changed, managed }: ServiceChange, dryRun: boolean): string {

@@ -5,6 +5,9 @@ export const NAME = 'session-journal'
 /** Tells our definition from one that the user wrote. */
 export const DESCRIPTION = "Journals AI agents' sessions. Written by session-journal service install."
 
+export const NO_MANAGER =
+  'No service manager answers here. To follow every agent and the remote, from each login on run: session-journal watch --discover'
+
 /** What starts programs at login on one platform. */
 export interface ServiceSystem {
   /** The file that defines the service. */
