@@ -36,6 +36,7 @@ import { type LedgerOptions, type LedgerRow, ledgerPage } from './sessions/ledge
 import { type Pruned, type PruneOptions, prune } from './sessions/lifecycle/prune.js'
 import { purgeTenant, type TenantPurgeResult } from './sessions/lifecycle/purge-tenant.js'
 import { type VacuumResult, vacuum } from './sessions/lifecycle/vacuum.js'
+import { listProjects } from './sessions/list-projects.js'
 import { sessionsPage, type UsageOptions, type UsageReport, usageReport } from './sessions/list-sessions.js'
 import { resolveSession } from './sessions/resolve-session.js'
 import { Route, type RouteInfo, type RoutesOptions, routesPage } from './sessions/route.js'
@@ -129,6 +130,11 @@ export class JournalScope {
   /** Newest first. By default the active ones, without subagents. */
   sessions(options: SessionFilters & PageOptions = {}): Promise<Page<SessionInfo>> {
     return this.#log.read(() => sessionsPage(this.#log, options))
+  }
+
+  /** The folders in which active and archived sessions ran, in order. Each is a value for the filter `cwd`. */
+  projects(filters: SessionFilters = {}): Promise<string[]> {
+    return this.#log.read(() => listProjects(this.#log, filters))
   }
 
   /** The session with the exact id, else the one id equal but for case, else the one id with that prefix. */
@@ -288,6 +294,16 @@ export class Journal extends JournalScope {
   /** Writes agents' files back, byte for byte as they were last synced. */
   restore(options: RestoreOptions = {}): Promise<RestoreReport> {
     return this.#advised(this.#sources.restore(options))
+  }
+
+  /** @internal The restore that a server offers: a session's missing files, in place, and no change to any other. */
+  putBack(id: string, signal: AbortSignal): Promise<RestoreReport> {
+    return this.#advised(this.#sources.putBack(id, signal))
+  }
+
+  /** @internal */
+  get readOnly(): boolean {
+    return this.#log.readOnly
   }
 
   /** Writes a session's context as a new session of another agent, and journals it. `id` may be the start of one. */

@@ -12,8 +12,9 @@ export function checkMayCall({ tenant, readOnly }: Caller, { ownerOnly, method }
 /** A tenant's handlers are given nothing by which they could reach another's data. */
 export function accessOf(services: Services, caller: Caller): Access {
   const { journal, runs, leases, stopping } = services
-  const { tenant, expiresAt } = caller
-  const own = { tenant, expiresAt, stopping, runs: runs.of(tenant), leases: leases.of(tenant) }
+  const { tenant, expiresAt, isProxied } = caller
+  const mayRestore = tenant === undefined && !isProxied && !journal.readOnly
+  const own = { tenant, expiresAt, isProxied, mayRestore, stopping, runs: runs.of(tenant), leases: leases.of(tenant) }
   return Object.assign(
     own,
     tenant === undefined ? { journal, metrics: services.metrics } : { journal: journal.forTenant(tenant) },

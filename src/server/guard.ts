@@ -1,7 +1,7 @@
 import { hash, timingSafeEqual } from 'node:crypto'
 import { BlockList, isIP } from 'node:net'
 import { hostname } from 'node:os'
-import type { Context } from 'hono'
+import type { Context, HonoRequest } from 'hono'
 import { HttpError } from './responses.js'
 import { type Caller, tenantTokenReader } from './tenant-token.js'
 
@@ -14,6 +14,16 @@ export function isLoopback(name: string): boolean {
   const version = isIP(name)
   return version !== 0 && LOOPBACK.check(name, version === 4 ? 'ipv4' : 'ipv6')
 }
+
+function hostOf(request: HonoRequest): { host: string; name: string } {
+  const host = (request.header('host') ?? new URL(request.url).host).toLowerCase()
+  return { host, name: host.replace(/:\d+$/, '').replace(/^\[(.*)\]$/, '$1') }
+}
+
+const PROXY_HEADERS = ['forwarded', 'x-forwarded-for', 'x-forwarded-host', 'x-real-ip']
+
+const isProxied = (request: HonoRequest): boolean =>
+  !isLoopback(hostOf(request).name) || PROXY_HEADERS.some((name) => request.header(name) !== undefined)
 
 const digest = (text: string): Buffer => hash('sha256', text, 'buffer')
 
@@ -40,8 +50,7 @@ export class Guard {
 
   /** For the viewer's own files, which hold no data, and must load to ask for the token. */
   checkHostAndOrigin({ req, env }: Context): void {
-    const host = (req.header('host') ?? new URL(req.url).host).toLowerCase()
-    const name = host.replace(/:\d+$/, '').replace(/^\[(.*)\]$/, '$1')
+    const { host, name } = hostOf(req)
     // No page can point an address at another machine, as it can a name.
     if (!isLoopback(name) && !this.#hosts.has(name) && !(this.#needsToken && isIP(name)))
       throw forbidden('This server does not answer under that host name. Add it with --allow-host, or allowedHosts.')
@@ -58,7 +67,7 @@ export class Guard {
     // An image or a script that a foreign page embeds is asked for with no Origin.
     if (context.req.header('sec-fetch-site')?.endsWith('-site'))
       throw forbidden('This server does not answer pages of another origin.')
-    if (!this.#needsToken) return {}
+    if (!this.#needsToken) return { isProxied: isProxied(context.req) }
     const [, given = ''] = /^Bearer +(.*)$/i.exec(context.req.header('authorization') ?? '') ?? []
     if (this.#token && timingSafeEqual(digest(given), this.#token)) return {}
     const caller = await this.#readTenantToken?.(given)

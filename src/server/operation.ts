@@ -24,6 +24,7 @@ export interface Services {
 /** What one caller can reach. */
 export interface Access extends Caller, Pick<Services, 'stopping'> {
   journal: JournalScope
+  mayRestore: boolean
   runs: OwnHolds<HeldRun>
   leases: OwnHolds<Lease>
 }

@@ -8,7 +8,7 @@ import { asObject, type JsonObject } from '../model/json.js'
 import { heapBytes, type JsonOutline, outlineOf, PART_BYTES } from '../model/json-outline.js'
 import { DEEPEST_NESTING } from '../model/limits.js'
 import type { BodyShare } from './body-budget.js'
-import type { Call, Operation, Services } from './operation.js'
+import type { Access, Call, Operation } from './operation.js'
 import { HttpError } from './responses.js'
 
 const JSON_TYPE = /^application\/json\s*(;\s*charset="?utf-?8"?\s*)?$/i
@@ -147,7 +147,7 @@ async function readBytes(request: HonoRequest, share: BodyShare): Promise<Buffer
 
 const NOTHING = z.strictObject({})
 
-type Request = Omit<Call<Record<string, unknown>, Record<string, unknown>>, keyof Services>
+type Request = Omit<Call<Record<string, unknown>, Record<string, unknown>>, keyof Access>
 
 export async function readRequest(request: HonoRequest, operation: Operation, share: BodyShare): Promise<Request> {
   const { query = NOTHING, body = NOTHING, method } = operation

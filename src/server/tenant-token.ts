@@ -5,6 +5,8 @@ import { isName } from '../model/check.js'
 export interface Caller {
   tenant?: string
   readOnly?: boolean
+  /** It has no token, and came through a proxy or under another name than loopback's, so it may be on another machine. */
+  isProxied?: boolean
   /** When the token runs out, in milliseconds since 1970. */
   expiresAt?: number
 }

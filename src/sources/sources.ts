@@ -84,6 +84,13 @@ export class Sources {
     )
   }
 
+  async putBack(id: string, callers: AbortSignal): Promise<RestoreReport> {
+    this.#log.checkWritable()
+    return this.exclusive(callers, (signal) =>
+      restore(this.#log, this.ingestion, this.agents, { ids: [id], missing: true, onlyCreates: true, signal }),
+    )
+  }
+
   async handover(id: string, options: HandoverOptions): Promise<Handover> {
     checkHandoverOptions(options)
     if (!options.dryRun) this.#log.checkWritable()

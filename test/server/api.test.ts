@@ -96,6 +96,10 @@ describe.each(engines)('the HTTP API on $name', (engine) => {
     await journal.session('said').append(say('m1', 'plums'))
     expect((await ok('POST', '/v1/sessions/said/erase', { messageIds: ['m1'] })).count).toBe(1)
     expect(await texts(journal.session('said'))).toEqual(['*****'])
+    await journal.session('said').update({ cwd: '/srv/orchard' })
+    expect(await ok('GET', '/v1/projects')).toContain('/srv/orchard')
+    expect(await ok('GET', '/v1/permissions')).toEqual({ restore: true })
+    expect(await api.refusal('POST', '/v1/sessions/said/restore')).toBe('400 invalid_input')
     expect(await ok('POST', '/v1/vacuum')).toEqual({})
     expect((await ok('POST', '/v1/rebuild', { projections: ['search'] })).projections).toEqual(['search'])
     expect(await ok('POST', '/v1/prune', { olderThan: 1 })).toContainEqual(

@@ -34,6 +34,8 @@ const CALLS = {
         journal.sessions({ ...everything, ...filter }),
       ),
     ),
+  'journal.projects': ({ journal, tenant }) =>
+    Promise.all([{}, { tenant }, { missing: false }].map((filter) => journal.projects(filter))),
   'journal.resolve': async ({ journal, id }) => (await journal.resolve(id.slice(0, -1).toUpperCase())).info(),
   'journal.search': ({ journal, id, tenant }) =>
     Promise.all([{}, { tenant }, { sessionId: id }].map((filter) => journal.search('walrus', filter))),
@@ -142,6 +144,7 @@ const ROUTES = Object.fromEntries([
   ...plain(
     ...['messages', 'records', 'context', 'resume', 'branch-points'].map((part) => `GET /v1/sessions/{id}/${part}`),
   ),
+  ...plain('GET /v1/projects', 'GET /v1/permissions'),
   ...plain('GET /v1/runs', 'GET /v1/routes', 'GET /v1/routes/{id}', 'DELETE /v1/routes/{id}'),
   ...inSession({
     archive: {},
@@ -189,6 +192,7 @@ const OWNERS_ROUTES = [
   'POST /v1/rebuild',
   'POST /v1/vacuum',
   'POST /v1/prune',
+  'POST /v1/sessions/{id}/restore',
 ]
 
 function methodsOf(name, object) {
@@ -244,6 +248,7 @@ async function crowded(place) {
   async function begin(tenant, id, holds?) {
     const journal = tenant ? whole.forTenant(tenant) : whole
     const session = await journal.route('common').reset({ id, title: `walrus ${id}`, tags: ['common', id] })
+    await session.update({ cwd: `/srv/${id}` })
     const usage = { inputTokens: tenant === 'mine' ? 1 : 777_000, outputTokens: 1 }
     await session.append(say('m1', `walrus ${id}`), { idempotencyKey: 'common' })
     await session.append({ id: 'm2-old', role: 'assistant', content: `walrus ${id}` })

@@ -6,7 +6,7 @@ import { shellWord } from '../../model/shell-word.js'
 import { stampOf } from '../../model/source.js'
 import { withSlashes } from '../../sources/paths.js'
 import type { Warning } from '../../sources/report.js'
-import type { Outcome, Restoration } from '../../sources/restore/restoration.js'
+import { LEFT_AS_IT_IS, type Outcome, type Restoration } from '../../sources/restore/restoration.js'
 import { asJsonFile, openWholeFile } from '../../sources/stores/documents/whole-file.js'
 import type { Ingestion } from '../../sources/stores/store-kind.js'
 import { writeFileSafely } from '../../sources/write-file.js'
@@ -44,7 +44,7 @@ export function forImport(entry: JsonObject, mustResume: boolean): JsonObject {
 /** Adds the sessions that the file lacks. Its own entries stay, and no chat is taken from the session that it is in. */
 export async function listSessions(
   { log }: Ingestion,
-  { options: { dryRun, missing }, report }: Restoration,
+  { options: { dryRun, missing, onlyCreates }, report }: Restoration,
   path: string,
   listings: readonly Listing[],
 ): Promise<Outcome | undefined> {
@@ -66,6 +66,7 @@ export async function listSessions(
   }
 
   const isChanged = chats.size > Object.keys(own).length
+  if (isChanged && stats && onlyCreates) return LEFT_AS_IT_IS
   if (
     isChanged &&
     !dryRun &&

@@ -3,6 +3,7 @@ import { BRANCHES } from './branches.js'
 import { EVENTS } from './events.js'
 import { JOURNAL } from './journal.js'
 import { MESSAGES } from './messages.js'
+import { RESTORE } from './restore.js'
 import { RUNS } from './runs.js'
 import { LEASES, ROUTES, SESSIONS } from './sessions.js'
 
@@ -15,4 +16,5 @@ export const OPERATIONS: readonly Operation[] = [
   ...LEASES,
   ...ROUTES,
   ...JOURNAL,
+  ...RESTORE,
 ]

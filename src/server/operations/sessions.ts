@@ -47,6 +47,14 @@ export const SESSIONS: Operation[] = [
     handle: ({ journal, query }) => journal.sessions(query),
   }),
   operation({
+    method: 'get',
+    path: '/v1/projects',
+    summary: 'List the folders in which sessions ran',
+    query: options(FILTERS),
+    result: z.array(text),
+    handle: ({ journal, query }) => journal.projects(query),
+  }),
+  operation({
     method: 'post',
     path: '/v1/sessions',
     summary: 'Create a session',

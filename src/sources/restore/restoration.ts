@@ -104,7 +104,8 @@ export interface ChosenSession {
 
 /** One restore, as a kind of store plans its share of it. */
 export interface Restoration {
-  options: RestoreOptions & { signal: AbortSignal }
+  /** With `onlyCreates`, no file that is there changes: not an index, nor a database, nor a shorter copy. */
+  options: RestoreOptions & { signal: AbortSignal; onlyCreates?: true }
   sessions: ChosenSession[]
   targetOf: TargetOf
   relocationOf(format: string): Relocation
@@ -149,6 +150,11 @@ export type Outcome = 'restored' | 'unchanged' | { conflict: string; kind?: Warn
 /** The one conflict in which force replaces the file. */
 export const DIFFERS = {
   conflict: 'It differs from the journal. Sync it, or force the restore, which journals it first.',
+}
+
+/** What `onlyCreates` makes of a change to a file that is there. */
+export const LEFT_AS_IT_IS = {
+  conflict: 'It lacks the session, and is left as it is, since only the command adds to a file that is there.',
 }
 
 export function noteOutcome(report: RestoreReport, path: string, outcome: Outcome): void {

@@ -24,6 +24,7 @@ import {
   type Copy,
   DIFFERS,
   isChosenByMap,
+  LEFT_AS_IT_IS,
   noteOutcome,
   type Outcome,
   type PlannedFile,
@@ -87,6 +88,8 @@ export async function restore(
       return {
         conflict: 'It came from another machine, and is no place for a session of its agent, so it was not written.',
       }
+    if (options.onlyCreates && target.mapped)
+      return { conflict: 'Its project has another folder now, and only the command restores a file to a new place.' }
     if (!dryRun && !tidied.has(dirname(path))) removeAbandoned(dirname(path))
     tidied.add(dirname(path))
     const copy = await prepare()
@@ -141,7 +144,7 @@ async function write(
   copy: Copy,
   path: string,
   modifiedAt: number | undefined,
-  { force, dryRun, generation, repaired }: RestoreOptions,
+  { force, dryRun, generation, repaired, onlyCreates }: Restoration['options'],
   onBytes: (count: number) => void,
 ): Promise<Outcome> {
   const existing = lstatSync(path, { throwIfNoEntry: false })
@@ -150,6 +153,7 @@ async function write(
   if (existing) await awaitClockStep(existing.ctimeMs)
   const settled = await copy.inspect(existing !== undefined)
   if (settled) return settled
+  if (existing && onlyCreates) return LEFT_AS_IT_IS
   const mayExtend = existing && !force && !repaired && generation === undefined
   const isExtended = mayExtend && (await copy.extendsExisting?.())
   if (existing && !force && !isExtended && !(await copy.addsToExisting?.())) return DIFFERS

@@ -3,7 +3,7 @@ import type { DocumentWatermark } from '../../../../projections/documents.js'
 import { asArray } from '../../../model/json.js'
 import { stampOf } from '../../../model/source.js'
 import { holdsLines } from '../../paths.js'
-import type { Outcome, Restoration } from '../../restore/restoration.js'
+import { LEFT_AS_IT_IS, type Outcome, type Restoration } from '../../restore/restoration.js'
 import { writeFileSafely } from '../../write-file.js'
 import type { DocumentPart, Registered, StoredItem, WholeFileStore } from '../store.js'
 import type { Ingestion } from '../store-kind.js'
@@ -21,7 +21,7 @@ export type Mover = (sessionId: string, items: StoredItem[]) => StoredItem[]
  */
 export async function restoreAppended(
   { log }: Ingestion,
-  { dryRun, missing }: Restoration['options'],
+  { dryRun, missing, onlyCreates }: Restoration['options'],
   store: Registered<WholeFileStore>,
   parts: readonly DocumentWatermark[],
   path: string,
@@ -47,6 +47,7 @@ export async function restoreAppended(
   const kept = own.flatMap(({ sessionId, items }) => move(sessionId, items)).sort(byIndex)
   const isMoved = digestOfItems(kept) !== digestOfItems(own.flatMap(({ items }) => items))
   if (added.length === 0 && !isMoved) return stats && !missing ? 'unchanged' : undefined
+  if (stats && onlyCreates) return LEFT_AS_IT_IS
   if (dryRun) return 'restored'
   added.sort(byIndex)
   const content = holdsLines(path)

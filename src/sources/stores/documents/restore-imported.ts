@@ -1,6 +1,6 @@
 import type { DocumentWatermark } from '../../../../projections/documents.js'
 import { fullPath } from '../../../model/source.js'
-import type { Outcome } from '../../restore/restoration.js'
+import { LEFT_AS_IT_IS, type Outcome } from '../../restore/restoration.js'
 import type { ImportedSession, Registered, SqliteStore } from '../store.js'
 import { maskedItems } from './masked-items.js'
 import { digestOfItems } from './plan-change.js'
@@ -20,12 +20,14 @@ export async function importInto(
   parts: readonly DocumentWatermark[],
 ): Promise<{ outcome?: Outcome; imported: Set<string> }> {
   const { ingestion, restoration, location, move, outdated } = writing
-  const { missing, force, dryRun, generation, to, signal } = restoration.options
+  const { missing, force, dryRun, generation, to, signal, onlyCreates } = restoration.options
   const path = fullPath(location)
   const imported = new Set<string>()
   const found = await digestsIn(writing, store, parts)
   if (!found)
     return { imported, outcome: { conflict: 'A database that cannot be read is in its place. Move that away.' } }
+  if (onlyCreates)
+    return { imported, outcome: parts.every(({ sessionId }) => found.has(sessionId)) ? undefined : LEFT_AS_IT_IS }
 
   const failures = new Map<string, string>()
   async function* sessions(): AsyncGenerator<ImportedSession> {
