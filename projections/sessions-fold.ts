@@ -1,3 +1,4 @@
+import { spokenParts } from '../src/model/boilerplate.js'
 import type { Family, LogEvent } from '../src/model/event.js'
 import type { Entry } from '../src/model/reading.js'
 import type { SessionChange } from '../src/model/session-info.js'
@@ -99,7 +100,7 @@ function foldEntry(session: SessionRow, entry: Entry, event: LogEvent): void {
   if (entry.title) setTitle(session, shorten(entry.title.text, TITLE_LENGTH), entry.title.source)
   if (!entry.message) return
   if (entry.humanTurn && session.titleSource === null) {
-    const words = entry.message.parts.find((part) => part.type === 'text' && /\S/.test(part.text))
+    const words = spokenParts(entry.message).find((part) => part.type === 'text' && /\S/.test(part.text))
     const { text, standIn } = entry.promptTitle ?? { text: words?.type === 'text' ? words.text.trim() : undefined }
     if (text) setTitle(session, shorten(text, PROMPT_TITLE_LENGTH), 'prompt')
     // It has no source, so any other title replaces it.

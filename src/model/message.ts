@@ -43,6 +43,18 @@ export type Part =
   | { type: 'media'; mediaType?: string; data?: string; url?: string }
   | { type: 'unknown'; value: unknown }
 
+/** A stretch of a text part that the agent wrote in a person's name: instructions, a reminder, a command's markup. */
+export interface Boilerplate {
+  /** The index of the part. */
+  part: number
+  start: number
+  end: number
+  /** What it is, such as `system reminder`. */
+  label: string
+  /** For the markup of a command, the command as the person typed it. */
+  typed?: string
+}
+
 /** What a record says, whatever its format. */
 export interface Content {
   /** A record made only of tool results is `tool`. */
@@ -57,6 +69,8 @@ export interface Content {
   synthetic?: true
   /** Shown to people and never sent to the model, such as an API error. */
   transcriptOnly?: true
+  /** In order. A system prompt is boilerplate by its role, and has none of these. */
+  boilerplate?: Boilerplate[]
 }
 
 export interface Message extends Content {
@@ -82,6 +96,7 @@ export function toMessage(id: string, content: Content, state: MessageState, raw
   if (content.partial) message.partial = true
   if (content.synthetic) message.synthetic = true
   if (content.transcriptOnly) message.transcriptOnly = true
+  if (content.boilerplate) message.boilerplate = content.boilerplate
   return message
 }
 

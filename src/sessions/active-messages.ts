@@ -4,6 +4,7 @@ import { hasThinking } from '../formats/writers/blocks.js'
 import { Arranger, type Context } from '../formats/writers/turns.js'
 import type { LogReader } from '../log/event-queries.js'
 import type { KeptContext, SliceCache } from '../log/slice-cache.js'
+import { withParts } from '../model/boilerplate.js'
 import { type Message, textOf } from '../model/message.js'
 import { allMessages, type Resolved, resolvePointers } from './read-messages.js'
 import { lastBeforeErasure, lastUnboundOrdinal } from './unbound-thinking.js'
@@ -101,5 +102,5 @@ function edited(target: Resolved, edit: Resolved): Resolved | [] {
     message.role === 'tool'
       ? message.parts.map((part) => (part.type === 'tool_result' ? { ...part, output } : part))
       : edit.message.parts
-  return { ...target, message: { ...message, parts, text: textOf(parts) } }
+  return { ...target, message: { ...withParts(message, parts), text: textOf(parts) } }
 }

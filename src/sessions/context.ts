@@ -5,6 +5,7 @@ import { type Api, type ApiMessages, WRITERS } from '../formats/writers/writers.
 import { type LogReader, scanDecoded } from '../log/event-queries.js'
 import type { Log } from '../log/log.js'
 import { APIS } from '../model/apis.js'
+import { withParts } from '../model/boilerplate.js'
 import { checkOptions, is } from '../model/check.js'
 import { copyOf } from '../model/copy-of.js'
 import { ensure } from '../model/ensure.js'
@@ -125,7 +126,7 @@ export function repaired(context: readonly Message[], { turns, strays }: Convers
     if (message.role !== 'tool') messages.push(...due.splice(0))
     const parts = message.parts.filter((part) => !stray.has(part))
     if (parts.length === message.parts.length) messages.push(message)
-    else if (parts.length > 0) messages.push({ ...message, parts })
+    else if (parts.length > 0) messages.push(withParts(message, parts))
     due.push(...(madeUp.get(message) ?? []))
   }
   return [...messages, ...due]

@@ -178,7 +178,9 @@ function assemble(pointer: MessagePointer, entries: Entry[]): Message | undefine
 
 function join(earlier: Content, later: Content): Content {
   const parts = [...earlier.parts, ...later.parts]
-  return { ...earlier, parts, model: later.model ?? earlier.model, usage: later.usage ?? earlier.usage }
+  const moved = later.boilerplate?.map((span) => ({ ...span, part: span.part + earlier.parts.length }))
+  const boilerplate = moved ? [...(earlier.boilerplate ?? []), ...moved] : earlier.boilerplate
+  return { ...earlier, parts, boilerplate, model: later.model ?? earlier.model, usage: later.usage ?? earlier.usage }
 }
 
 function misplaced({ position }: MessagePointer): never {

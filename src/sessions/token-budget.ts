@@ -1,5 +1,6 @@
 import { loadEstimator } from '../formats/estimate-tokens.js'
 import type { Context, Conversation } from '../formats/writers/turns.js'
+import { withParts } from '../model/boilerplate.js'
 import { copyOf } from '../model/copy-of.js'
 import { invalidInput, JournalError, messageOf } from '../model/journal-error.js'
 import type { Message, Part } from '../model/message.js'
@@ -113,7 +114,7 @@ function isPrompt(message: Message, asides: ReadonlySet<Message>): boolean {
 function without(results: ReadonlySet<Part>, message: Message): Message | [] {
   if (!message.parts.some((part) => results.has(part))) return message
   const parts = message.parts.filter((part) => !results.has(part))
-  return parts.length > 0 ? { ...message, parts } : []
+  return parts.length > 0 ? withParts(message, parts) : []
 }
 
 function tooLarge(turnTokens: number, openingTokens: number, maxTokens: number): JournalError {

@@ -1,3 +1,4 @@
+import { allOf, elementsAround, type Span } from '../../formats/mark-boilerplate.js'
 import { type Part, textOf } from '../../model/message.js'
 import type { Reading } from '../../model/reading.js'
 
@@ -8,6 +9,28 @@ const OWN_MARKUP = /^(?:<[a-z]+[-_]|\[Request)/
 const LOCAL_COMMAND = /^\s*<(?:command-name|local-command-\w+|bash-\w+)>/
 const COMMAND = /<command-name>([^<]*)<\/command-name>/
 const SHELL_COMMAND = /^<bash-input>(.*?)<\/bash-input>/s
+const COMMAND_MARKUP = /^\s*<command-(?:name|message)>/
+const COMMAND_OUTPUT = /^\s*<(?:local-command|bash)-std(?:out|err)>/
+
+const notesIn = elementsAround(
+  'system-reminder|ide_(?:opened_file|selection|diagnostics)|local-command-caveat|task-notification|(?:user-prompt-submit|session-start)-hook',
+)
+
+export function boilerplateIn(text: string): Span[] {
+  if (COMMAND_OUTPUT.test(text)) return allOf(text, 'command output')
+  const typed = commandIn(text)
+  return typed ? allOf(text, 'command', typed) : notesIn(text)
+}
+
+function commandIn(text: string): string | undefined {
+  const shell = SHELL_COMMAND.exec(text)?.[1]
+  if (shell) return `! ${shell.trim()}`
+  const name = COMMAND_MARKUP.test(text) && COMMAND.exec(text)?.[1]
+  if (!name) return undefined
+  const [start, end] = [text.indexOf('<command-args>'), text.lastIndexOf('</command-args>')]
+  const words = start < 0 || end < start ? '' : text.slice(start + '<command-args>'.length, end)
+  return `${name.replace(/^\/?/, '/')} ${words}`.trim()
+}
 
 /** A command that the model does not answer, or its output. One that it does answer begins with `<command-message>`. */
 export function isLocalCommand(parts: readonly Part[]): boolean {

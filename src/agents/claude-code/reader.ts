@@ -1,3 +1,4 @@
+import { INJECTED, markBoilerplate } from '../../formats/mark-boilerplate.js'
 import { native } from '../../formats/native.js'
 import { readParts, roleOf } from '../../formats/read-parts.js'
 import { readTime } from '../../formats/read-time.js'
@@ -7,11 +8,11 @@ import type { Content } from '../../model/message.js'
 import { timedKey } from '../../model/message-key.js'
 import type { Format, Kept, Link, Reading, TitleSource } from '../../model/reading.js'
 import { callsOf } from './calls.js'
-import { isLocalCommand, titlesOf } from './markup.js'
+import { boilerplateIn, isLocalCommand, titlesOf } from './markup.js'
 
 export const claudeCodeReader: Format = {
   name: 'claude-code',
-  version: 2,
+  version: 3,
 
   recognises(record): boolean {
     if (record.type === 'user' || record.type === 'assistant') return 'content' in asObject(record.message)
@@ -71,6 +72,7 @@ function readMessage(record: JsonObject, body: JsonObject, role: 'user' | 'assis
     model: asText(body.model),
     usage: readUsage(body.usage),
   }
+  markBoilerplate(message, record.isMeta ? INJECTED : boilerplateIn)
   const humanTurn = message.role === 'user' && !record.isMeta && !record.isCompactSummary
   const [call, ...otherCalls] = callsOf(record, body, message)
   const reading: Reading = { message, timestamp, humanTurn, call }
@@ -90,6 +92,7 @@ function readQueued(record: JsonObject, { type, prompt, commandMode, isMeta, ori
   const humanTurn = (commandMode ?? 'prompt') === 'prompt' && !isMeta && (asObject(origin).kind ?? 'human') === 'human'
   const timestamp = readTime(record.timestamp)
   const message: Content = { role: 'user', parts: readParts(prompt), timestamp }
+  markBoilerplate(message, humanTurn ? boilerplateIn : INJECTED)
   return { message, timestamp, humanTurn, midTurn: true, contextOnly: !humanTurn, promptTitle: titlesOf(message.parts) }
 }
 

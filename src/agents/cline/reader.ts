@@ -1,3 +1,4 @@
+import { elementsAround, INJECTED, markBoilerplate } from '../../formats/mark-boilerplate.js'
 import { readParts, roleOf } from '../../formats/read-parts.js'
 import { readTime } from '../../formats/read-time.js'
 import { asCount, asObject, asText, defined, isObject, type JsonObject, tryParseInner } from '../../model/json.js'
@@ -6,9 +7,12 @@ import type { ApiCall, Format, Reading } from '../../model/reading.js'
 import { readTaskAnswer, readTaskRequest, withoutWrappers } from './markup.js'
 import type { MessageRecord, ShownRecord } from './records.js'
 
+const notesIn = elementsAround('environment_details|explicit_instructions|(?:file|folder|url)_content|hook_context')
+
 /** Takes a message as Cline writes it, and the records of its stores. */
 export const clineReader: Format = {
   name: 'cline',
+  version: 2,
   recognises: () => false,
   read(record): Reading {
     if ('role' in record) return readMessage({ message: record })
@@ -36,10 +40,12 @@ function readMessage({ message: given, time, isCounted, inTask }: MessageRecord)
     usage && (isCounted ? { model, usage: NO_USAGE } : { model, usage, sharedKey: id && `${id} ${timestamp}` })
   // That holds when a task loses its file of usage later, since the journal still has those calls.
   if (call && inTask && !isCounted) call.provisional = true
+  const message = defined<Content>({ role: roleOf(role, parts), parts, timestamp, model, usage, transcriptOnly })
+  const isNote = (isInjected || !isPrompt) && !transcriptOnly && !/summary/.test(asText(metadata.kind) ?? '')
   return {
     id,
     timestamp,
-    message: defined<Content>({ role: roleOf(role, parts), parts, timestamp, model, usage, transcriptOnly }),
+    message: markBoilerplate(message, isNote ? INJECTED : notesIn),
     humanTurn: isPrompt && !isInjected,
     copied: isCounted && !inTask,
     call,

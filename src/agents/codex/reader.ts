@@ -1,3 +1,4 @@
+import { allOf, elementsAround, markBoilerplate, type Span } from '../../formats/mark-boilerplate.js'
 import { readMessage } from '../../formats/native.js'
 import { readResponsesItem } from '../../formats/read-responses.js'
 import { readTime } from '../../formats/read-time.js'
@@ -34,7 +35,7 @@ type State = {
 
 export const codexReader: Format = {
   name: 'codex',
-  version: 2,
+  version: 3,
 
   recognises: (record) => isLine(record) || headerOf(record) !== undefined || record.record_type === 'state',
 
@@ -250,11 +251,25 @@ function usageOf(counts: number[]): Usage | undefined {
 const NOTE =
   /^\s*(# AGENTS\.md instructions|<(environment_context|user_instructions|user_shell_command|turn_aborted|skill|subagent_notification)>)/
 
+const notesIn = elementsAround('environment_context|user_instructions|turn_aborted|skill|subagent_notification')
+const IDE_CONTEXT =
+  /^\s*# (?:Context from my IDE setup|Files mentioned by the user):[\s\S]*?\n## My request(?: for Codex)?:/
+
+function boilerplateIn(text: string): Span[] {
+  const [, heading, tag] = NOTE.exec(text) ?? []
+  if (heading) return allOf(text, tag?.replaceAll('_', ' ') ?? 'AGENTS.md instructions')
+  const context = IDE_CONTEXT.exec(text)?.[0]
+  return context ? allOf(context, 'editor context') : notesIn(text)
+}
+
 const SHOWN_ITEM = /^(reasoning|local_shell_call|(function|custom_tool)_call(_output)?)$/
 
 /** One item of OpenAI's Responses API, unless it has nothing to show. */
 function readItem(item: JsonObject): Content | undefined {
-  if ((item.type ?? 'message') === 'message') return readMessage({ role: item.role, content: item.content })
+  if ((item.type ?? 'message') === 'message') {
+    const message = readMessage({ role: item.role, content: item.content })
+    return message && markBoilerplate(message, boilerplateIn)
+  }
   const content = SHOWN_ITEM.test(asText(item.type) ?? '') ? readResponsesItem(item) : undefined
   return content?.parts.some((part) => part.type !== 'reasoning' || part.text) ? content : undefined
 }

@@ -1,11 +1,14 @@
+import { elementsAround, INJECTED, markBoilerplate } from '../../formats/mark-boilerplate.js'
 import { readMessage } from '../../formats/native.js'
 import { media, readArguments, readParts, toolCall, toolResult } from '../../formats/read-parts.js'
 import { readTime } from '../../formats/read-time.js'
 import { asArray, asObject, asText, isObject, type JsonObject } from '../../model/json.js'
-import { type Content, type Part, textOf } from '../../model/message.js'
+import type { Content, Part } from '../../model/message.js'
 import type { ApiCall, Format, ReaderState, Reading } from '../../model/reading.js'
 import { UUID } from '../../sources/stores/store.js'
 import { callsOf, hasTokens, noteReload } from './usage.js'
+
+const notesIn = elementsAround('current_datetime|reminder|system_reminder|system_notification')
 
 const KNOWN_VERSION = 1
 const EVENT = /^(session\.(start|resume|shutdown)|(system|user|assistant)\.message|tool\.execution_complete)$/
@@ -26,6 +29,7 @@ interface Progress {
 
 export const copilotReader: Format = {
   name: 'copilot-cli',
+  version: 2,
 
   recognises: ({ type, data }) => typeof type === 'string' && isObject(data) && EVENT.test(type),
 
@@ -127,7 +131,8 @@ function readContent(type: unknown, data: JsonObject): Content | undefined {
   switch (type) {
     case 'user.message': {
       const parts = readParts(isTyped(data) ? data.content : data.content || data.transformedContent)
-      return { role: 'user', parts: [...parts, ...asArray(data.attachments).flatMap(readAttachment)] }
+      parts.push(...asArray(data.attachments).flatMap(readAttachment))
+      return markBoilerplate({ role: 'user', parts }, isTyped(data) ? notesIn : INJECTED)
     }
     case 'assistant.message':
       return { role: 'assistant', parts: readAnswer(data), model: asText(data.model) }
@@ -139,7 +144,7 @@ function readContent(type: unknown, data: JsonObject): Content | undefined {
     case 'tool.user_requested':
       return injected(`! ${asText(asObject(data.arguments).command) ?? asText(data.toolName) ?? ''}`)
     case 'system.notification':
-      return injected(data.content)
+      return markBoilerplate(injected(data.content), INJECTED)
     case 'session.error':
       return { role: 'system', parts: readParts(asText(data.message)), transcriptOnly: true }
     default:
@@ -175,11 +180,8 @@ export function earlyRecords({ chatMessages, startTime }: JsonObject): (JsonObje
   return asArray(chatMessages).map((chatMessage, at) => ({ id: `early-${at}`, startTime, chatMessage }))
 }
 
-const AROUND_PROMPT = /^\s*<current_datetime>[^<]*<\/current_datetime>|<reminder>.*$/gs
-
 function readEarlyRecord({ id, startTime, chatMessage }: JsonObject): Reading {
   const message = readMessage({ ...asObject(chatMessage), timestamp: startTime })
   if (!message) return {}
-  const promptTitle = { text: textOf(message.parts).replace(AROUND_PROMPT, '').trim() }
-  return { id: asText(id), message, humanTurn: message.role === 'user', promptTitle }
+  return { id: asText(id), message: markBoilerplate(message, notesIn), humanTurn: message.role === 'user' }
 }

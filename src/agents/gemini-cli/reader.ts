@@ -1,3 +1,4 @@
+import { allOf, elementsAround, INJECTED, markBoilerplate, type Span } from '../../formats/mark-boilerplate.js'
 import { readTime } from '../../formats/read-time.js'
 import { asArray, asCount, asObject, asText, isObject, type JsonObject } from '../../model/json.js'
 import { textOf } from '../../model/message.js'
@@ -29,6 +30,12 @@ const SUMMARY = /^<scratchpad>|<\/state_snapshot>/
 const NO_PROMPT =
   /^(?:[/?]|<hook_context>|I ran the following shell command:|System: Please continue|Here is (?:the|a summary of changes in the) user's editor context)/
 
+const NOTE = /^(?:System: Please continue|Here is (?:the|a summary of changes in the) user's editor context)/
+const ATTACHED = /^\s*--- Content from referenced files ---/
+
+const notesIn = elementsAround('hook_context')
+const boilerplateIn = (text: string): Span[] => (NOTE.test(text) ? INJECTED(text, 0) : notesIn(text))
+
 export const isHeader = ({ sessionId, projectHash }: JsonObject): boolean =>
   typeof sessionId === 'string' && typeof projectHash === 'string'
 
@@ -39,6 +46,7 @@ export const isSessionContext = ({ content }: JsonObject): boolean => wordsOf(co
 
 export const geminiCliReader: Format = {
   name: 'gemini-cli',
+  version: 2,
   recognises: (record) => isHeader(record) || (record.type === 'gemini' && typeof record.id === 'string'),
 
   read(record, state: State): Reading {
@@ -133,6 +141,10 @@ function readUser(id: string, record: JsonObject, state: State, isListed: boolea
   // A resume adds these for the results that came with their calls.
   const message = id.endsWith('_response') ? undefined : userContent(record, asArray(state.answered))
   if (!message) return {}
+  const attachedFrom = message.parts.findIndex((part) => part.type === 'text' && ATTACHED.test(part.text))
+  markBoilerplate(message, (words, part) =>
+    attachedFrom >= 0 && part >= attachedFrom ? allOf(words, 'attached files') : boilerplateIn(words),
+  )
   const isSummary = SUMMARY.test(text)
   if (state.isCopying || (isListed && !isSummary)) return { message, contextOnly: true }
   const hasResults = partsOf(record.content).some(({ type }) => type === 'tool_result')

@@ -1,3 +1,4 @@
+import { allOf, elementsAround, markBoilerplate, type Span } from '../../formats/mark-boilerplate.js'
 import { readMessage } from '../../formats/native.js'
 import { readTime } from '../../formats/read-time.js'
 import { asCount, asObject, asText, isObject, type JsonObject, tryParseInner } from '../../model/json.js'
@@ -5,9 +6,19 @@ import type { Format, Reading } from '../../model/reading.js'
 
 const STRUCTURED = '\0json:'
 
+const NOTE = /^\[System note: [^\]]*\]/
+
+const contextIn = elementsAround('memory-context')
+
+function boilerplateIn(text: string): Span[] {
+  const note = NOTE.exec(text)?.[0]
+  return note ? allOf(note, 'system note') : contextIn(text)
+}
+
 /** Rows of `state.db`, and the records of Hermes' older files. They are read as documents, which give them their ids. */
 export const hermesReader: Format = {
   name: 'hermes',
+  version: 2,
   recognises: () => false,
   read: (record) => ('role' in record ? readRow(record) : readSession(record)),
 }
@@ -16,6 +27,7 @@ function readRow(row: JsonObject): Reading {
   const toolCalls = typeof row.tool_calls === 'string' ? tryParseInner(row.tool_calls) : row.tool_calls
   const message = readMessage({ ...row, content: contentOf(row.content), tool_calls: toolCalls, usage: undefined })
   if (!message) return {}
+  markBoilerplate(message, boilerplateIn)
   return { message, timestamp: message.timestamp, humanTurn: message.role === 'user' && !row._compressed_summary }
 }
 

@@ -1,3 +1,4 @@
+import { allOf, markBoilerplate } from '../../formats/mark-boilerplate.js'
 import { asObject, asText, isObject, type JsonObject } from '../../model/json.js'
 import type { Format, Reading } from '../../model/reading.js'
 import { readEntry } from '../pi/reader.js'
@@ -15,6 +16,7 @@ const ENVELOPE =
 /** Its entries are pi's. They are read as documents, which give them their ids and their states. */
 export const openclawReader: Format = {
   name: 'openclaw',
+  version: 2,
   recognises: () => false,
 
   read(record): Reading {
@@ -32,6 +34,7 @@ function readOwnEntry(entry: JsonObject): Reading {
   if (!reading.humanTurn) return reading
   // Other sessions and the gateway write in the user's name too.
   const { kind = 'external_user' } = asObject(asObject(entry.message).provenance)
+  markBoilerplate(reading.message, (text) => allOf(ENVELOPE.exec(text)?.[0] ?? '', 'time and sender'))
   const [words] = reading.message.parts.flatMap((part) => (part.type === 'text' ? part.text : []))
   const promptTitle = { text: asText(words?.replace(ENVELOPE, '').trim()) }
   return { ...reading, humanTurn: kind === 'external_user', promptTitle }

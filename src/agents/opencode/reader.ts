@@ -1,3 +1,4 @@
+import { INJECTED, markBoilerplate } from '../../formats/mark-boilerplate.js'
 import { media } from '../../formats/read-parts.js'
 import { readTime } from '../../formats/read-time.js'
 import { asArray, asCount, asObject, asText, defined, isObject, type JsonObject } from '../../model/json.js'
@@ -24,6 +25,7 @@ const INLINED = new Set<unknown>(['text/plain', 'application/x-directory'])
 /** Messages and sessions, from the database or from the older files. Both are read as documents. */
 export const opencodeReader: Format = {
   name: 'opencode',
+  version: 2,
   recognises: () => false,
   read: (record) => (isObject(record.info) ? readMessage(record, record.info) : readSession(record)),
 }
@@ -70,10 +72,12 @@ function isTyped({ type, synthetic, ignored }: JsonObject): boolean {
 
 /** Text that is `ignored` is a notice for the person, which the model never sees. */
 function asPrompt(parts: JsonObject[]): Content {
-  const sent = parts.filter(({ ignored }) => !ignored).flatMap(readPart)
-  return sent.length > 0
-    ? { role: 'user', parts: sent }
-    : { role: 'user', parts: parts.flatMap(readPart), transcriptOnly: true }
+  const sent = parts
+    .filter(({ ignored }) => !ignored)
+    .flatMap((given) => [readPart(given)].flat().map((part) => ({ part, isOwn: isTyped(given) })))
+  if (sent.length === 0) return { role: 'user', parts: parts.flatMap(readPart), transcriptOnly: true }
+  const prompt: Content = { role: 'user', parts: sent.map(({ part }) => part) }
+  return markBoilerplate(prompt, (text, nth) => (sent[nth]?.isOwn ? [] : INJECTED(text, nth)))
 }
 
 /** A failed answer is never sent again, unless it was only interrupted, and had got beyond its reasoning. */

@@ -1,3 +1,4 @@
+import { elementsAround, INJECTED, markBoilerplate } from '../../formats/mark-boilerplate.js'
 import { readParts, toolCall, toolResult } from '../../formats/read-parts.js'
 import { readTime } from '../../formats/read-time.js'
 import { digestOf } from '../../model/ids.js'
@@ -10,8 +11,11 @@ import type { Parent } from '../../model/session-info.js'
 const VERSIONS: readonly unknown[] = [undefined, 1, 2, 3]
 const TIMED_NAME = /(?:^|[\\/])\d{4}-\d\d-\d\dT[\d-]+Z_([^\\/]+)\.jsonl$/
 
+const attachedIn = elementsAround('(?:skill|file)(?= name=")')
+
 export const piReader: Format = {
   name: 'pi',
+  version: 2,
 
   recognises: (record) =>
     isHeader(record) || (record.type === 'message' && 'timestamp' in record && 'role' in asObject(record.message)),
@@ -140,7 +144,7 @@ function readOther(entry: JsonObject): Reading {
 function readMessage(message: JsonObject): Reading {
   switch (message.role) {
     case 'user': {
-      const prompt = inUsersName(message.content)
+      const prompt = markBoilerplate(inUsersName(message.content), attachedIn)
       return { message: prompt, humanTurn: true, promptTitle: titleIn(prompt) }
     }
     case 'assistant':
@@ -175,7 +179,7 @@ function inUsersName(content: unknown): Content {
 
 /** An extension's text for the model, which it may hide from the person. */
 function readInjected({ content, display }: JsonObject): Reading {
-  return { message: inUsersName(content), humanTurn: false, contextOnly: !display }
+  return { message: markBoilerplate(inUsersName(content), INJECTED), humanTurn: false, contextOnly: !display }
 }
 
 /** An answer that failed or was stopped is shown, but pi never sends it again. */

@@ -1,3 +1,4 @@
+import { elementsAround, markBoilerplate } from '../../formats/mark-boilerplate.js'
 import { readContent } from '../../formats/read-gemini.js'
 import { readTime } from '../../formats/read-time.js'
 import { readUsage } from '../../formats/read-usage.js'
@@ -8,9 +9,11 @@ import type { Parent } from '../../model/session-info.js'
 
 const MESSAGE_TYPES: readonly unknown[] = ['user', 'assistant', 'tool_result']
 
+const notesIn = elementsAround('system-reminder|task-notification')
+
 export const qwenCodeReader: Format = {
   name: 'qwen-code',
-  version: 2,
+  version: 3,
 
   recognises: (record) =>
     record.type === 'system' ? 'systemPayload' in record : isMessage(record) && 'parts' in asObject(record.message),
@@ -37,7 +40,7 @@ function readMessage(record: JsonObject, copied: boolean): Reading {
   const [uuid, model] = [asText(record.uuid), asText(record.model)]
   const timestamp = readTime(record.timestamp)
   const usage = readUsage(record.usageMetadata)
-  const message = { ...readContent(record.message), timestamp, model, usage }
+  const message = markBoilerplate({ ...readContent(record.message), timestamp, model, usage }, notesIn)
   const isSubagents = record.isSidechain === true || asText(record.agentId) !== undefined
   const identity: Partial<ApiCall> | undefined =
     usage &&

@@ -1,6 +1,7 @@
 import { Readable } from 'node:stream'
 import { findSession } from '../../../projections/session-queries.js'
 import type { Log } from '../../log/log.js'
+import { unmarked } from '../../model/boilerplate.js'
 import { check, checkOptions, is } from '../../model/check.js'
 import { JournalError } from '../../model/journal-error.js'
 import type { Message } from '../../model/message.js'
@@ -14,7 +15,8 @@ import { type Exporter, visibleJson } from './outline.js'
 /** One document, `{ session, messages }`, with a message on each line. */
 const json: Exporter<Message> = {
   kinds: ['message'],
-  itemsOf: ({ message }) => [message],
+  // A mask would move the text under the offsets of its boilerplate.
+  itemsOf: ({ message }) => [unmarked(message)],
   head: (session) => `{"session":${visibleJson(session)},"messages":[`,
   item: (message, previous) => `${previous ? ',' : ''}\n${visibleJson(message)}`,
   foot: () => '\n]}\n',
