@@ -11,7 +11,7 @@ const SOAK_ONLY = [
   'test/crash/{killed-erasure,lifecycle,many-processes}.test.ts',
   'test/recovery/runbook.test.ts',
   'test/sources/corpus.test.ts',
-  'test/viewer/viewer.test.ts',
+  'test/viewer/*.test.ts',
 ]
 
 /** A fresh checkout has no earlier durations to go by, and one of these at the end would leave a core idle. */

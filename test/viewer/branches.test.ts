@@ -1,6 +1,6 @@
 import { sign } from 'hono/jwt'
-import { describe, expect, it } from 'vitest'
-import { eventually, hasChromium, newPage, openViewer, serve, shareBrowser, syncedJournal } from './browser.js'
+import { expect, it } from 'vitest'
+import { eventually, inBrowsers, newPage, openViewer, serve, syncedJournal } from './browser.js'
 
 const user = (id, content) => ({ id, role: 'user', content })
 const assistant = (id, content) => ({ id, role: 'assistant', content })
@@ -17,9 +17,7 @@ async function branched(journal) {
   return chat
 }
 
-describe.skipIf(!hasChromium)('branches in the viewer', () => {
-  shareBrowser()
-
+inBrowsers('branches in the viewer', () => {
   it('steps between siblings without writing, keeps the branch in the link, and can make it active', async () => {
     const { journal, path } = await syncedJournal()
     const chat = await branched(journal)

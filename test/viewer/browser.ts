@@ -2,8 +2,8 @@ import { once } from 'node:events'
 import { existsSync } from 'node:fs'
 import { delimiter, join } from 'node:path'
 import { createInterface } from 'node:readline'
-import { type Browser, chromium } from 'playwright-core'
-import { afterAll, beforeAll, expect, onTestFinished } from 'vitest'
+import { type Browser, chromium, firefox } from 'playwright-core'
+import { afterAll, beforeAll, describe, expect, onTestFinished } from 'vitest'
 import { openJournal } from '../../src/index.js'
 import { transcriptPath } from '../support/claude-code.js'
 import { startCli } from '../support/cli.js'
@@ -11,25 +11,55 @@ import { jsonl, scratch, write } from '../support/scratch.js'
 
 const PATIENCE_MS = 20_000
 
-const executablePath = ['chromium', 'chromium-browser']
-  .flatMap((name) => process.env.PATH.split(delimiter).map((folder) => join(folder, name)))
-  .find(existsSync)
+/** Neither can look up a name, so neither reaches anything but the tests' own servers. */
+const BROWSERS = {
+  chromium: {
+    programs: ['chromium', 'chromium-browser'],
+    launch: (executablePath) =>
+      chromium.launch({
+        executablePath,
+        args: ['--disable-gpu', '--disable-quic', '--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1'],
+      }),
+  },
+  firefox: {
+    programs: ['firefox-esr', 'firefox'],
+    launch: (executablePath) =>
+      firefox.launch({
+        channel: 'moz-firefox',
+        executablePath,
+        firefoxUserPrefs: { 'network.dns.disabled': true, 'network.proxy.type': 0 },
+      }),
+  },
+}
 
-export const hasChromium = executablePath !== undefined
+const chosen = process.env.TEST_BROWSER ? [process.env.TEST_BROWSER] : Object.keys(BROWSERS)
 
-if (!hasChromium) {
-  const message = 'Chromium is not installed, so the viewer’s tests are skipped. To run them: apt-get install chromium'
+function findProgram(name) {
+  if (!BROWSERS[name]) throw new Error(`TEST_BROWSER is "${name}". Set it to chromium or firefox.`)
+  const { programs } = BROWSERS[name]
+  const path = programs
+    .flatMap((program) => process.env.PATH.split(delimiter).map((folder) => join(folder, program)))
+    .find(existsSync)
+  if (path) return path
+  const message = `The viewer’s tests in ${name} are skipped. To run them: apt-get install ${programs[0]}`
   if (process.env.REQUIRE_SERVERS) throw new Error(message)
   process.stderr.write(`${message}\n`)
 }
 
 let browser: Browser
 
-export function shareBrowser() {
-  beforeAll(async () => {
-    browser = await chromium.launch({ executablePath, args: ['--disable-gpu', '--disable-quic'] })
-  })
-  afterAll(() => browser?.close())
+/** Like `describe`, once for each browser, or for the one that TEST_BROWSER names. The tests share that browser. */
+export function inBrowsers(title, defineTests: (browserName: string) => void) {
+  for (const name of chosen) {
+    const executablePath = findProgram(name)
+    describe.skipIf(!executablePath)(`${title}, in ${name}`, () => {
+      beforeAll(async () => {
+        browser = await BROWSERS[name].launch(executablePath)
+      })
+      afterAll(() => browser?.close())
+      defineTests(name)
+    })
+  }
 }
 
 export const eventually = (read) => expect.poll(read, { timeout: PATIENCE_MS, interval: 20 })
@@ -51,7 +81,16 @@ export async function serve(path, { port = 0, env } = {}) {
   const [line] = await Promise.race([once(lines, 'line'), once(lines, 'close')])
   if (!line) throw new Error('The server ended before it printed its address.')
   const url = new URL(line)
-  return { origin: url.origin, port: url.port, kill: () => child.kill('SIGKILL') && once(child, 'close') }
+  return {
+    origin: url.origin,
+    port: url.port,
+    kill: () => child.kill('SIGKILL') && once(child, 'close'),
+    suspend() {
+      child.kill('SIGSTOP')
+      onTestFinished(() => void child.kill('SIGCONT'))
+    },
+    resume: () => child.kill('SIGCONT'),
+  }
 }
 
 /** Every test that uses this also fails on an uncaught error, a breach of the page's policy, or a foreign request. */

@@ -1,21 +1,11 @@
 import { once } from 'node:events'
 import { appendFileSync, readFileSync, rmSync } from 'node:fs'
 import { createServer } from 'node:http'
-import { describe, expect, it, onTestFinished } from 'vitest'
+import { expect, it, onTestFinished } from 'vitest'
 import { SESSION, turn, turns, uuid } from '../support/claude-code.js'
 import { engines, open } from '../support/engines.js'
 import { jsonl } from '../support/scratch.js'
-import { soakTest } from '../support/soak.js'
-import {
-  eventually,
-  hasChromium,
-  isInView,
-  newPage,
-  openViewer,
-  serve,
-  shareBrowser,
-  syncedJournal,
-} from './browser.js'
+import { eventually, inBrowsers, isInView, newPage, openViewer, serve, syncedJournal } from './browser.js'
 
 const PIXEL = 'iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg=='
 
@@ -38,9 +28,7 @@ async function listen(handle) {
   return `http://127.0.0.1:${server.address().port}`
 }
 
-describe.skipIf(!hasChromium)('the viewer', () => {
-  shareBrowser()
-
+inBrowsers('the viewer', () => {
   it('lists, filters, pages and searches sessions, by keyboard too, and keeps it all in the link', async () => {
     const { journal, path } = await syncedJournal({ [SESSION]: [turn(1, 'Fix the cart'), turn(2, 'A walrus did it')] })
     await Promise.all(Array.from({ length: 50 }, (_, n) => journal.session(`filler-${n}`).create()))
@@ -156,7 +144,7 @@ describe.skipIf(!hasChromium)('the viewer', () => {
     await page.getByRole('link', { name: /^Fork of/ }).waitFor()
   })
 
-  soakTest('follows a file and a run’s text, across a restart of the server', async () => {
+  it('follows a file and a run’s text, across a restart of the server', async () => {
     const { journal, path, files } = await syncedJournal({ [SESSION]: turns(1, 40) })
     const run = await journal.session('chat').startRun({ input: user('m1', 'Count') })
     await run.write('one')
@@ -182,7 +170,7 @@ describe.skipIf(!hasChromium)('the viewer', () => {
     await eventually(() => page.getByRole('alert').count()).toBe(0)
   })
 
-  soakTest('keeps the document small at 10,000 messages, and the reader’s place', async () => {
+  it('keeps the document small at 10,000 messages, and the reader’s place', async () => {
     const { journal, path, files } = await syncedJournal({ [SESSION]: turns(1, 10_000) })
     const { page } = await openViewer(path, `sessions/${SESSION}`)
     const numbers = async () => (await texts(page)).map((text) => Number(text.slice('turn '.length)))
@@ -252,7 +240,7 @@ describe.skipIf(!hasChromium)('the viewer', () => {
     await lease.release()
   })
 
-  soakTest('charts usage by day and model, and reports health and audit findings', async () => {
+  it('charts usage by day and model, and reports health and audit findings', async () => {
     const other = turn(4, 'x', { message: { ...turn(4).message, model: 'model-b' } })
     const nextDay = turn(6, 'x', { timestamp: '2026-01-02T12:00:00.000Z' })
     const { path, files } = await syncedJournal({ [SESSION]: [...turns(1, 3), other, turn(5), nextDay] })
@@ -360,7 +348,7 @@ describe.skipIf(!hasChromium)('the viewer', () => {
     await eventually(counts).toEqual([3, 3, 1])
   })
 
-  soakTest('keeps terminal output, reversed text and a table of empty cells readable', async () => {
+  it('keeps terminal output, reversed text and a table of empty cells readable', async () => {
     const { journal, path } = await syncedJournal()
     const table = `${'|a'.repeat(900)}\n${'|-'.repeat(900)}\n${'x\n'.repeat(2000)}`
     await journal.session('chat').append([user('m1', '\u001b[31mred\u001b[0m \u202etxt.exe'), assistant('m2', table)])
@@ -370,7 +358,7 @@ describe.skipIf(!hasChromium)('the viewer', () => {
     expect(await page.locator('.prose pre').textContent()).toBe(table)
   })
 
-  soakTest('scrolls a session that was chosen by keyboard, also after a tick in the filters', async () => {
+  it('scrolls a session that was chosen by keyboard, also after a tick in the filters', async () => {
     const { path } = await syncedJournal({ [SESSION]: turns(1, 40) })
     const { page } = await openViewer(path, 'sessions?status=all')
     await page.locator('.row').waitFor()
@@ -401,7 +389,7 @@ describe.skipIf(!hasChromium)('the viewer', () => {
     expect(await page.evaluate(() => JSON.stringify([localStorage, location.href]))).not.toContain(token)
   })
 
-  soakTest('says what is empty, unknown or out of reach', async () => {
+  it('says what is empty, unknown or out of reach', async () => {
     const { journal, path } = await syncedJournal()
     const { page, server } = await openViewer(path, '')
     await sees(page, 'session-journal sync --discover')
@@ -428,7 +416,7 @@ describe.skipIf(!hasChromium)('the viewer', () => {
     await sees(page, 'No usage in this period')
   })
 
-  soakTest('works under a prefix, on a narrow screen, in light and dark', async () => {
+  it('works under a prefix, on a narrow screen, in light and dark', async () => {
     const { path } = await syncedJournal({ [SESSION]: [turn(1), turn(2, `\`\`\`\n${'wide'.repeat(99)}\n\`\`\``)] })
     const { origin } = await serve(path)
     const page = await newPage(origin, { viewport: { width: 360, height: 700 }, colorScheme: 'dark' })
