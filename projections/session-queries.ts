@@ -15,11 +15,11 @@ export const IS_LISTED = sql<SqlBool>`substr("sessions"."sessionId", 1, ${sql.li
 
 /** The filters that the `sessions` table can answer. Without a status, all but deleted and purged sessions match. */
 export function matching(filters: SessionFilters): Expression<SqlBool> {
-  const { tenant, status, tags, format, cwd, parent, since, until, machine, includeSubagents } = filters
+  const { tenant, status = 'kept', tags, format, cwd, parent, since, until, machine, includeSubagents } = filters
   const all: Expression<SqlBool>[] = [IS_LISTED]
   if (tenant !== undefined) all.push(eb('sessions.tenant', '=', tenant))
   if (status === 'all') all.push(eb('sessions.status', '<>', 'forking'))
-  else all.push(eb('sessions.status', 'in', status === undefined ? ['active', 'archived'] : [status]))
+  else all.push(eb('sessions.status', 'in', status === 'kept' ? ['active', 'archived'] : [status]))
   for (const tag of tags ?? []) all.push(hasTag(tag))
   if (format !== undefined) all.push(eb('sessions.format', '=', storable(format)))
   if (cwd !== undefined) all.push(eb('sessions.cwd', '=', storable(cwd)))

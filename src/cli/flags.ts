@@ -57,7 +57,11 @@ export const ID_LIST: Argument = new Argument('<id...>', "the sessions' ids, or 
 export type FilterFlags = Omit<SessionFilters, 'tags' | 'includeSubagents'> & { tag?: string[] }
 
 export const FILTER_OPTIONS: Option[] = [
-  new Option('--status <status>', 'only sessions with this status').choices([...STATUSES, 'all']),
+  new Option('--status <status>', 'only sessions with this status; kept is active or archived').choices([
+    ...STATUSES,
+    'kept',
+    'all',
+  ]),
   new Option('--format <format>', 'only sessions of this format, such as claude-code').argParser(parseText),
   new Option('--cwd <folder>', 'only sessions that ran in this folder').argParser(parseFolder),
   new Option('--tenant <id>', "only this tenant's sessions").argParser(parseName),

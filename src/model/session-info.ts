@@ -40,7 +40,8 @@ export interface SessionInfo {
 
 export interface SessionFilters {
   tenant?: string
-  status?: SessionStatus | 'all'
+  /** `kept` is active or archived. */
+  status?: SessionStatus | 'kept' | 'all'
   format?: string
   cwd?: string
   /** Every tag must match. */
@@ -58,7 +59,7 @@ export interface SessionFilters {
 
 export const FILTER_RULES = {
   tenant: is.name,
-  status: is.oneOf(...STATUSES, 'all'),
+  status: is.oneOf(...STATUSES, 'kept', 'all'),
   format: is.text,
   cwd: is.text,
   tags: is.texts,

@@ -36,6 +36,14 @@ describe('list', () => {
     expect(idsOf(await cli.json('list', '--missing'))).toEqual([OTHER])
     expect((await cli('list', '--missing')).stdout).toContain('[missing] Write a post')
     expect(await cli('list', '--status', 'archived')).toEqual({ status: 0, stdout: '', stderr: 'No sessions match.\n' })
+
+    expect((await cli('list', '--missing')).stderr).toBe('')
+    await cli('archive', OTHER)
+    rmSync(join(files[0], '..', SESSION), { recursive: true })
+    expect(idsOf(await cli.json('list', '--missing'))).toEqual([])
+    expect((await cli('list', '--missing')).stderr).toContain('Add: --status kept --subagents')
+    const gone = await cli.json('list', '--missing', '--status', 'kept', '--subagents')
+    expect(idsOf(gone)).toEqual([OTHER, `${SESSION}:agent-a1`])
   })
 
   soakTest('pages with --limit and --cursor, and prints everything with --all', async () => {

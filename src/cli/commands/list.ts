@@ -32,7 +32,7 @@ export const list: Command<FilterFlags & PageFlags & { subagents?: boolean }> = 
   options: [...FILTER_OPTIONS, new Option('--subagents', "include subagents' sessions"), ...PAGE_OPTIONS],
   examples: [
     ['list --cwd .', "this project's sessions"],
-    ['list --missing', 'those whose files are gone'],
+    ['list --missing --status kept --subagents', 'all whose files are gone'],
     ['list --subagents --all --json', 'all of them, for a program'],
   ],
 
@@ -43,6 +43,21 @@ export const list: Command<FilterFlags & PageFlags & { subagents?: boolean }> = 
       columns: SESSION_COLUMNS,
       empty: 'No sessions match.',
     })
+    if (flags.missing && !flags.status && !invocation.output.json) {
+      const { items } = await journal.sessions({
+        ...filtersOf(flags),
+        status: 'kept',
+        includeSubagents: true,
+        limit: 1000,
+      })
+      const listsSubagents = flags.subagents || flags.parent !== undefined
+      if (
+        items.some(({ status, parent }) => status !== 'active' || (parent?.relation === 'subagent' && !listsSubagents))
+      )
+        await invocation.output.note(
+          'Archived sessions or subagents have lost files too. Add: --status kept --subagents',
+        )
+    }
   },
 }
 
