@@ -1,3 +1,4 @@
+import { hasBoilerplate, spokenParts } from '../src/model/boilerplate.js'
 import { ensure } from '../src/model/ensure.js'
 import { changeOf, type LogEvent } from '../src/model/event.js'
 import { digestOf, sessionOfStream } from '../src/model/ids.js'
@@ -10,6 +11,8 @@ import { searchableText, termsOf } from '../src/model/text/terms.js'
 const LENGTHS = [12, 48, 200, 800]
 
 export const TITLE_GRADE = 6
+/** Of the whole text of a message that has boilerplate. What else it says is a passage of its own too. */
+export const BOILERPLATE_GRADE = 7
 /** Every title has this term, and no word is spelt so. */
 export const TITLE_TERM = '§'
 
@@ -41,12 +44,20 @@ export function passagesOf(event: LogEvent): Passage[] {
   for (const [entry, { message, title }] of decoded?.entries.entries() ?? []) {
     if (message) passages.push(ofMessage(position, entry, message))
     if (title) passages.push(ofTitle(position, entry, title.text))
+    if (message && hasBoilerplate(message)) {
+      passages.push({ position, entry, grade: BOILERPLATE_GRADE, terms: termsOf(searchableText(message)).terms })
+    }
   }
   return passages.filter(({ terms }) => terms.length > 0)
 }
 
+/** What can be found in a message, but for its boilerplate. */
+export function searchableSpeech(message: Content): string {
+  return searchableText({ role: message.role, parts: spokenParts(message) })
+}
+
 function ofMessage(position: number, entry: number, message: Content): Passage {
-  const { terms, length } = termsOf(searchableText(message))
+  const { terms, length } = termsOf(searchableSpeech(message))
   const grade = LENGTHS.filter((least) => length >= least).length + (message.role === 'tool' ? 1 : 0)
   return { position, entry, grade, terms }
 }
@@ -56,11 +67,11 @@ function ofTitle(position: number, entry: number, title: string): Passage {
 }
 
 const ENTRIES = 1024
-const GRADES = 8
+export const GRADES = 8
 
 export const ROWS_PER_EVENT = ENTRIES * GRADES
-/** The grade of one row that stands for a whole event, whose entries are too many to number. */
-export const CROWDED_GRADE = 7
+/** The entry of one row that stands for a whole event, whose entries are too many to number. */
+export const CROWDED_ENTRY = ENTRIES - 1
 
 export const searchIndex: Table<TextRow> = { name: 'search', columns: { terms: 'text' }, textIndex: true }
 
@@ -83,7 +94,7 @@ const prepared = new WeakMap<LogEvent, TextRow[]>()
 /** The terms of every message and title that was ever written. A search asks the transcript which still stand. */
 export const search: Projection = {
   name: 'search',
-  version: 1,
+  version: 2,
   followsReaders: true,
   tables: [searchIndex],
 
@@ -109,7 +120,7 @@ function rowsOf(event: LogEvent): TextRow[] {
 
 function fitted(passages: Passage[]): Passage[] {
   const last = passages.at(-1)
-  if (!last || last.entry < ENTRIES) return passages
+  if (!last || last.entry < CROWDED_ENTRY) return passages
   const terms = [...new Set(passages.flatMap((passage) => passage.terms.split(' ')))].join(' ')
-  return [{ position: last.position, entry: 0, grade: CROWDED_GRADE, terms }]
+  return [{ position: last.position, entry: CROWDED_ENTRY, grade: BOILERPLATE_GRADE, terms }]
 }

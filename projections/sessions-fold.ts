@@ -1,5 +1,6 @@
 import { spokenParts } from '../src/model/boilerplate.js'
 import type { Family, LogEvent } from '../src/model/event.js'
+import type { Content } from '../src/model/message.js'
 import type { Entry } from '../src/model/reading.js'
 import type { SessionChange } from '../src/model/session-info.js'
 import { modifiedAt } from '../src/model/source.js'
@@ -10,14 +11,22 @@ import { adoptParent, type SessionRow, sessions, setTitle } from './sessions.js'
 const PROMPT_TITLE_LENGTH = 200
 const TITLE_LENGTH = 1000
 const CWD_LENGTH = 4096
+/** Such as `/clear`, which begins many sessions and tells none from the others. */
+const BARE_COMMAND = /^\/\S+$/
 
 function noteEvent(session: SessionRow, event: LogEvent): void {
   session.sequence = event.sequence
   session.lastRecordedAt = event.recordedAt
   if (session.timed) return
-  session.updatedAt = modifiedAt(event.meta?.stat) ?? event.recordedAt
-  session.createdAt = Math.min(session.createdAt, session.updatedAt)
-  session.updatedBy = event.position
+  // A sync, or a new tag, says nothing about when an agent last used its session.
+  const time = modifiedAt(event.meta?.stat) ?? (session.sourceCount === 0 ? event.recordedAt : undefined)
+  if (time !== undefined) dateUntimed(session, time, event)
+}
+
+function dateUntimed(session: SessionRow, time: number, { position }: LogEvent): void {
+  session.updatedAt = time
+  session.createdAt = Math.min(session.createdAt, time)
+  session.updatedBy = position
 }
 
 type Followed = Exclude<Family<'messages' | 'session'>, HistoryEdit> | 'source.opened' | 'document.changed'
@@ -69,7 +78,7 @@ const fold: Fold<Followed, SessionFolding> = {
 
 export const sessionsPart: CorePart = {
   name: 'sessions',
-  version: 2,
+  version: 3,
   tables: [sessions],
   everyEvent({ rows, session }, event): void {
     if (!session) return
@@ -98,17 +107,35 @@ function foldEntry(session: SessionRow, entry: Entry, event: LogEvent): void {
   adoptCwd(session, entry.cwd)
   adoptParent(session, entry.parent)
   if (entry.title) setTitle(session, shorten(entry.title.text, TITLE_LENGTH), entry.title.source)
-  if (!entry.message) return
-  if (entry.humanTurn && session.titleSource === null) {
-    const words = spokenParts(entry.message).find((part) => part.type === 'text' && /\S/.test(part.text))
-    const { text, standIn } = entry.promptTitle ?? { text: words?.type === 'text' ? words.text.trim() : undefined }
-    if (text) setTitle(session, shorten(text, PROMPT_TITLE_LENGTH), 'prompt')
-    // It has no source, so any other title replaces it.
-    else if (standIn) session.title ??= shorten(standIn, PROMPT_TITLE_LENGTH)
+  if (!entry.message) {
+    // A row of a database has no file of its own to be dated by.
+    const isRow = entry.line === 0 && session.sourceCount > 0
+    if (isRow && entry.timestamp && !session.timed) dateUntimed(session, Date.parse(entry.timestamp), event)
+    return
   }
+  if (session.titleSource === null) titleFrom(session, entry, entry.message)
   // The moment of a sync says nothing about when a line was written.
   if (entry.message.timestamp) touch(session, Date.parse(entry.message.timestamp), event)
   else if (entry.line === 0) touch(session, event.recordedAt, event)
+}
+
+/** A stand-in has no source, so any other title replaces it. */
+function titleFrom(session: SessionRow, { humanTurn, promptTitle }: Entry, message: Content): void {
+  if (humanTurn) {
+    const { text, standIn } = promptTitle ?? { text: firstWordsOf(message) }
+    if (text) setTitle(session, shorten(text, PROMPT_TITLE_LENGTH), 'prompt')
+    else if (standIn && (session.title === null || (BARE_COMMAND.test(session.title) && !BARE_COMMAND.test(standIn))))
+      session.title = shorten(standIn, PROMPT_TITLE_LENGTH)
+  } else if (message.role === 'assistant' && session.title === null && session.sourceCount > 0) {
+    // Some agents leave the prompt out of a subagent's file.
+    const words = firstWordsOf(message)
+    if (words) session.title = shorten(words, PROMPT_TITLE_LENGTH)
+  }
+}
+
+function firstWordsOf(message: Content): string | undefined {
+  const words = spokenParts(message).find((part) => part.type === 'text' && /\S/.test(part.text))
+  return words?.type === 'text' ? words.text.trim() : undefined
 }
 
 function touch(session: SessionRow, time: number, { position }: LogEvent): void {

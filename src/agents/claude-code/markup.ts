@@ -1,4 +1,5 @@
-import { allOf, elementsAround, type Span } from '../../formats/mark-boilerplate.js'
+import { allOf, elementsAround, markBoilerplate, type Span } from '../../formats/mark-boilerplate.js'
+import { spokenText } from '../../model/boilerplate.js'
 import { type Part, textOf } from '../../model/message.js'
 import type { Reading } from '../../model/reading.js'
 
@@ -38,13 +39,11 @@ export function isLocalCommand(parts: readonly Part[]): boolean {
 }
 
 export function titlesOf(parts: readonly Part[]): Reading['promptTitle'] {
-  const texts = parts.flatMap((part) => (part.type === 'text' && part.text.trim()) || [])
+  const texts = parts.flatMap((part) => (part.type === 'text' && withoutNotes(part.text).trim()) || [])
   const text = texts.find((one) => !NOT_A_PROMPT.test(one))
-  return text ? { text } : { standIn: texts.map(standInFor).find(Boolean) }
+  return text ? { text } : { standIn: texts.map((one) => (OWN_MARKUP.test(one) ? commandIn(one) : one)).find(Boolean) }
 }
 
-function standInFor(text: string): string | undefined {
-  if (!OWN_MARKUP.test(text)) return text
-  const shell = SHELL_COMMAND.exec(text)?.[1]
-  return shell ? `! ${shell.trim()}` : COMMAND.exec(text)?.[1]
+function withoutNotes(text: string): string {
+  return spokenText(markBoilerplate({ role: 'user', parts: [{ type: 'text', text }] }, notesIn))
 }

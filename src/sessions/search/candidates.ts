@@ -1,7 +1,9 @@
 import { setImmediate as yieldToEventLoop } from 'node:timers/promises'
 import { type Expression, expressionBuilder, type SelectQueryBuilder, type SqlBool, sql } from 'kysely'
 import {
-  CROWDED_GRADE,
+  BOILERPLATE_GRADE,
+  CROWDED_ENTRY,
+  GRADES,
   type PassagePosition,
   passagesOf,
   placeOf,
@@ -30,6 +32,8 @@ export interface Scope {
   head: number
   /** The last position that the index holds, or 0 when there is none. */
   indexed: number
+  /** Whether it looks in boilerplate, or in all the rest. */
+  inBoilerplate: boolean
 }
 
 /** Positions, both included. */
@@ -71,8 +75,8 @@ export interface Candidate extends PassagePosition {
 
 export type Rank = Pick<Candidate, 'score' | keyof PassagePosition>
 
-/** By grade, how often a text must say a word to earn half of that word's score. The last is a title's. */
-const HALF_SCORE_TIMES = [0.4, 0.7, 1.2, 2.5, 5, 10, 0.05]
+/** By grade, how often a text must say a word to earn half of that word's score. The last two are a title's and boilerplate's. */
+const HALF_SCORE_TIMES = [0.4, 0.7, 1.2, 2.5, 5, 10, 0.05, 5]
 
 /**
  * BM25's saturation, without its statistics of the whole journal. Writes between two pages therefore move no hit,
@@ -139,7 +143,7 @@ async function* indexCandidates(scope: Scope, terms: string[], range: Range): As
     for (const { rowid, sessionId } of rows) {
       const place = placeOf(rowid)
       const has = (term: string): boolean => repeated.get(term)?.has(rowid) === true
-      if (place.grade !== CROWDED_GRADE) yield { ...place, sessionId, score: scoreOf(place.grade, terms, has) }
+      if (place.entry !== CROWDED_ENTRY) yield { ...place, sessionId, score: scoreOf(place.grade, terms, has) }
       else yield* logCandidates(scope, terms, { oldest: place.position, newest: place.position })
       last = rowid - 1
     }
@@ -148,7 +152,12 @@ async function* indexCandidates(scope: Scope, terms: string[], range: Range): As
 }
 
 async function findRows(scope: Scope, terms: string[], first: number, last: number): Promise<Found[]> {
+  const grade = sql`${sql.ref(ROWID)} % ${sql.lit(GRADES)}`
+  const entry = sql`${sql.ref(ROWID)} % ${sql.lit(ROWS_PER_EVENT)} / ${sql.lit(GRADES)}`
   const rows = await rowsWithTerms(scope, terms, first, last)
+    .where((eb) =>
+      eb(grade, scope.inBoilerplate ? '=' : '<>', sql.lit(BOILERPLATE_GRADE)).or(entry, '=', sql.lit(CROWDED_ENTRY)),
+    )
     // SQLite never reorders a cross join, and the index must lead.
     .crossJoin('events')
     .where('events.position', '=', sql`${sql.ref(ROWID)} / ${sql.lit(ROWS_PER_EVENT)}`)
@@ -202,6 +211,7 @@ async function* logCandidates(scope: Scope, terms: string[], range: Range): Asyn
     if (!admitted.has(sessionId)) admitted.set(sessionId, await admits(scope, row.position))
     if (!admitted.get(sessionId)) continue
     for (const { terms: held, ...place } of passagesOf(decodeEvent(row, scope.log.formats)).reverse()) {
+      if ((place.grade === BOILERPLATE_GRADE) !== scope.inBoilerplate) continue
       const has = (term: string): boolean => ` ${held} `.includes(` ${term} `)
       if (terms.every(has)) yield { ...place, sessionId, score: scoreOf(place.grade, terms, has) }
     }

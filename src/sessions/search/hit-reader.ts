@@ -1,9 +1,10 @@
 import { setImmediate as yieldToEventLoop } from 'node:timers/promises'
-import { TITLE_GRADE, TITLE_TERM } from '../../../projections/search.js'
+import { BOILERPLATE_GRADE, searchableSpeech, TITLE_GRADE, TITLE_TERM } from '../../../projections/search.js'
 import { findSession } from '../../../projections/session-queries.js'
 import type { SessionRow } from '../../../projections/sessions.js'
 import { predecessorKeys, type RecordPointer, recordPointersOf, transcript } from '../../../projections/transcript.js'
 import { entriesAt } from '../../log/event-queries.js'
+import { hasBoilerplate } from '../../model/boilerplate.js'
 import { ensure } from '../../model/ensure.js'
 import { defined } from '../../model/json.js'
 import type { Role } from '../../model/message.js'
@@ -79,23 +80,26 @@ export class HitReader {
   }
 
   /** A message in fragments is found by the last one that matches. */
-  async #inMessage({ sessionId, position, entry: index }: Candidate): Promise<Match | undefined> {
+  async #inMessage({ sessionId, position, entry: index, grade }: Candidate): Promise<Match | undefined> {
     const entry = await this.#entryAt(position, index)
     const match = this.#inEntry(entry)
-    if (!match || !entry?.key) return undefined
+    if (!match || !entry?.key || match.inBoilerplate !== (grade === BOILERPLATE_GRADE)) return undefined
     const isOwn = (place: RecordPointer): boolean => place[0] === position && place[1] === index
     const places = (await this.#currentPlaces(sessionId, entry.key)).find((places) => places.some(isOwn))
     if (!places) return undefined
     const own = places.findIndex(isOwn)
     for (const [later, at] of places.slice(own + 1)) if (this.#inEntry(await this.#entryAt(later, at))) return undefined
-    return match
+    const { inBoilerplate, ...found } = match
+    return found
   }
 
-  #inEntry(entry: Entry | undefined): Match | undefined {
+  #inEntry(entry: Entry | undefined): (Match & { inBoilerplate: boolean }) | undefined {
     if (!entry?.message) return undefined
     const { role, timestamp } = entry.message
-    const snippet = this.#snippet(searchableText(entry.message))
-    return snippet === undefined ? undefined : { messageId: messageId(entry), role, snippet, timestamp }
+    const spoken = this.#snippet(searchableSpeech(entry.message))
+    const snippet = spoken ?? (hasBoilerplate(entry.message) ? this.#snippet(searchableText(entry.message)) : undefined)
+    if (snippet === undefined) return undefined
+    return { messageId: messageId(entry), role, snippet, timestamp, inBoilerplate: spoken === undefined }
   }
 
   #snippet(text: string): string | undefined {

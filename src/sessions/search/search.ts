@@ -1,4 +1,4 @@
-import { search } from '../../../projections/search.js'
+import { BOILERPLATE_GRADE, search } from '../../../projections/search.js'
 import { lastPosition } from '../../log/event-queries.js'
 import type { Log } from '../../log/log.js'
 import { isUsable } from '../../log/projection-mark.js'
@@ -38,7 +38,7 @@ export async function searchPage(log: Log, text: string, options: SearchOptions)
   const indexed = await indexedPosition(log)
   const { sessionIds, ...filters } = await withSessionIds(log, { ...given, includeSubagents, tenant })
   const scope = { log, filters, sessionId, sessionIds: sessionIds && new Set(sessionIds), head, indexed }
-  const found = await take(hits(scope, query, limit + 1, after), limit + 1)
+  const found = await take(allHits(scope, query, limit + 1, after), limit + 1)
   const page = cursors.page(found, limit, ({ bookmark }) => FIELDS.map((field) => bookmark[field]))
   return { ...page, items: page.items.map(({ hit }) => hit) }
 }
@@ -50,13 +50,30 @@ async function indexedPosition(log: Log): Promise<number> {
   return isUsable(mark, search) ? mark.position : 0
 }
 
+interface Found {
+  hit: SearchHit
+  bookmark: Bookmark
+}
+
+/** Agents repeat their boilerplate in every session, so it comes after all else, however old that is. */
+async function* allHits(
+  scope: Omit<Scope, 'inBoilerplate'>,
+  query: Query,
+  wanted: number,
+  after?: Bookmark,
+): AsyncGenerator<Found> {
+  const isPastSpeech = after?.grade === BOILERPLATE_GRADE
+  if (!isPastSpeech) yield* hits({ ...scope, inBoilerplate: false }, query, wanted, after)
+  yield* hits({ ...scope, inBoilerplate: true }, query, wanted, isPastSpeech ? after : undefined)
+}
+
 /** Window after window, back to the start of the log. */
 async function* hits(
   scope: Scope,
   query: Query,
   wanted: number,
   after?: Bookmark,
-): AsyncGenerator<{ hit: SearchHit; bookmark: Bookmark }> {
+): AsyncGenerator<Found> {
   const reader = new HitReader(scope, query)
   let batch = wanted
   for (let newest = after?.newest ?? scope.head, last = after; newest >= 1; last = undefined) {
