@@ -1,7 +1,7 @@
 import { Command as Program } from 'commander'
 import manifest from '../../package.json' with { type: 'json' }
 import type { Command, Example } from './command.js'
-import { COMMANDS } from './commands/commands.js'
+import { COMMAND_GROUPS } from './commands/commands.js'
 import { parseText } from './flags.js'
 
 const FIRST_STEPS: Example[] = [
@@ -27,13 +27,17 @@ export function createProgram(run: (command: Command, operands: string[], flags:
     .configureOutput({ outputError: () => {} })
     .exitOverride()
 
-  for (const command of COMMANDS) {
-    const parser = program.command(command.name).description(command.summary)
-    for (const argument of command.arguments ?? []) parser.addArgument(argument)
-    for (const option of command.options ?? []) parser.addOption(option)
-    parser.addHelpText('after', describeExamples(command.examples))
-    parser.action(() => run(command, parser.args, parser.opts()))
+  for (const [task, commands] of Object.entries(COMMAND_GROUPS)) {
+    program.commandsGroup(`${task}:`)
+    for (const command of commands) {
+      const parser = program.command(command.name).description(command.summary)
+      for (const argument of command.arguments ?? []) parser.addArgument(argument)
+      for (const option of command.options ?? []) parser.addOption(option)
+      parser.addHelpText('after', describeExamples(command.examples))
+      parser.action(() => run(command, parser.args, parser.opts()))
+    }
   }
+  program.commandsGroup('Help:').helpCommand('help [command]', "show a command's flags and examples")
   return program
 }
 

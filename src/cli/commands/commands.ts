@@ -17,46 +17,15 @@ import { service, setup, status } from './setup.js'
 import { exporting, show } from './show.js'
 import { sync, watch } from './sync.js'
 
-/** In the order of the help. */
-export const COMMANDS: readonly Command[] = [
-  setup,
-  status,
-  sync,
-  watch,
-  hook,
-  service,
-  list,
-  show,
-  search,
-  exporting,
-  events,
-  usage,
-  health,
-  rename,
-  tag,
-  pin,
-  unpin,
-  fork,
-  archive,
-  unarchive,
-  deletion,
-  undelete,
-  purge,
-  prune,
-  secrets,
-  erase,
-  vacuum,
-  restore,
-  handover,
-  offload,
-  audit,
-  repair,
-  rebuild,
-  key,
-  backup,
-  replay,
-  salvage,
-  remote,
-  outbox,
-  serve,
-]
+/** By task, in the order of the help. */
+export const COMMAND_GROUPS: Record<string, readonly Command[]> = {
+  'Start here': [setup, status, list, search, restore],
+  'Read and reuse sessions': [show, usage, serve, exporting, handover, fork],
+  'Keep the journal up to date': [sync, watch, hook, service],
+  Organise: [rename, tag, pin, unpin, archive, unarchive, deletion, undelete],
+  'Remove data and free space': [secrets, erase, purge, prune, offload, vacuum],
+  'Keep copies elsewhere': [backup, remote, key, outbox],
+  'Check and recover': [health, audit, events, repair, rebuild, replay, salvage],
+}
+
+export const COMMANDS: readonly Command[] = Object.values(COMMAND_GROUPS).flat()

@@ -2,32 +2,38 @@ import { hostname } from 'node:os'
 import { Option } from 'commander'
 import type { ContextOptions, ExportOptions } from '../../index.js'
 import { APIS } from '../../model/apis.js'
+import { isBoilerplate, type PartOrBoilerplate, splitBoilerplate, unmarked } from '../../model/boilerplate.js'
 import { JournalError } from '../../model/journal-error.js'
 import { asObject } from '../../model/json.js'
-import type { Message, Part } from '../../model/message.js'
+import type { Message } from '../../model/message.js'
 import type { SessionInfo } from '../../model/session-info.js'
 import type { Command } from '../command.js'
 import { ONE_ID, parseInteger } from '../flags.js'
 import type { Colors } from '../output/output.js'
 import { safeJson, safeLine, safeLines } from '../output/terminal-text.js'
-import { count, describeFacts, type Fact, time } from '../output/wording.js'
+import { count, describeFacts, type Fact, plural, time } from '../output/wording.js'
 
-export const show: Command<{ context?: boolean } & ContextOptions> = {
+export const show: Command<{ context?: boolean; last?: number; full?: boolean } & ContextOptions> = {
   name: 'show',
-  summary: "print a session's whole transcript",
+  summary: "print a session's transcript, or its last turns",
   arguments: [ONE_ID],
   options: [
+    new Option('--last <turns>', 'only the last turns; each begins with a prompt')
+      .argParser(parseInteger(1))
+      .conflicts('as'),
+    new Option('--full', 'unfold system prompts, reminders and other boilerplate'),
     new Option('--context', 'only what the model sees next, with summaries for what was compacted'),
     new Option('--as <api>', 'the context as JSON that this API accepts').choices(APIS),
     new Option('--max-tokens <n>', 'the context, cut to the newest turns that fit').argParser(parseInteger(1)),
   ],
   examples: [
     ['show 3f2a | less', 'read a session'],
+    ['show 3f2a --last 2', 'see how it ended'],
     ['show 3f2a --json', 'its messages, each with its raw record'],
     ['show 3f2a --as anthropic --max-tokens 100000', 'messages to send to a model'],
   ],
 
-  async run(invocation, [id = ''], { context, as, maxTokens }) {
+  async run(invocation, [id = ''], { context, as, maxTokens, last, full }) {
     const { output } = invocation
     const journal = await invocation.open({ readOnly: true })
     const session = await journal.resolve(id)
@@ -39,15 +45,42 @@ export const show: Command<{ context?: boolean } & ContextOptions> = {
     }
     const { AGENTS } = await import('../../agents/agents.js')
     const includeRewound = info.sources.length > 0 && AGENTS.find(({ name }) => name === info.format)?.hasSilentRewinds
-    const messages = context || maxTokens ? await session.context({ maxTokens }) : session.messages({ includeRewound })
+    const sent = context || maxTokens ? await session.context({ maxTokens }) : undefined
+    const messages = last
+      ? await lastTurns(sent?.toReversed() ?? session.messages({ includeRewound, order: 'desc' }), last)
+      : (sent ?? session.messages({ includeRewound }))
 
-    if (output.json) return output.streamDocument({ session: info }, 'messages', messages)
+    if (output.json) return output.streamDocument({ session: info }, 'messages', allUnmarked(messages))
     await output.styled(describeSession(info, output.colors))
     for await (const message of messages) {
-      await output.styled(`\n${describeMessage(message, output.colors)}`)
+      const parts = full ? message.parts : splitBoilerplate(message)
+      await output.styled(`\n${describeMessage(message, parts, output.colors)}`)
       if (output.closed) break
     }
   },
+}
+
+type Messages = AsyncIterable<Message> | Message[]
+
+async function lastTurns(newestFirst: Messages, turns: number): Promise<Message[]> {
+  const messages: Message[] = []
+  let prompts = 0
+  for await (const message of newestFirst) {
+    messages.push(message)
+    if (isPrompt(message) && ++prompts === turns) break
+  }
+  return messages.reverse()
+}
+
+/** One that came with tools' results would part them from their calls. */
+function isPrompt(message: Message): boolean {
+  const { role, state, parts } = message
+  if (role !== 'user' || state === 'rewound' || isBoilerplate(message)) return false
+  return !parts.some(({ type }) => type === 'tool_result')
+}
+
+async function* allUnmarked(messages: Messages): AsyncGenerator<Message> {
+  for await (const message of messages) yield unmarked(message)
 }
 
 const FORMATS: ExportOptions['format'][] = ['jsonl', 'json', 'markdown', 'html']
@@ -98,7 +131,7 @@ function describeSession(session: SessionInfo, colors: Colors): string {
 }
 
 /** Only the heading starts at the margin, so that no text in a message can pass for another message. */
-function describeMessage(message: Message, colors: Colors): string {
+function describeMessage(message: Message, parts: PartOrBoilerplate[], colors: Colors): string {
   const details = [
     message.timestamp && time(message.timestamp),
     message.model,
@@ -108,12 +141,14 @@ function describeMessage(message: Message, colors: Colors): string {
   ]
   const role = colors.bold(colors[ROLE_COLORS[message.role]](message.role))
   const heading = `${role}  ${colors.dim(safeLine(details.filter(Boolean).join(' · ')))}`.trimEnd()
-  const parts = message.parts.map((part) => describePart(part, colors).replace(/^(?=.)/gm, '  '))
-  return [heading, ...parts].join('\n')
+  const lines = parts.map((part) => describePart(part, colors).replace(/^(?=.)/gm, '  '))
+  return [heading, ...lines].join('\n')
 }
 
-function describePart(part: Part, colors: Colors): string {
+function describePart(part: PartOrBoilerplate, colors: Colors): string {
   switch (part.type) {
+    case 'boilerplate':
+      return colors.dim(`[${safeLine(part.label)}: ${plural(part.text.trim().split('\n').length, 'line')}, see --full]`)
     case 'text':
       return safeLines(part.text)
     case 'reasoning':

@@ -1,7 +1,7 @@
 import type { Colors } from './output.js'
 import { safeLine } from './terminal-text.js'
 
-export const HOW_TO_BEGIN = 'To begin, run: session-journal sync --discover'
+export const HOW_TO_BEGIN = 'To begin, run: session-journal setup'
 
 /** With thousands separated. `toLocaleString` would load locale data, which takes longer than a short command. */
 export function count(value: number): string {

@@ -68,12 +68,7 @@ async function* allHits(
 }
 
 /** Window after window, back to the start of the log. */
-async function* hits(
-  scope: Scope,
-  query: Query,
-  wanted: number,
-  after?: Bookmark,
-): AsyncGenerator<Found> {
+async function* hits(scope: Scope, query: Query, wanted: number, after?: Bookmark): AsyncGenerator<Found> {
   const reader = new HitReader(scope, query)
   let batch = wanted
   for (let newest = after?.newest ?? scope.head, last = after; newest >= 1; last = undefined) {
