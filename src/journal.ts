@@ -6,7 +6,7 @@ import type { SecretsOptions, SecretsReport } from './erasure/secrets.js'
 import { Log } from './log/log.js'
 import { type ProjectionQuery, projectionOf, readProjection } from './log/read-projection.js'
 import { type RebuildOptions, type RebuildReport, rebuild } from './log/rebuild.js'
-import { type EventOptions, eventsPage, type SubscribeOptions, subscribe } from './log/subscribe.js'
+import { type EventOptions, eventsPage, eventTypes, type SubscribeOptions, subscribe } from './log/subscribe.js'
 import { addFlag } from './model/advice.js'
 import { check, checkOptions, is } from './model/check.js'
 import type { JournalEvent } from './model/event.js'
@@ -159,6 +159,11 @@ export class JournalScope {
 
   events(options: EventOptions = {}): Promise<Page<JournalEvent>> {
     return this.#log.read(() => eventsPage(this.#log, options))
+  }
+
+  /** The types that the log has, sorted. Without a session it reads the whole log. */
+  eventTypes(options: Pick<EventOptions, 'sessionId'> = {}): Promise<string[]> {
+    return this.#log.read(() => eventTypes(this.#log, options))
   }
 
   /** Catches up, then follows what any process writes, at the pace of the consumer. */

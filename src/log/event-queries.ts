@@ -70,6 +70,14 @@ export async function lastPosition(db: Database): Promise<number> {
   return (await positionsOf(db, { order: 'desc' }, 1))[0] ?? 0
 }
 
+/** No index has the type, so without a session this reads every event's row. */
+export async function typesOf(db: Database, sessionId?: string): Promise<string[]> {
+  const all = db.selectFrom('events').select('type').distinct()
+  const half = (column: 'stream' | 'owner', id: string) => all.where(column, '=', sessionStream(id))
+  const query = sessionId === undefined ? all : half('stream', sessionId).union(half('owner', sessionId))
+  return (await query.execute()).map(({ type }) => type).sort()
+}
+
 async function select<Column extends keyof EventRow>(
   db: Database,
   columns: readonly Column[],

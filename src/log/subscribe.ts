@@ -14,7 +14,15 @@ import {
   type PageOptions,
   take,
 } from '../model/page.js'
-import { type EventQuery, type LogReader, positionsOf, readPage, scanCached, scanEvents } from './event-queries.js'
+import {
+  type EventQuery,
+  type LogReader,
+  positionsOf,
+  readPage,
+  scanCached,
+  scanEvents,
+  typesOf,
+} from './event-queries.js'
 import { decodeEvent, toJournalEvent } from './event-row.js'
 import { Freshness } from './freshness.js'
 import type { Log } from './log.js'
@@ -45,6 +53,12 @@ export async function eventsPage(log: Log, options: EventOptions): Promise<Page<
   }
   const page = cursors.page(await take(scanEvents(db, rest, limit + 1), limit + 1), limit, positionOf)
   return { ...page, items: page.items.map((row) => toJournalEvent(decodeEvent(row, formats))) }
+}
+
+export async function eventTypes({ db }: Log, options: Pick<EventOptions, 'sessionId'>): Promise<string[]> {
+  checkOptions(options, { sessionId: is.text })
+  const { sessionId } = options
+  return sessionId === undefined || isName(sessionId) ? typesOf(db, sessionId) : []
 }
 
 function positionOf({ position }: { position: number }): [number] {

@@ -48,6 +48,8 @@ const CALLS = {
         journal.events(query),
       ),
     ),
+  'journal.eventTypes': ({ journal, id }) =>
+    Promise.all([{}, { sessionId: id }].map((query) => journal.eventTypes(query))),
   'journal.subscribe': ({ journal, id }) =>
     Promise.all([undefined, id].map((sessionId) => all(journal.subscribe({ sessionId, ...briefly() })))),
   'journal.read': ({ journal }) => journal.read(keptTexts).selectAll().execute(),
@@ -178,6 +180,7 @@ const ROUTES = Object.fromEntries([
   ['POST /v1/routes/{id}/reset', ({ id, fresh, isOwn }) => ({ body: { id: isOwn ? fresh : id }, names: true })],
   ['PUT /v1/routes/{id}', ({ id }) => ({ body: { sessionId: id }, names: true })],
   ['GET /v1/events', ({ id, either }) => ({ query: either({ sessionId: id }) })],
+  ['GET /v1/log/types', ({ id, either }) => ({ query: either({ sessionId: id }) })],
   ['GET /v1/log', ({ id, either }) => ({ query: either({ sessionId: id }) })],
   ['GET /v1/search', ({ tenant, either }) => ({ query: { q: 'walrus', ...either({ tenant }) } })],
   ['GET /v1/ledger', ({ tenant, either }) => ({ query: either({ tenant }) })],

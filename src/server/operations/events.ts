@@ -44,6 +44,14 @@ export const EVENTS: Operation[] = [
     result: page(journalEvent),
     handle: ({ journal, query }) => journal.events(query),
   }),
+  operation({
+    method: 'get',
+    path: '/v1/log/types',
+    summary: 'List the types of event that the log has',
+    query: options({ sessionId: text }),
+    result: text.array(),
+    handle: ({ journal, query }) => journal.eventTypes(query),
+  }),
   sessionOperation('record', {
     summary: 'Append an event of your own type',
     body: options({ ...GUARD, data: z.unknown() }).extend({ type: text }),
