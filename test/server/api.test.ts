@@ -49,6 +49,7 @@ describe.each(engines)('the HTTP API on $name', (engine) => {
     expect(await ok('GET', `${CHAT}/resume`)).toMatchObject({ status: 'clean' })
     await ok('POST', `${CHAT}/record`, { type: 'order.placed', data: { pears: 2 } })
     expect((await ok('GET', '/v1/log?type=order.placed')).items).toMatchObject([{ data: { pears: 2 } }])
+    expect(await ok('GET', '/v1/log/types')).toContain('order.placed')
     expect((await api.follow('/v1/events?after=1').next()).value.data).toMatchObject({ position: 2 })
 
     const { leaseId } = await ok('POST', `${CHAT}/lease`)
@@ -124,7 +125,9 @@ describe.each(engines)('the HTTP API on $name', (engine) => {
       JSON.stringify(messages),
     )
     const { headers } = await api('GET', `${path}/export?format=html`)
-    expect(headers['content-disposition']).toBe('attachment; filename="_a_b_c_d_41_.html"')
+    expect(headers['content-disposition']).toBe(`attachment; filename="x.html"; filename*=UTF-8''x.html`)
+    expect(await api.ok('GET', `/v1/log/types?sessionId=${encodeURIComponent(id)}`)).toEqual(['messages.appended'])
+    expect(await api.ok('GET', '/v1/log/types?sessionId=other')).toEqual([])
   })
 
   test('a retry under its key stores nothing, and the guards refuse as in the library', async () => {

@@ -1,5 +1,6 @@
 import { z } from '@hono/zod-openapi'
 import { APIS } from '../../model/apis.js'
+import { attachment } from '../attachment.js'
 import { type Operation, operation, sessionOperation } from '../operation.js'
 import { pageOrAll, respond, streamOf } from '../responses.js'
 import {
@@ -100,9 +101,14 @@ export const MESSAGES: Operation[] = [
     result: z.unknown(),
     async handle({ journal, id, query }) {
       const { type, extension } = EXPORTS[query.format]
-      const pieces = journal.session(id).export(query)[Symbol.asyncIterator]()
+      const session = journal.session(id)
+      const disposition = await attachment(
+        (await session.info())?.title || id,
+        query.redact ? `masked.${extension}` : extension,
+      )
+      const pieces = session.export(query)[Symbol.asyncIterator]()
       return respond(await streamOf(pieces), `${type}; charset=utf-8`, 200, {
-        'Content-Disposition': `attachment; filename="${id.replace(/[^\w-]+/g, '_').slice(0, 100)}.${extension}"`,
+        'Content-Disposition': disposition,
         'Content-Security-Policy': 'sandbox',
       })
     },
