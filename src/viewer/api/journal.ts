@@ -19,6 +19,7 @@ export const journal = {
   search: (query: Query): Promise<Page<SearchHit>> => get('v1/search', query),
   usage: (query: Query): Promise<UsageReport> => get('v1/usage', query),
   events: (query: Query): Promise<Page<JournalEvent>> => get('v1/log', query),
+  eventTypes: (query: Query): Promise<string[]> => get('v1/log/types', query),
   runs: (query: Query): Promise<Page<RunInfo>> => get('v1/runs', query),
   audit: (deep: boolean): Promise<AuditReport> => get('v1/audit', { deep }),
   session: (id: string): Promise<SessionInfo> => get(pathOf(id)),
@@ -36,9 +37,8 @@ export const journal = {
   move: (id: string, action: 'archive' | 'unarchive'): Promise<Response> =>
     request(`${pathOf(id)}/${action}`, { method: 'POST', body: {} }),
 
-  async export(id: string, options: ExportOptions): Promise<Blob> {
-    return (await request(`${pathOf(id)}/export`, { query: { ...options } })).blob()
-  },
+  export: (id: string, options: ExportOptions, signal: AbortSignal): Promise<Response> =>
+    request(`${pathOf(id)}/export`, { query: { ...options }, signal }),
 
   async health(): Promise<Health> {
     const response = await request('health', { tolerate: 503 })

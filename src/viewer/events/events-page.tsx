@@ -1,12 +1,13 @@
 import type { VNode } from 'preact'
-import type { JournalEvent } from '../../index.js'
-import { journal } from '../api/journal.js'
-import { usePages, usePolling } from '../api/use-loaded.js'
+import { useState } from 'preact/hooks'
+import type { JournalEvent, Page } from '../../index.js'
+import { journal, type Query } from '../api/journal.js'
+import { useLoaded, usePages, usePolling } from '../api/use-loaded.js'
 import { Code, Fold } from '../controls/display.js'
 import { Empty, Pager, Progress } from '../controls/notices.js'
-import { Field } from '../controls/option-controls.js'
+import { Choice } from '../controls/option-controls.js'
 import { type Address, linkToSession, useTitle } from '../navigation/address.js'
-import { counted, dateAndTime } from '../wording.js'
+import { counted, dateAndTime, titleOf } from '../wording.js'
 
 export function EventsPage({ address }: { address: Address }): VNode {
   const [revision] = usePolling()
@@ -30,17 +31,27 @@ interface EventListProps {
 
 export function EventList({ address, sessionId, revision }: EventListProps): VNode {
   const query = { sessionId, type: address.options.type, order: 'desc', limit: PAGE_SIZE }
-  const pages = usePages(journal.events, query, revision)
+  const [list] = useState(() => (sessionId ? journal.events : eventsWithNames()))
+  const pages = usePages<NamedEvent>(list, query, revision)
+  // Finding the types reads the whole log, so it is done once, and the events in view add the new ones.
+  const stored = useLoaded(sessionId ?? '', () => journal.eventTypes({ sessionId }))
+  const inView = pages.value?.items.map(({ type }) => type) ?? []
+  const types = [...new Set([stored.value ?? [], inView, query.type || []].flat())].sort()
   return (
     <section class="events">
       <div class="toolbar">
         <p>The immutable log, newest first.</p>
-        <Field address={address} name="type" label="Type, such as session.updated" />
+        <Choice
+          address={address}
+          name="type"
+          label="Type"
+          choices={[['', 'All types'], ...types.map((type): [string, string] => [type, type])]}
+        />
       </div>
       <Progress of={pages} />
       {pages.value?.items.length === 0 && <Empty title={query.type ? 'No events of this type' : 'No events yet'} />}
-      {pages.value?.items.map((event) => (
-        <Fold key={event.position} summary={<Summary event={event} />}>
+      {pages.value?.items.map(({ sessionName, ...event }) => (
+        <Fold key={event.position} summary={<Summary event={event} sessionName={sessionName} />}>
           {!sessionId && event.sessionId && <a href={linkToSession(event.sessionId)}>Open its session</a>}
           <Code value={event} />
         </Fold>
@@ -50,12 +61,45 @@ export function EventList({ address, sessionId, revision }: EventListProps): VNo
   )
 }
 
-function Summary({ event: { position, type, data, recordedAt } }: { event: JournalEvent }): VNode {
+type NamedEvent = JournalEvent & { sessionName?: string }
+
+/** A session's name is asked for again only once the session has a newer event. */
+function eventsWithNames(): (query: Query) => Promise<Page<NamedEvent>> {
+  const names = new Map<string, { position: number; name: Promise<string> }>()
+
+  function nameOf(id: string, position: number): Promise<string> {
+    const known = names.get(id)
+    if (known && known.position >= position) return known.name
+    const name = journal.session(id).then(titleOf, () => {
+      names.delete(id)
+      return id
+    })
+    names.set(id, { position, name })
+    return name
+  }
+
+  return async (query) => {
+    const page = await journal.events(query)
+    const named = page.items.map(async (event) => ({
+      ...event,
+      sessionName: event.sessionId ? await nameOf(event.sessionId, event.position) : '',
+    }))
+    return { ...page, items: await Promise.all(named) }
+  }
+}
+
+function Summary({ event, sessionName }: { event: JournalEvent; sessionName?: string }): VNode {
+  const { position, type, data, recordedAt } = event
   return (
     <>
       <span class="position">{position}</span>
       <b>{type}</b>
-      <span class="clipped">{previewOf(data)}</span>
+      {sessionName !== undefined && (
+        <span class="clipped session-name" title={sessionName}>
+          {sessionName}
+        </span>
+      )}
+      <span class={sessionName ? 'clipped wide-only' : 'clipped'}>{previewOf(data)}</span>
       <time class="wide-only">{dateAndTime(recordedAt)}</time>
     </>
   )

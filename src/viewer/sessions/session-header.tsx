@@ -1,27 +1,34 @@
 import type { VNode } from 'preact'
 import { useLayoutEffect, useRef, useState } from 'preact/hooks'
-import type { ExportOptions, SessionInfo } from '../../index.js'
+import type { SessionInfo } from '../../index.js'
 import { journal } from '../api/journal.js'
 import { Ago } from '../controls/display.js'
 import { Failure } from '../controls/notices.js'
 import { useKeys } from '../navigation/keys.js'
 import { allTokens, compact, counted, titleOf } from '../wording.js'
+import { ExportMenu, ExportProgress, useExport } from './export.js'
 
 export function SessionHeader({ session, onEdit }: { session: SessionInfo; onEdit: () => void }): VNode {
   const { id, status, format, cwd, messageCount, usage, createdAt } = session
   const [renaming, setRenaming] = useState(false)
   const [error, setError] = useState<Error>()
+  const isEditing = useRef(false)
+  const exporting = useExport(id)
   const editable = status === 'active' || status === 'archived'
   const archived = status === 'archived'
   useKeys({ r: () => setRenaming(editable) })
 
-  function attempt(action: Promise<unknown>): void {
+  /** One edit at a time, or a double click would make each twice. */
+  async function attempt(edit: () => Promise<unknown>): Promise<void> {
+    if (isEditing.current) return
+    isEditing.current = true
     setError(undefined)
-    action.then(onEdit, setError)
+    await edit().then(onEdit, setError)
+    isEditing.current = false
   }
 
   function rename(title: string): void {
-    attempt(journal.rename(id, title).then(() => setRenaming(false)))
+    attempt(() => journal.rename(id, title).then(() => setRenaming(false)))
   }
 
   return (
@@ -39,14 +46,15 @@ export function SessionHeader({ session, onEdit }: { session: SessionInfo; onEdi
           <button
             type="button"
             disabled={!editable}
-            onClick={() => attempt(journal.move(id, archived ? 'unarchive' : 'archive'))}
+            onClick={() => attempt(() => journal.move(id, archived ? 'unarchive' : 'archive'))}
           >
             {archived ? 'Unarchive' : 'Archive'}
           </button>
-          <ExportMenu onChoose={(options) => attempt(download(id, options))} />
+          <ExportMenu of={exporting} />
         </div>
       )}
       {error && <Failure error={error} />}
+      <ExportProgress of={exporting} />
       <p class="facts remark">
         <Badges session={session} />
         <span>{format}</span>
@@ -90,52 +98,6 @@ function RenameForm({ title, onSave, onCancel }: RenameFormProps): VNode {
       </button>
     </form>
   )
-}
-
-const FORMATS: [ExportOptions['format'], string][] = [
-  ['markdown', 'Markdown'],
-  ['html', 'HTML page'],
-  ['json', 'JSON'],
-  ['jsonl', 'JSON Lines, for another journal'],
-]
-
-function ExportMenu({ onChoose }: { onChoose: (options: ExportOptions) => void }): VNode {
-  const [redact, setRedact] = useState(false)
-  return (
-    <>
-      <button type="button" popovertarget="export">
-        Export
-      </button>
-      <div id="export" popover="auto">
-        <label class="switch">
-          <input type="checkbox" checked={redact} onChange={() => setRedact(!redact)} />
-          Mask secrets
-        </label>
-        {FORMATS.map(([format, label]) => (
-          <button
-            key={format}
-            type="button"
-            class="quiet"
-            popovertarget="export"
-            onClick={() => onChoose({ format, redact })}
-          >
-            {label}
-          </button>
-        ))}
-      </div>
-    </>
-  )
-}
-
-const KEEP_MS = 60_000
-
-async function download(sessionId: string, options: ExportOptions): Promise<void> {
-  const link = document.createElement('a')
-  link.href = URL.createObjectURL(await journal.export(sessionId, options))
-  link.download = `${sessionId}.${options.format === 'markdown' ? 'md' : options.format}`
-  link.click()
-  // Nothing tells when the browser has finished reading it.
-  setTimeout(() => URL.revokeObjectURL(link.href), KEEP_MS)
 }
 
 export function Badges({ session }: { session: SessionInfo }): VNode {
