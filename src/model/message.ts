@@ -69,6 +69,10 @@ export interface Content {
   synthetic?: true
   /** Shown to people and never sent to the model, such as an API error. */
   transcriptOnly?: true
+  /** A prompt that was typed while the model was at work. */
+  queued?: true
+  /** It reports a call of the model that failed. */
+  error?: true
   /** In order. A system prompt is boilerplate by its role, and has none of these. */
   boilerplate?: Boilerplate[]
 }
@@ -96,6 +100,8 @@ export function toMessage(id: string, content: Content, state: MessageState, raw
   if (content.partial) message.partial = true
   if (content.synthetic) message.synthetic = true
   if (content.transcriptOnly) message.transcriptOnly = true
+  if (content.queued) message.queued = true
+  if (content.error) message.error = true
   if (content.boilerplate) message.boilerplate = content.boilerplate
   return message
 }

@@ -119,6 +119,8 @@ export const message = z
     partial: z.literal(true).optional(),
     synthetic: z.literal(true).optional(),
     transcriptOnly: z.literal(true).optional(),
+    queued: z.literal(true).optional(),
+    error: z.literal(true).optional(),
     boilerplate: z
       .array(z.object({ part: count, start: count, end: count, label: string, typed: optional }))
       .optional(),

@@ -81,7 +81,7 @@ function readMessage(record: JsonObject, body: JsonObject, role: 'user' | 'assis
   if (role === 'assistant' && record.isApiErrorMessage === true) {
     // Its identity is that of the record as it was written, in the assistant's name.
     if (timestamp && !asText(record.uuid)) reading.key = timedKey(message, record)
-    reading.message = { role: 'system', parts, timestamp, transcriptOnly: true }
+    reading.message = { role: 'system', parts, timestamp, transcriptOnly: true, error: true }
   }
   return reading
 }
@@ -93,6 +93,7 @@ function readQueued(record: JsonObject, { type, prompt, commandMode, isMeta, ori
   const timestamp = readTime(record.timestamp)
   const message: Content = { role: 'user', parts: readParts(prompt), timestamp }
   markBoilerplate(message, humanTurn ? boilerplateIn : INJECTED)
+  if (humanTurn) message.queued = true
   return { message, timestamp, humanTurn, midTurn: true, contextOnly: !humanTurn, promptTitle: titlesOf(message.parts) }
 }
 
@@ -104,7 +105,10 @@ function readRetry(record: JsonObject): Reading {
   const retry = isCounted ? ` (retry ${retryAttempt} of ${maxRetries})` : ''
   const text = `API Error: ${typeof status === 'number' ? `${status} ` : ''}${reason}${retry}`
   const timestamp = readTime(record.timestamp)
-  return { message: { role: 'system', parts: [{ type: 'text', text }], timestamp, transcriptOnly: true }, timestamp }
+  return {
+    message: { role: 'system', parts: [{ type: 'text', text }], timestamp, transcriptOnly: true, error: true },
+    timestamp,
+  }
 }
 
 /** Each layer wraps the error of the one below, and the innermost says most. A failed connection has only a code. */

@@ -59,6 +59,7 @@ function readEvent(event: JsonObject, data: JsonObject, state: ReaderState): Rea
   reading.message = { timestamp, usage: calls[0]?.usage, transcriptOnly: isSubagents || undefined, ...message }
   reading.humanTurn = event.type === 'user.message' && !isSubagents && isTyped(data)
   reading.midTurn = data.delivery === 'steering'
+  if (reading.humanTurn && reading.midTurn) reading.message.queued = true
   if (id && progress.meanwhile) progress.meanwhile = [progress.meanwhile[0] ?? id, id]
   return reading
 }
@@ -146,7 +147,7 @@ function readContent(type: unknown, data: JsonObject): Content | undefined {
     case 'system.notification':
       return markBoilerplate(injected(data.content), INJECTED)
     case 'session.error':
-      return { role: 'system', parts: readParts(asText(data.message)), transcriptOnly: true }
+      return { role: 'system', parts: readParts(asText(data.message)), transcriptOnly: true, error: true }
     default:
       return undefined
   }

@@ -160,5 +160,6 @@ function readUser(id: string, record: JsonObject, state: State, isListed: boolea
 function readNotice(id: string, record: JsonObject): Reading {
   const parts = partsOf(record.content)
   if (!isNotice(record) || parts.length === 0) return {}
-  return { key: derivedKey(id), message: { role: 'system', parts, transcriptOnly: true } }
+  const error = record.type === 'error' || undefined
+  return { key: derivedKey(id), message: { role: 'system', parts, transcriptOnly: true, error } }
 }

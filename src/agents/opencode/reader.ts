@@ -87,7 +87,8 @@ function asAnswer(info: JsonObject, given: JsonObject[]): Content {
   const { name, data } = info.error
   if (name === 'MessageAbortedError' && answer.parts.some(({ type }) => type !== 'reasoning')) return answer
   const text = asText(asObject(data).message) ?? asText(name)
-  return { ...answer, parts: text ? [...answer.parts, { type: 'text', text }] : answer.parts, transcriptOnly: true }
+  const parts: Part[] = text ? [...answer.parts, { type: 'text', text }] : answer.parts
+  return { ...answer, parts, transcriptOnly: true, error: name !== 'MessageAbortedError' || undefined }
 }
 
 function asCommand(parts: JsonObject[]): Content {

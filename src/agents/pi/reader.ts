@@ -188,7 +188,7 @@ function readAnswer({ content, model, responseModel, stopReason, errorMessage }:
   const answer: Content = { role: 'assistant', parts, model: asText(responseModel) ?? asText(model) }
   if (stopReason !== 'error' && stopReason !== 'aborted') return answer
   if (stopReason === 'error') parts.push(...readParts(asText(errorMessage)))
-  return { partial: true, transcriptOnly: true, ...answer }
+  return { partial: true, transcriptOnly: true, error: stopReason === 'error' || undefined, ...answer }
 }
 
 function readContent(content: unknown): Part[] {
