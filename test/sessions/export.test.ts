@@ -97,12 +97,35 @@ describe.each(engines)('$name', ({ target }) => {
   test('in HTML text stays text, and nothing is fetched', async () => {
     const page = await exported(await hostileSession(), 'html')
     const own =
-      'html head meta title style body header h1 dl dt dd main article h2 small p img details summary span pre code'
+      'html head meta title style body header h1 dl dt dd main article h2 small p img details summary span pre code div'
     expect(new Set(page.match(/(?<=<)\w+/g))).toEqual(new Set(own.split(' ')))
     expect(page.match(/ (src|href)="[^"]*"/g)).toEqual([` src="data:image/png;base64,${PNG}"`])
     expect(page).toContain('&lt;script&gt;alert(1)')
     expect(page).toContain("default-src 'none'")
     expect(page).not.toContain('\u001b')
+  })
+
+  test('in HTML an answer is Markdown that loads nothing, and a prompt keeps its characters', async () => {
+    const typed = '- a\n+ b src/**/*.ts __init__'
+    const links = '[a](https://example.com/"a) [b](javascript:alert(1)) [c](/v1) ![d](https://example.com/d) &#x202e;'
+    const session = await sessionOf([
+      say('u', typed),
+      reply('a', `**Done** <img src=x>\n\n| n |\n|--:|\n| 1 |\n\n${links}`),
+    ])
+    const page = await exported(session, 'html')
+    expect(page).toContain(`>${typed}</p>`)
+    expect(page).toContain('<strong>Done</strong> &lt;img src=x&gt;')
+    expect(page).toContain('<td align="right">1</td>')
+    expect(page.match(/ (src|href)="[^"]*"/g)).toEqual([
+      ' href="https://example.com/%22a"',
+      ' href="https://example.com/d"',
+    ])
+    expect(page).not.toContain('\u202e')
+  })
+
+  test('in HTML a system prompt is folded', async () => {
+    const page = await exported(await sessionOf([{ role: 'system', content: 'Be brief' }]), 'html')
+    expect(page).toMatch(/<details><summary>System prompt.*Be brief<\/p><\/details>/)
   })
 
   test('in Markdown text stays text', async () => {

@@ -8,7 +8,6 @@ import type { Message } from '../../model/message.js'
 import type { SessionInfo } from '../../model/session-info.js'
 import { describeSessions } from '../list-sessions.js'
 import { readForCopy, snapshotsOf } from '../read-messages.js'
-import { html } from './html.js'
 import { markdown } from './markdown.js'
 import { type Exporter, visibleJson } from './outline.js'
 
@@ -34,7 +33,13 @@ export const jsonl: Exporter<object> = {
   foot: () => '',
 }
 
-const EXPORTERS = { jsonl, json, markdown, html }
+/** Only an HTML export loads the parser of Markdown. */
+const EXPORTERS = {
+  jsonl: () => jsonl,
+  json: () => json,
+  markdown: () => markdown,
+  html: async () => (await import('./html.js')).html,
+}
 
 export interface ExportOptions {
   /** Only `jsonl` can be synced into another journal. */
@@ -55,10 +60,11 @@ export function exportSession(log: Log, sessionId: string, options: ExportOption
 async function* write<Item>(
   log: Log,
   sessionId: string,
-  exporter: Exporter<Item>,
+  load: () => Exporter<Item> | Promise<Exporter<Item>>,
   redact?: boolean,
 ): AsyncGenerator<string> {
   const session = await describe(log, sessionId)
+  const exporter = await load()
   const mask = redact ? (await import('../../formats/redact.js')).redact : async <T>(value: T): Promise<T> => value
   yield exporter.head(await mask(session))
 

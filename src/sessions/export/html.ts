@@ -1,4 +1,4 @@
-import type { Message } from '../../model/message.js'
+import { renderMarkdown } from '../../formats/render-markdown.js'
 import {
   boundaryBetween,
   type Exporter,
@@ -6,7 +6,9 @@ import {
   marksOf,
   type Piece,
   piecesOf,
+  type Shown,
   SPEAKERS,
+  shownOf,
   visibleText,
 } from './outline.js'
 
@@ -36,9 +38,9 @@ article { margin: 1rem 0; padding: 0 1rem; }
 article.user { margin: 1.75rem 0; padding: .75rem 1rem; border-radius: .6rem; background: var(--prompt); }
 article.system, article.dropped { border-left: 3px solid var(--line); }
 article.tool { margin-top: -.5rem; }
-article.tool h2:not(:has(mark)) { display: none; }
-h2 { display: flex; flex-wrap: wrap; align-items: baseline; gap: .5rem; margin: 0; font-size: .85rem; }
-.user h2 { color: var(--accent); }
+article.tool > h2:not(:has(mark)) { display: none; }
+article > h2 { display: flex; flex-wrap: wrap; align-items: baseline; gap: .5rem; margin: 0; font-size: .85rem; }
+.user > h2 { color: var(--accent); }
 small { margin-left: auto; color: var(--faint); font-size: .75rem; font-weight: 400; }
 mark { padding: 0 .5rem; border-radius: 1rem; background: var(--mark); color: inherit; font-size: .75rem; font-weight: 500; }
 p { margin: .35rem 0; white-space: pre-wrap; }
@@ -51,6 +53,17 @@ details[open] summary span { display: none; }
 .failed summary { color: var(--failed); }
 pre { max-height: 32rem; margin: .5rem 0; overflow: auto; white-space: pre-wrap; }
 code { font: .8rem/1.5 var(--mono); }
+.prose { overflow-y: clip; }
+.prose p { margin: .5rem 0; white-space: normal; }
+.prose :is(h1, h2, h3, h4, h5, h6) { margin: 1rem 0 .4rem; font-size: 1rem; }
+.prose :is(h1, h2) { font-size: 1.1rem; }
+.prose a[href] { color: var(--accent); }
+.prose a:not([href]) { text-decoration: underline dotted; }
+.prose pre { padding: .6rem .75rem; border: 1px solid var(--line); border-radius: .4rem; background: var(--card); }
+.prose :not(pre) > code { padding: .1rem .25rem; border-radius: .25rem; background: var(--card); }
+.prose blockquote { margin: .5rem 0; padding-left: .75rem; border-left: 3px solid var(--line); color: var(--faint); }
+.prose table { display: block; overflow-x: auto; border-collapse: collapse; font-size: .9rem; overflow-wrap: normal; }
+.prose :is(th, td) { padding: .25rem .75rem; border: 1px solid var(--line); }
 .boundary { display: flex; align-items: center; gap: 1rem; margin: 2rem 0; color: var(--faint); font-size: .85rem; }
 .boundary::before, .boundary::after { content: ""; flex: 1; border-top: 1px dashed var(--faint); }
 @media print { pre { max-height: none; } }
@@ -61,9 +74,9 @@ const POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'; ba
 
 const ENTITIES: Record<string, string> = { '&': '&amp;', '<': '&lt;', '>': '&gt;', '"': '&quot;' }
 
-export const html: Exporter<Message> = {
+export const html: Exporter<Shown> = {
   kinds: ['message'],
-  itemsOf: ({ message }) => [{ ...message, raw: undefined }],
+  itemsOf: shownOf,
 
   head(session): string {
     const title = escaped(session.title ?? session.id)
@@ -84,7 +97,10 @@ export const html: Exporter<Message> = {
   },
 
   item(message, previous): string {
-    const body = message.parts.flatMap(piecesOf).map(write).join('')
+    const body = message.parts
+      .flatMap(piecesOf)
+      .map((piece) => write(piece, message.role === 'assistant'))
+      .join('')
     const article = `<article class="${message.role} ${message.state}">${heading(message)}${body}</article>\n`
     return boundary(previous, message) + (body ? article : '')
   },
@@ -92,21 +108,23 @@ export const html: Exporter<Message> = {
   foot: (last) => `${boundary(last, undefined)}</main>\n</body>\n</html>\n`,
 }
 
-function heading(message: Message): string {
+function heading(message: Shown): string {
   const { role, model, timestamp } = message
   const marks = marksOf(message).map((mark) => ` <mark>${mark}</mark>`)
   const details = [model, timestamp?.replace(/T(.{8}).*Z$/, ' $1 UTC')].filter(Boolean).join(' · ')
   return `<h2>${SPEAKERS[role]}${marks.join('')} <small>${escaped(details)}</small></h2>`
 }
 
-function boundary(previous: Message | undefined, next: Message | undefined): string {
+function boundary(previous: Shown | undefined, next: Shown | undefined): string {
   const text = boundaryBetween(previous, next)
   return text ? `<p class="boundary">${text}</p>\n` : ''
 }
 
-function write(piece: Piece): string {
+function write(piece: Piece, isAnswer: boolean): string {
   switch (piece.type) {
     case 'text':
+      // After rendering, since an entity can spell a control character.
+      if (isAnswer) return `<div class="prose" dir="auto">${visibleText(renderMarkdown(piece.text))}</div>`
       return `<p dir="auto">${escaped(piece.text)}</p>`
     case 'code':
       return `<pre><code>${escaped(piece.text)}</code></pre>`
@@ -114,7 +132,7 @@ function write(piece: Piece): string {
       return `<img alt="${escaped(piece.text)}" src="${piece.dataUrl}">`
     case 'fold': {
       const summary = `<summary>${escaped(piece.label)} <span>${escaped(piece.hint ?? '')}</span></summary>`
-      return `<details${piece.failed ? ' class="failed"' : ''}>${summary}${piece.pieces.map(write).join('')}</details>`
+      return `<details${piece.failed ? ' class="failed"' : ''}>${summary}${piece.pieces.map((inner) => write(inner, isAnswer)).join('')}</details>`
     }
   }
 }

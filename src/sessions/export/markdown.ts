@@ -1,4 +1,3 @@
-import type { Message } from '../../model/message.js'
 import {
   boundaryBetween,
   type Exporter,
@@ -6,16 +5,18 @@ import {
   marksOf,
   type Piece,
   piecesOf,
+  type Shown,
   SPEAKERS,
+  shownOf,
   visibleText,
 } from './outline.js'
 
 /** What could become HTML, a link or an image, pass for a heading, or swallow the messages after it. */
 const MARKUP = /<|&#?\w+;|\][(:]|```|~~~|^[ \t>*+\d.)-]*#|^[ \t>]*(?:=+|-+)[ \t]*$/m
 
-export const markdown: Exporter<Message> = {
+export const markdown: Exporter<Shown> = {
   kinds: ['message'],
-  itemsOf: ({ message }) => [{ ...message, raw: undefined }],
+  itemsOf: shownOf,
 
   head(session): string {
     const facts = factsOf(session).map(([name, value]) => `- **${name}:** ${inline(value)}\n`)
@@ -31,7 +32,7 @@ export const markdown: Exporter<Message> = {
   foot: (last) => boundary(last, undefined),
 }
 
-function boundary(previous: Message | undefined, next: Message | undefined): string {
+function boundary(previous: Shown | undefined, next: Shown | undefined): string {
   const text = boundaryBetween(previous, next)
   return text ? `\n---\n\n*${text}*\n` : ''
 }

@@ -1,8 +1,9 @@
 import type { Selection } from '../../../projections/transcript.js'
 import { describeMedia, inlineImageOf } from '../../formats/media.js'
 import { readOutput } from '../../formats/read-output.js'
+import { type PartOrBoilerplate, splitBoilerplate } from '../../model/boilerplate.js'
 import { asObject, asText } from '../../model/json.js'
-import type { Message, Part } from '../../model/message.js'
+import type { Message } from '../../model/message.js'
 import type { SessionInfo } from '../../model/session-info.js'
 import type { Copied } from '../read-messages.js'
 
@@ -37,6 +38,13 @@ export type Piece =
   | { type: 'image'; text: string; dataUrl: string }
   | { type: 'fold'; label: string; hint?: string; failed?: boolean; pieces: Piece[] }
 
+export type Shown = Omit<Message, 'parts'> & { parts: PartOrBoilerplate[] }
+
+/** Cut at its boilerplate before any mask moves the text. */
+export function shownOf({ message }: Copied): Shown[] {
+  return [{ ...message, parts: splitBoilerplate(message), raw: undefined }]
+}
+
 export const SPEAKERS = { user: 'User', assistant: 'Assistant', tool: 'Tool', system: 'System' }
 
 const HINT_CHARACTERS = 100
@@ -55,24 +63,30 @@ export function factsOf({ id, format, cwd, createdAt, messageCount, tags, usage 
   }).filter(([, value]) => value)
 }
 
-export function marksOf({ partial, transcriptOnly, state }: Message): string[] {
+export function marksOf({ partial, transcriptOnly, queued, error, state }: Shown): string[] {
   const marks = partial ? ['partial answer'] : []
+  if (queued) marks.push('queued')
+  if (error) marks.push('error')
   if (transcriptOnly) marks.push('not sent to the model')
   return state === 'active' ? marks : [...marks, state === 'dropped' ? 'dropped from its file' : state]
 }
 
 /** Says so where the compacted messages end. */
-export function boundaryBetween(previous: Message | undefined, next: Message | undefined): string | undefined {
+export function boundaryBetween(previous: Shown | undefined, next: Shown | undefined): string | undefined {
   const ends = previous?.state === 'compacted' && (next?.state ?? 'active') === 'active'
   return ends ? 'Compacted: the model no longer sees the messages above' : undefined
 }
 
-export function piecesOf(part: Part): Piece[] {
+export function piecesOf(part: PartOrBoilerplate): Piece[] {
   switch (part.type) {
     case 'text':
       return part.text.trim() ? [{ type: 'text', text: part.text }] : []
     case 'reasoning':
       return part.text.trim() ? [{ type: 'fold', label: 'Reasoning', pieces: [{ type: 'text', text: part.text }] }] : []
+    case 'boilerplate': {
+      const label = part.label.replace(/^./, (first) => first.toUpperCase())
+      return [{ type: 'fold', label, pieces: [{ type: 'text', text: part.text }] }]
+    }
     case 'tool_call':
       return [{ type: 'fold', label: `Tool call: ${part.name}`, hint: hintOf(part.input), pieces: [code(part.input)] }]
     case 'tool_result': {
