@@ -39,7 +39,12 @@ const LAYERS = [
     files: ['src/model/recent.ts', 'src/model/lost-media.ts', 'src/model/mask.ts'],
   },
   { path: 'src/server/' },
-  { path: 'src/viewer/', layers: ['src/index.ts'] },
+  // It reads and renders text by the library's own rules.
+  {
+    path: 'src/viewer/',
+    layers: ['src/index.ts'],
+    files: ['src/model/boilerplate.ts', 'src/model/text/query.ts', 'src/formats/render-markdown.ts'],
+  },
   // The hook reaches past the public surface, so that it loads only what it calls.
   { path: 'src/cli/', layers: ['src/model/', 'src/sources/', AGENTS, 'src/service/', 'src/index.ts', 'src/server/'] },
 ]

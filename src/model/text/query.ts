@@ -47,6 +47,21 @@ export function findMatch({ phrases }: Query, text: string): Span | undefined {
   return absent.size === 0 ? span : undefined
 }
 
+/** Each place where any of the phrases stands, in order. Those that overlap are one. */
+export function findAll({ phrases }: Query, text: string): Span[] {
+  const recent: Word[] = []
+  const spans: Span[] = []
+  eachWord(text, (word) => {
+    if (recent.push(word) > (phrases[0]?.length ?? 0)) recent.shift()
+    const phrase = phrases.find((terms) => terms.every((term, at) => spells(recent.at(at - terms.length), term)))
+    if (!phrase) return
+    let { start } = recent.at(-phrase.length) as Word
+    while ((spans.at(-1)?.end ?? 0) > start) start = Math.min(start, (spans.pop() as Span).start)
+    spans.push({ start, end: word.end })
+  })
+  return spans
+}
+
 function spells(word: Word | undefined, term: string): boolean {
   return word?.term === term || word?.parts?.includes(term) === true
 }

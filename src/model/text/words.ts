@@ -85,15 +85,16 @@ function endOfHumpless(units: Uint16Array, start: number, length: number): numbe
  * Most words can go to `visitPlain`, for which nothing is allocated. A visitor must not call this function.
  */
 export function eachWord(text: string, visit: (word: Word) => unknown, visitPlain?: PlainVisitor): void {
-  const units = unitsOf(text)
+  // The viewer calls this too, and a browser has no `Buffer`.
+  const units = visitPlain && unitsOf(text)
   let character: Word | undefined
   for (let start = 0, { length } = text; start < length; ) {
-    if (kindOf(units[start] as number) === NONE) {
+    if ((units ? kindOf(units[start] as number) : kindAt(text, start)) === NONE) {
       start++
       continue
     }
-    const end = visitPlain ? endOfHumpless(units, start, length) : start
-    if (end > start) {
+    const end = units ? endOfHumpless(units, start, length) : start
+    if (units && end > start) {
       if (visitPlain?.(units, start, end) === true) return
       start = end
       character = undefined

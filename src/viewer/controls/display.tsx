@@ -1,6 +1,7 @@
 import type { ComponentChildren, VNode } from 'preact'
-import { useState } from 'preact/hooks'
+import { useContext, useState } from 'preact/hooks'
 import { ago, counted, dateAndTime, legible, printed } from '../wording.js'
+import { Marked, Sought, spansIn } from './marks.js'
 
 export function Ago({ time }: { time: string }): VNode {
   return (
@@ -44,9 +45,16 @@ export function Fold({ summary, startsOpen = false, children }: FoldProps): VNod
 
 const FIRST_CHARACTERS = 8000
 
-/** A record may hold megabytes, so long text comes in growing portions. */
-export function LongText({ text, show }: { text: string; show: (portion: string) => VNode }): VNode {
-  const [length, setLength] = useState(FIRST_CHARACTERS)
+interface LongTextProps {
+  text: string
+  isJson?: boolean
+  show: (portion: string) => VNode
+}
+
+/** A record may hold megabytes, so long text comes in growing portions. The first reaches the word that was sought. */
+export function LongText({ text, isJson, show }: LongTextProps): VNode {
+  const query = useContext(Sought)
+  const [length, setLength] = useState(() => FIRST_CHARACTERS + (spansIn(text, query, isJson)[0]?.start ?? 0))
   return (
     <>
       {show(legible(text.slice(0, length)))}
@@ -60,5 +68,9 @@ export function LongText({ text, show }: { text: string; show: (portion: string)
 }
 
 export function Code({ value }: { value: unknown }): VNode {
-  return <LongText text={printed(value)} show={(portion) => <pre class="code">{portion}</pre>} />
+  const isJson = typeof value !== 'string'
+  const show = (portion: string): VNode => (
+    <pre class="code">{portion && <Marked text={portion} isJson={isJson} />}</pre>
+  )
+  return <LongText text={printed(value)} isJson={isJson} show={show} />
 }

@@ -16,46 +16,33 @@ import sql from 'highlight.js/lib/languages/sql'
 import typescript from 'highlight.js/lib/languages/typescript'
 import xml from 'highlight.js/lib/languages/xml'
 import yaml from 'highlight.js/lib/languages/yaml'
-import MarkdownIt from 'markdown-it'
 import type { VNode } from 'preact'
-import { useEffect, useMemo, useRef } from 'preact/hooks'
+import { useContext, useEffect, useMemo, useRef } from 'preact/hooks'
+import { renderMarkdown, WEB_ADDRESS } from '../../formats/render-markdown.js'
+import { findAll, type Query } from '../../model/text/query.js'
+import { Marked, markWithin, Sought } from '../controls/marks.js'
+import { legible } from '../wording.js'
+
+/** Every character as it was typed. */
+export function Verbatim({ text }: { text: string }): VNode {
+  return (
+    <div class="prose">
+      <p class="verbatim" dir="auto">
+        <Marked text={text} />
+      </p>
+    </div>
+  )
+}
 
 /** Set as HTML, and not from an effect, so that it has its height when the scroller measures. */
 export function Markdown({ text, isDraft }: { text: string; isDraft?: boolean }): VNode {
-  const html = useMemo(() => renderMarkdown(text), [text])
+  const query = useContext(Sought)
+  const html = useMemo(() => htmlOf(text, query), [text, query])
   const prose = useRef<HTMLDivElement>(null)
   // A draft is set anew with each chunk, so its colours would flicker.
-  useEffect(() => (isDraft || !prose.current ? undefined : colourInView(prose.current)), [html, isDraft])
+  useEffect(() => (isDraft || !prose.current ? undefined : colourInView(prose.current, query)), [html, isDraft])
+  if (html === undefined) return <Verbatim text={text} />
   return <div ref={prose} class="prose" dangerouslySetInnerHTML={{ __html: html }} />
-}
-
-export const WEB_ADDRESS = /^https?:\/\//i
-
-const markdown = new MarkdownIt({ html: false, linkify: true, breaks: true })
-const { escapeHtml } = markdown.utils
-const { rules } = markdown.renderer
-const NEW_TAB = 'target="_blank" rel="noreferrer"'
-
-// File names such as main.rs and setup.py would pass for hosts.
-markdown.linkify.set({ fuzzyLink: false, fuzzyEmail: false })
-
-/** Anything but a web address, such as a path in the agent's project, only shows as a tooltip. */
-function openLink(address: string): string {
-  const escaped = escapeHtml(address)
-  return WEB_ADDRESS.test(address) ? `<a href="${escaped}" title="${escaped}" ${NEW_TAB}>` : `<a title="${escaped}">`
-}
-
-rules.link_open = (tokens, index) => openLink(String(tokens[index]?.attrGet('href')))
-
-rules.image = (tokens, index) => {
-  const image = tokens[index]
-  return `${openLink(String(image?.attrGet('src')))}[Image: ${escapeHtml(image?.content || 'not loaded')}]</a>`
-}
-
-// The page's content security policy forbids the style attribute that aligns a cell.
-rules.th_open = rules.td_open = (tokens, index) => {
-  const cell = tokens[index]
-  return `<${cell?.tag} align="${String(cell?.attrGet('style') ?? 'left').replace('text-align:', '')}">`
 }
 
 /** The parser lets no markup through. This holds if a flaw in it ever does. */
@@ -68,12 +55,13 @@ const ALLOWED: Config = {
   ALLOWED_URI_REGEXP: WEB_ADDRESS,
 }
 
-/** A table's short rows are filled up, so a few kilobytes can ask for enough cells to freeze the page. */
-const MOST_GROWTH = 40
-
-function renderMarkdown(text: string): string {
-  const html = markdown.render(text)
-  return DOMPurify.sanitize(html.length > text.length * MOST_GROWTH ? `<pre>${escapeHtml(text)}</pre>` : html, ALLOWED)
+/** Gives nothing if the words are only in what Markdown hides, such as a link's address. */
+function htmlOf(text: string, query: Query | undefined): string | undefined {
+  // An entity can spell a character that the text does not hold.
+  const html = DOMPurify.sanitize(legible(renderMarkdown(text)), ALLOWED)
+  if (!query || findAll(query, text).length === 0) return html
+  const prose = Object.assign(document.createElement('div'), { innerHTML: html })
+  return markWithin(prose, query) ? prose.innerHTML : undefined
 }
 
 const LANGUAGES = { bash, c, css, diff, go, ini, java, javascript, json, python, rust, sql, typescript, xml, yaml }
@@ -84,21 +72,22 @@ const MOST_CHARACTERS = 4000
 const LONG_LINE = /^.{200}/m
 
 /** A language is never guessed, since that runs every grammar. */
-function colour(block: Element): void {
+function colour(block: Element, query: Query | undefined): void {
   const code = block.textContent ?? ''
   const language = block.className.replace(/^language-/, '')
   if (code.length > MOST_CHARACTERS || LONG_LINE.test(code) || !hljs.getLanguage(language)) return
   const { value } = hljs.highlight(code, { language, ignoreIllegals: true })
   block.innerHTML = DOMPurify.sanitize(value, { ALLOWED_TAGS: ['span'], ALLOWED_ATTR: ['class'] })
+  if (query) markWithin(block, query)
 }
 
 /** Colours each code block once it comes into view: a whole page of them would take seconds. Gives the way to stop. */
-function colourInView(prose: Element): () => void {
+function colourInView(prose: Element, query: Query | undefined): () => void {
   const observer = new IntersectionObserver((entries) => {
     for (const { target, isIntersecting } of entries) {
       if (!isIntersecting) continue
       observer.unobserve(target)
-      colour(target)
+      colour(target, query)
     }
   })
   for (const block of prose.querySelectorAll('pre > code[class]')) observer.observe(block)

@@ -1,25 +1,35 @@
 import type { ComponentChildren, VNode } from 'preact'
 import { useState } from 'preact/hooks'
+import { WEB_ADDRESS } from '../../formats/render-markdown.js'
 import type { Part } from '../../index.js'
+import type { PartOrBoilerplate } from '../../model/boilerplate.js'
 import { Code, Definitions, Fold, LongText } from '../controls/display.js'
+import { Marked } from '../controls/marks.js'
 import { legible } from '../wording.js'
-import { Markdown, WEB_ADDRESS } from './markdown.js'
+import { Markdown, Verbatim } from './markdown.js'
 
 const HINT_CHARACTERS = 160
 
 /** A part as it is shown: a tool call holds its result. */
 export interface Piece {
-  part: Part
+  part: PartOrBoilerplate
   result?: Extract<Part, { type: 'tool_result' }>
 }
 
-export function PieceView({ piece: { part, result }, startsOpen }: { piece: Piece; startsOpen: boolean }): VNode {
+interface PieceViewProps {
+  piece: Piece
+  /** Only a model writes Markdown. In a prompt, the same characters are a diff or a glob. */
+  isAnswer: boolean
+  startsOpen: boolean
+}
+
+export function PieceView({ piece: { part, result }, isAnswer, startsOpen }: PieceViewProps): VNode {
   const fold = (label: string, about: unknown, content: ComponentChildren, failed = false): VNode => (
     <Fold
       startsOpen={startsOpen}
       summary={
         <>
-          <b class={part.type}>{label}</b>
+          <b class={part.type}>{part.type === 'tool_call' ? <Marked text={label} /> : label}</b>
           <span class="clipped">{legible(hintOf(about) ?? '')}</span>
           {failed && <span class="badge bad">failed</span>}
         </>
@@ -31,7 +41,9 @@ export function PieceView({ piece: { part, result }, startsOpen }: { piece: Piec
 
   switch (part.type) {
     case 'text':
-      return prose(part.text)
+      return isAnswer ? prose(part.text) : verbatim(part.text)
+    case 'boilerplate':
+      return fold(part.label, part.text, verbatim(part.text))
     case 'reasoning':
       return fold('Reasoning', part.text, prose(part.text))
     case 'tool_call': {
@@ -54,6 +66,10 @@ export function PieceView({ piece: { part, result }, startsOpen }: { piece: Piec
 
 function prose(text: string): VNode {
   return <LongText text={text} show={(portion) => <Markdown text={portion} />} />
+}
+
+function verbatim(text: string): VNode {
+  return <LongText text={text} show={(portion) => <Verbatim text={portion} />} />
 }
 
 /** The start of the first text in a value: usually a command or a path. */

@@ -1,5 +1,6 @@
 import { Component, type ComponentChildren, type RefObject, type VNode } from 'preact'
 import { isTyping } from '../navigation/keys.js'
+import { keepFocus, tabIntoView } from './focus.js'
 import type { Jump } from './frame.js'
 
 const BOTTOM_PX = 40
@@ -11,6 +12,8 @@ interface ScrollerProps {
   /** The newest message is among the children. */
   reachesEnd: boolean
   onEdge: (direction: -1 | 1) => void
+  /** Whether the end is in view, whenever that may have changed. */
+  onBottom: (atBottom: boolean) => void
   children: ComponentChildren
 }
 
@@ -29,16 +32,21 @@ export class Scroller extends Component<ScrollerProps> {
   readonly #resizes = new ResizeObserver(() => this.#onResize())
   #lastTop = 0
   #lastHeight = 0
+  #releaseFocus?: () => void
 
   override componentDidMount(): void {
     const element = this.props.element.current as HTMLElement
     this.#lastHeight = element.clientHeight
     this.#resizes.observe(element)
+    // A fold that opens moves the end away, and nothing scrolls.
+    this.#resizes.observe(element.firstElementChild as Element)
+    this.#releaseFocus = keepFocus(element)
     this.#jump()
   }
 
   override componentWillUnmount(): void {
     this.#resizes.disconnect()
+    this.#releaseFocus?.()
   }
 
   override getSnapshotBeforeUpdate(): Snapshot {
@@ -56,7 +64,9 @@ export class Scroller extends Component<ScrollerProps> {
 
   #jump(): void {
     const { to } = this.props.jump
-    if (to === 'message') this.props.element.current?.querySelector('.linked')?.scrollIntoView()
+    const linked = to === 'message' ? this.props.element.current?.querySelector('.linked') : undefined
+    linked?.scrollIntoView()
+    linked?.querySelector('mark')?.scrollIntoView({ block: 'nearest' })
     this.#scrollBy({ start: Number.NEGATIVE_INFINITY, end: Number.POSITIVE_INFINITY, message: 0 }[to])
     // So that the arrow keys scroll it.
     if (!isTyping()) this.props.element.current?.focus({ preventScroll: true })
@@ -75,12 +85,14 @@ export class Scroller extends Component<ScrollerProps> {
     const lost = this.#lastHeight - height
     if (lost > 0 && pixelsBelow(this.props.element.current) - lost < BOTTOM_PX) this.#scrollBy(lost)
     this.#lastHeight = height
+    this.props.onBottom(isAtBottom(this.props.element.current))
   }
 
   #onScroll({ scrollTop }: HTMLElement): void {
     if (scrollTop < this.#lastTop && scrollTop < EDGE_PX) this.props.onEdge(-1)
     if (scrollTop > this.#lastTop && pixelsBelow(this.props.element.current) < EDGE_PX) this.props.onEdge(1)
     this.#lastTop = scrollTop
+    this.props.onBottom(isAtBottom(this.props.element.current))
   }
 
   override render(): VNode {
@@ -90,6 +102,7 @@ export class Scroller extends Component<ScrollerProps> {
         aria-label="Transcript"
         tabIndex={-1}
         ref={this.props.element}
+        onKeyDown={(event) => tabIntoView(event, event.currentTarget)}
         onScroll={(event) => this.#onScroll(event.currentTarget)}
       >
         <div class="messages">{this.props.children}</div>

@@ -1,7 +1,7 @@
 import type { VNode } from 'preact'
 import { useEffect, useMemo, useRef, useState } from 'preact/hooks'
 import { journal } from '../api/journal.js'
-import { useLoaded } from '../api/use-loaded.js'
+import { useLoaded, usePolling } from '../api/use-loaded.js'
 import { Ago } from '../controls/display.js'
 import { Empty, Progress } from '../controls/notices.js'
 import { type Address, linkTo } from '../navigation/address.js'
@@ -9,10 +9,11 @@ import { useKeys } from '../navigation/keys.js'
 import type { LiveSession } from '../sessions/use-live-session.js'
 import { legible } from '../wording.js'
 import { BranchBar } from './branch-controls.js'
-import { FrameQueue, type FrameState, hasEarlier, hasLater, messagesIn } from './frame.js'
+import { type Frame, FrameQueue, type FrameState, hasEarlier, hasLater, messagesIn } from './frame.js'
 import { Markdown } from './markdown.js'
 import { MessageList } from './message-list.js'
 import { isAtBottom, Scroller } from './scroller.js'
+import { subagentsOf } from './subagents.js'
 
 interface TranscriptProps {
   sessionId: string
@@ -28,20 +29,28 @@ export function Transcript({ sessionId, address, live }: TranscriptProps): VNode
     [sessionId, branch],
   )
   const points = useLoaded(sessionId, () => journal.branchPoints(sessionId), live.revision).value
+  // A new subagent is no event of this session's.
+  const [polls] = usePolling()
+  const subagents = useLoaded(sessionId, () => subagentsOf(sessionId), live.revision + polls).value
+  const [atBottom, setAtBottom] = useState(true)
+  const isGrowing = useHasGrown(frame) || Object.keys(live.drafts).length > 0
   const scroller = useRef<HTMLElement>(null)
 
   const open = (): void => queue.jump(linked ? { to: 'message', id: linked } : { to: 'end' })
   const toStart = (): void => queue.jump({ to: 'start' })
   const toEnd = (): void => queue.jump({ to: 'end' })
-  useEffect(open, [linked])
+  useEffect(open, [linked, linked && address.options.q])
   useEffect(() => void (live.edits > 0 && queue.reread()), [live.edits])
   useEffect(() => void (live.revision > 0 && queue.extend(() => isAtBottom(scroller.current))), [live.revision])
   useKeys({ g: toStart, G: toEnd })
 
   // A run's text changes many times a second, and must not redraw the messages.
   const list = useMemo(
-    () => frame && <MessageList messages={messagesIn(frame)} branchPoints={points} address={address} />,
-    [frame, points, linkTo(address)],
+    () =>
+      frame && (
+        <MessageList messages={messagesIn(frame)} branchPoints={points} subagents={subagents} address={address} />
+      ),
+    [frame, points, subagents?.map(({ id, title }) => id + title).join(), linkTo(address)],
   )
   const progress = <Progress of={{ value: frame, error, reload: open }} />
   const isActive = frame?.range.messages.every(({ state }) => state !== 'rewound')
@@ -63,7 +72,13 @@ export function Transcript({ sessionId, address, live }: TranscriptProps): VNode
       {branchBar}
       {progress}
       {frame.missed && <p class="failure">The linked message is not in this session. These are its latest.</p>}
-      <Scroller element={scroller} jump={frame.jump} reachesEnd={!hasLater(frame)} onEdge={shift}>
+      <Scroller
+        element={scroller}
+        jump={frame.jump}
+        reachesEnd={!hasLater(frame)}
+        onEdge={shift}
+        onBottom={setAtBottom}
+      >
         {hasEarlier(frame) && (
           <button type="button" class="shift" onClick={() => shift(-1)}>
             Earlier messages
@@ -79,6 +94,13 @@ export function Transcript({ sessionId, address, live }: TranscriptProps): VNode
           (!branch || isActive) && <Runs sessionId={sessionId} live={live} />
         )}
       </Scroller>
+      <output class="following">
+        {isGrowing && (!atBottom || hasLater(frame)) && (
+          <button type="button" onClick={toEnd}>
+            Stopped following. Go to the latest ↓
+          </button>
+        )}
+      </output>
       <div class="jumps" hidden={isEmpty}>
         <button type="button" aria-label="First message" title="First message (g)" onClick={toStart}>
           ↑
@@ -89,6 +111,16 @@ export function Transcript({ sessionId, address, live }: TranscriptProps): VNode
       </div>
     </div>
   )
+}
+
+/** Whether the newest message has changed since the transcript was opened. */
+function useHasGrown(frame: Frame | undefined): boolean {
+  const ends = useRef(new Set<string>()).current
+  if (frame && (frame.range.from === 'end' || !frame.range.cursor)) {
+    const newest = frame.range.messages.at(-1)
+    if (ends.size < 2) ends.add(`${newest?.id} ${newest?.parts.length}`)
+  }
+  return ends.size > 1
 }
 
 const FAILURES: Record<string, string> = {
