@@ -136,7 +136,7 @@ test("it takes none of the agent's other sessions into the journal", async () =>
   const { journal } = await withChat()
   const { sessionId } = await handOver(journal, 'chat')
   await journal.sync()
-  expect((await journal.sessions()).items.map(({ id }) => id).sort()).toEqual([sessionId, 'chat'])
+  expect((await journal.sessions()).items.map(({ id }) => id).sort()).toEqual([sessionId, 'chat'].sort())
 })
 
 test("a summary stands for what it compacted, and an agent's own instructions are left out", async () => {
