@@ -3,7 +3,7 @@ import { lastPosition } from '../../log/event-queries.js'
 import type { Log } from '../../log/log.js'
 import { isUsable } from '../../log/projection-mark.js'
 import { check, checkName, checkOptions, is } from '../../model/check.js'
-import { Cursor, DEFAULT_PAGE_SIZE, PAGE_RULES, type Page, type PageOptions, take } from '../../model/page.js'
+import { Cursor, DEFAULT_PAGE_SIZE, PAGE_RULES, type Page, type PageOptions } from '../../model/page.js'
 import { FILTER_RULES, type SessionFilters } from '../../model/session-info.js'
 import { parseQuery, type Query } from '../../model/text/query.js'
 import { withSessionIds } from '../list-sessions.js'
@@ -19,6 +19,22 @@ export interface SearchOptions extends SessionFilters, PageOptions {
 const LARGEST_BATCH = 1024
 
 export async function searchPage(log: Log, text: string, options: SearchOptions): Promise<Page<SearchHit>> {
+  const items: SearchHit[] = []
+  let nextCursor: string | undefined
+  for await (const { hit, cursor } of searchHits(log, text, options)) {
+    if (items.length === (options.limit ?? DEFAULT_PAGE_SIZE)) return { items, nextCursor }
+    items.push(hit)
+    nextCursor = cursor
+  }
+  return { items }
+}
+
+/** Every hit, with the cursor that goes on after it. `limit` only says how many to read at a time. */
+export async function* searchHits(
+  log: Log,
+  text: string,
+  options: SearchOptions,
+): AsyncGenerator<{ hit: SearchHit; cursor: string }> {
   check('The text to search for', text, is.string)
   checkOptions(options, { sessionId: is.text, ...FILTER_RULES, ...PAGE_RULES })
   const {
@@ -32,15 +48,14 @@ export async function searchPage(log: Log, text: string, options: SearchOptions)
   if (sessionId !== undefined) checkName('sessionId', sessionId, log.limits)
   const after = readBookmark(cursor)
   const query = parseQuery(text)
-  if (query.terms.length === 0) return { items: [] }
+  if (query.terms.length === 0) return
 
   const head = after?.head ?? (await lastPosition(log.db))
   const indexed = await indexedPosition(log)
   const { sessionIds, ...filters } = await withSessionIds(log, { ...given, includeSubagents, tenant })
   const scope = { log, filters, sessionId, sessionIds: sessionIds && new Set(sessionIds), head, indexed }
-  const found = await take(allHits(scope, query, limit + 1, after), limit + 1)
-  const page = cursors.page(found, limit, ({ bookmark }) => FIELDS.map((field) => bookmark[field]))
-  return { ...page, items: page.items.map(({ hit }) => hit) }
+  for await (const { hit, bookmark } of allHits(scope, query, limit + 1, after))
+    yield { hit, cursor: cursors.write(FIELDS.map((field) => bookmark[field])) }
 }
 
 /** Catches the index up where that is allowed, and says how far it is. */
