@@ -39,6 +39,7 @@ const LAYERS = [
     files: ['src/model/recent.ts', 'src/model/lost-media.ts', 'src/model/mask.ts'],
   },
   { path: 'src/server/' },
+  { path: 'src/mcp/' },
   // It reads and renders text by the library's own rules.
   {
     path: 'src/viewer/',
@@ -46,7 +47,10 @@ const LAYERS = [
     files: ['src/model/boilerplate.ts', 'src/model/text/query.ts', 'src/formats/render-markdown.ts'],
   },
   // The hook reaches past the public surface, so that it loads only what it calls.
-  { path: 'src/cli/', layers: ['src/model/', 'src/sources/', AGENTS, 'src/service/', 'src/index.ts', 'src/server/'] },
+  {
+    path: 'src/cli/',
+    layers: ['src/model/', 'src/sources/', AGENTS, 'src/service/', 'src/index.ts', 'src/server/', 'src/mcp/'],
+  },
 ]
 
 const MAY_NAME_AGENTS = [AGENTS, 'src/adapters/claude-agent-sdk/']

@@ -2,7 +2,7 @@ import { asText, isObject } from '../model/json.js'
 import { mapStrings } from './map-strings.js'
 import { type Candidate, findCandidates, SECRET_NAME } from './secrets/candidates.js'
 
-const MASK = '[REDACTED]'
+export const MASK = '[REDACTED]'
 const SEPARATOR = '\n\0\n'
 
 /**
