@@ -6,6 +6,7 @@ import type {
   JournalEvent,
   Message,
   Page,
+  RestoreReport,
   RunInfo,
   SearchHit,
   SessionInfo,
@@ -14,8 +15,12 @@ import type {
 
 const pathOf = (sessionId: string): string => `v1/sessions/${encodeURIComponent(sessionId)}`
 
+export type Restored = Pick<RestoreReport, 'restored' | 'conflicts' | 'warnings'>
+
 export const journal = {
   sessions: (query: Query): Promise<Page<SessionInfo>> => get('v1/sessions', query),
+  projects: (query: Query): Promise<string[]> => get('v1/projects', query),
+  permissions: (): Promise<{ restore: boolean }> => get('v1/permissions'),
   search: (query: Query): Promise<Page<SearchHit>> => get('v1/search', query),
   usage: (query: Query): Promise<UsageReport> => get('v1/usage', query),
   events: (query: Query): Promise<Page<JournalEvent>> => get('v1/log', query),
@@ -39,6 +44,10 @@ export const journal = {
 
   export: (id: string, options: ExportOptions, signal: AbortSignal): Promise<Response> =>
     request(`${pathOf(id)}/export`, { query: { ...options }, signal }),
+
+  async restore(id: string): Promise<Restored> {
+    return (await request(`${pathOf(id)}/restore`, { method: 'POST', body: {} })).json()
+  },
 
   async health(): Promise<Health> {
     const response = await request('health', { tolerate: 503 })
