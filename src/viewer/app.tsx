@@ -1,27 +1,31 @@
 import type { VNode } from 'preact'
-import { useEffect, useRef, useState } from 'preact/hooks'
-import { authorization, storedToken, storeToken } from './api/journal.js'
+import { ConnectionNotice } from './controls/connection-notice.js'
 import { Empty } from './controls/notices.js'
 import { EventsPage } from './events/events-page.js'
 import { HealthPage } from './health/health-page.js'
 import { type Address, useAddress } from './navigation/address.js'
+import { useSearchKey } from './navigation/keys.js'
+import { useKeptScrolling } from './navigation/place.js'
 import { TopBar } from './navigation/top-bar.js'
 import { SessionsPage } from './sessions/sessions-page.js'
 import { UsagePage } from './usage/usage-page.js'
-import { useListener } from './use-listener.js'
 
 export function App(): VNode {
-  const address = useAddress()
-  const [locked, setLocked] = useState(false)
-  useListener(authorization, 'refused', () => setLocked(true))
-
-  if (locked) return <TokenPrompt onDone={() => setLocked(false)} />
+  const [address, visit] = useAddress()
+  useSearchKey(address)
   return (
     <>
       <TopBar address={address} />
-      {pageAt(address)}
+      <ConnectionNotice />
+      <Visit key={visit} address={address} />
     </>
   )
+}
+
+/** Back and Forward mount it anew, so that they find their places as a reload does. */
+function Visit({ address }: { address: Address }): VNode {
+  useKeptScrolling()
+  return pageAt(address)
 }
 
 function pageAt(address: Address): VNode {
@@ -41,31 +45,4 @@ function pageAt(address: Address): VNode {
         </Empty>
       )
   }
-}
-
-function TokenPrompt({ onDone }: { onDone: () => void }): VNode {
-  const input = useRef<HTMLInputElement>(null)
-  useEffect(() => input.current?.focus(), [])
-
-  function submit(event: Event): void {
-    event.preventDefault()
-    storeToken(input.current?.value.trim() ?? '')
-    onDone()
-  }
-
-  return (
-    <form class="token-prompt" onSubmit={submit}>
-      <h1>This journal needs a token</h1>
-      <p>
-        It is the server’s <code>SESSION_JOURNAL_TOKEN</code>. This tab keeps it until you close it.
-      </p>
-      <input ref={input} type="password" aria-label="Token" required pattern="[ -~]+" autocomplete="off" />
-      {storedToken() && (
-        <p class="failure" role="alert">
-          The server refused that token.
-        </p>
-      )}
-      <button type="submit">Open the journal</button>
-    </form>
-  )
 }

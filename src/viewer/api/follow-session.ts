@@ -1,37 +1,53 @@
 import type { JournalEvent } from '../../index.js'
+import { checkServer, onServerState, whenLive } from './connection.js'
+import type { RequestError } from './http.js'
 import { journal, request } from './journal.js'
 
 const FIRST_RETRY_MS = 250
 const LONGEST_RETRY_MS = 5000
 
-export type Connection = 'connecting' | 'live' | 'reconnecting'
+export type Following = 'connecting' | 'live' | 'reconnecting'
 
 interface Follower {
   signal: AbortSignal
-  onConnection(connection: Connection): void
+  onConnection(connection: Following): void
   onEvent(event: JournalEvent): void
+  /** It could not go on from the last event, as with a journal recovered from a backup, so anything may have changed. */
+  onReset(): void
 }
 
 /** Reports each new event of a session once, over as many connections as it takes. */
-export async function followSession(sessionId: string, { signal, onConnection, onEvent }: Follower): Promise<void> {
-  let after: number | undefined
-  const headers: Record<string, string> = {}
+export async function followSession(sessionId: string, follower: Follower): Promise<void> {
+  const { signal, onConnection, onEvent, onReset } = follower
+  let isRetry = false
+  let headers: Record<string, string> = {}
   for (let retryMs = FIRST_RETRY_MS; !signal.aborted; retryMs = Math.min(retryMs * 2, LONGEST_RETRY_MS)) {
+    // A stream may stay open and silent when its server is gone.
+    const attempt = new AbortController()
+    const stopWatching = onServerState(({ connection }) => connection === 'lost' && attempt.abort())
+    const end = (): void => attempt.abort()
+    signal.addEventListener('abort', end)
     try {
-      after ??= await startingPosition(sessionId)
-      const response = await request('v1/events', { query: { sessionId, after }, headers, signal })
+      const after = headers['Last-Event-ID'] ? undefined : await startingPosition(sessionId)
+      const response = await request('v1/events', { query: { sessionId, after }, headers, signal: attempt.signal })
+      if (isRetry && after !== undefined) onReset()
       onConnection('live')
       for await (const { id, data } of serverSentEvents(response)) {
         retryMs = FIRST_RETRY_MS
         onEvent(JSON.parse(data))
         if (id) headers['Last-Event-ID'] = id
       }
-    } catch {
+    } catch (error) {
       // Whatever broke the stream, the remedy is to connect again.
+      if ((error as RequestError).status === 400) headers = {}
     }
+    stopWatching()
+    signal.removeEventListener('abort', end)
     if (signal.aborted) return
+    isRetry = true
     onConnection('reconnecting')
-    await new Promise((resolve) => setTimeout(resolve, retryMs))
+    if (await checkServer()) await new Promise((resolve) => setTimeout(resolve, retryMs))
+    else await whenLive()
   }
 }
 

@@ -1,6 +1,8 @@
 import { useEffect, useMemo, useState } from 'preact/hooks'
 import type { Page } from '../../index.js'
-import type { Query } from './journal.js'
+import { useKept } from '../navigation/place.js'
+import { useChanges } from './connection.js'
+import type { Query, RequestError } from './http.js'
 
 export interface Loaded<T> {
   value?: T
@@ -22,6 +24,7 @@ export function useLoaded<T>(key: string, load: () => Promise<T>, revision = 0):
           outcome.error = undefined
         } catch (error) {
           outcome.error = error as Error
+          if ((error as RequestError).status === 404) outcome.value = undefined
         }
         redraw({})
       }),
@@ -55,8 +58,8 @@ export interface Pages<T> extends Loaded<Page<T>> {
 /** One page of a list at a time. Another query starts again at the first. */
 export function usePages<T>(list: (query: Query) => Promise<Page<T>>, query: Query, revision?: number): Pages<T> {
   const key = JSON.stringify(query)
-  const [trail, setTrail] = useState({ key, cursors: [] as string[] })
-  const cursors = trail.key === key ? trail.cursors : []
+  const [trail, setTrail] = useKept<{ key: string; cursors: string[] } | undefined>(`${list.name} ${key}`, undefined)
+  const cursors = trail?.key === key ? trail.cursors : []
   const cursor = cursors.at(-1)
   const loaded = useLoaded(`${key} ${cursor}`, () => list({ ...query, cursor }), revision)
   const nextCursor = loaded.value?.nextCursor
@@ -70,7 +73,7 @@ export function usePages<T>(list: (query: Query) => Promise<Page<T>>, query: Que
 
 const INTERVAL_MS = 5000
 
-/** A number that grows every few seconds while the page is in view, and whenever the function is called. */
+/** `useChanges`, and a step every few seconds or at a call, for what no event tells of, such as a file on disk. */
 export function usePolling(): [revision: number, poll: () => void] {
   const [revision, setRevision] = useState(0)
   const poll = (): void => setRevision((count) => count + 1)
@@ -78,5 +81,5 @@ export function usePolling(): [revision: number, poll: () => void] {
     const timer = setInterval(() => document.hidden || poll(), INTERVAL_MS)
     return () => clearInterval(timer)
   }, [])
-  return [revision, poll]
+  return [revision + useChanges(), poll]
 }

@@ -1,4 +1,5 @@
 import type { ComponentChildren, VNode } from 'preact'
+import { useConnection } from '../api/connection.js'
 import type { Loaded, Pages } from '../api/use-loaded.js'
 
 export function Empty({ title, children }: { title: string; children?: ComponentChildren }): VNode {
@@ -25,6 +26,9 @@ export function Failure({ error, onRetry }: { error: Error; onRetry?: () => void
 
 /** Says that something is on its way, or why it is not. */
 export function Progress({ of: { value, error, reload } }: { of: Loaded<unknown> }): VNode | null {
+  const connection = useConnection()
+  if (connection === 'lost' || connection === 'locked')
+    return value === undefined ? <p class="loading">Waiting for the server…</p> : null
   if (error) return <Failure error={error} onRetry={reload} />
   return value === undefined ? <p class="loading">Loading…</p> : null
 }

@@ -1,5 +1,6 @@
 import { useEffect, useState } from 'preact/hooks'
 import { useListener } from '../use-listener.js'
+import { enterHistoryEntry } from './place.js'
 
 /** All that a shared link must hold: `#/{page}/{sessionId}?{options}`. */
 export interface Address {
@@ -8,10 +9,17 @@ export interface Address {
   options: Record<string, string | undefined>
 }
 
-export function useAddress(): Address {
-  const [hash, setHash] = useState(location.hash)
-  useListener(window, 'hashchange', () => setHash(location.hash))
-  return parse(hash)
+/** `visit` grows with each step back or forward in the history. */
+export function useAddress(): [address: Address, visit: number] {
+  const [{ hash, visit }, setLocation] = useState({ hash: location.hash, visit: 0 })
+  function arrive(): void {
+    const returns = enterHistoryEntry()
+    setLocation((last) => ({ hash: location.hash, visit: last.visit + (returns ? 1 : 0) }))
+  }
+  // The first comes at once, but not for every link in every browser.
+  useListener(window, 'popstate', arrive)
+  useListener(window, 'hashchange', arrive)
+  return [parse(hash), visit]
 }
 
 export function linkTo({ page, sessionId, options }: Address): string {

@@ -1,6 +1,7 @@
 import { useEffect, useState } from 'preact/hooks'
 import type { JournalEvent } from '../../index.js'
-import { type Connection, followSession } from '../api/follow-session.js'
+import { useConnection } from '../api/connection.js'
+import { type Following, followSession } from '../api/follow-session.js'
 import { useListener } from '../use-listener.js'
 
 const GATHER_MS = 80
@@ -15,7 +16,7 @@ export interface Draft {
 }
 
 export interface LiveSession {
-  connection: Connection
+  connection: Following
   /** Grows when there may be something new to read. */
   revision: number
   /** Grows when earlier messages may have changed too. */
@@ -42,6 +43,9 @@ export function useLiveSession(sessionId: string): LiveSession {
       onConnection(connection) {
         state = { ...state, connection, revision: state.revision + (connection === 'live' ? 1 : 0) }
       },
+      onReset() {
+        state = { ...state, drafts: {}, edits: state.edits + 1 }
+      },
       onEvent(event) {
         state = evolve(state, event)
       },
@@ -52,7 +56,8 @@ export function useLiveSession(sessionId: string): LiveSession {
     }
   }, [sessionId, visible])
 
-  return live
+  const server = useConnection()
+  return server === 'lost' || server === 'locked' ? { ...live, connection: 'reconnecting' } : live
 }
 
 function evolve(live: LiveSession, event: JournalEvent): LiveSession {
