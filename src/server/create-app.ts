@@ -3,6 +3,7 @@ import { readFile } from 'node:fs/promises'
 import { type Context, Hono } from 'hono'
 import type { Journal } from '../index.js'
 import { checkOptions, is } from '../model/check.js'
+import { invalidInput } from '../model/journal-error.js'
 import { MIB } from '../model/limits.js'
 import { accessOf, checkMayCall, checkSessionInPath } from './access.js'
 import { BodyBudget, type BodyShare } from './body-budget.js'
@@ -37,10 +38,19 @@ export const APP_RULES = {
   signal: is.signal,
 }
 
-export const secretsOf = ({ token, jwtSecret }: AppOptions): Secrets => ({
-  token: token ?? (process.env.SESSION_JOURNAL_TOKEN || undefined),
-  jwtSecret: jwtSecret ?? (process.env.SESSION_JOURNAL_JWT_SECRET || undefined),
-})
+/** Node takes 16 KiB of headers, and a browser sends others too. */
+const LONGEST_TOKEN = 12_000
+
+export function secretsOf(options: AppOptions): Secrets {
+  const token = options.token ?? (process.env.SESSION_JOURNAL_TOKEN || undefined)
+  // A header's value loses the spaces at its ends.
+  if (token !== undefined && (/[^ -~]/.test(token) || token !== token.trim() || token.length > LONGEST_TOKEN))
+    throw invalidInput(
+      `${options.token === undefined ? 'SESSION_JOURNAL_TOKEN' : 'The token'} cannot be sent in a header. ` +
+        `Use up to ${LONGEST_TOKEN} printable ASCII characters, with no space at either end.`,
+    )
+  return { token, jwtSecret: options.jwtSecret ?? (process.env.SESSION_JOURNAL_JWT_SECRET || undefined) }
+}
 
 /**
  * Hono's classes have private members, so one copy's app is no argument for another's `route`, though it runs there.

@@ -97,6 +97,23 @@ test('an address other than loopback needs a token, before a journal is made', a
   expect((await createApp(journal).request('/health', {}, fromOutside)).status).toBe(403)
 })
 
+test('a token that no client could send is refused at the start, and is not repeated', async () => {
+  const journal = await open(':memory:')
+  for (const token of ['sésame', '芝麻', ' sesame', 'sesame ', 'ses\tame', 'sesame\n', 's'.repeat(12_001)]) {
+    expect(() => createApp(journal, { token }), token).toThrow(expect.objectContaining({ code: 'invalid_input' }))
+    expect(await code(serve(journal, { token, port: 0 }))).toBe('invalid_input')
+  }
+  const file = join(scratch(), 'journal.db')
+  const env = { SESSION_JOURNAL_TOKEN: 'sésame' }
+  const { status, stderr } = await runCli(['serve', '--port', '0', '--journal', file], { env })
+  expect([status, existsSync(file), stderr.includes('sésame')]).toEqual([2, false, false])
+  expect(stderr).toContain('SESSION_JOURNAL_TOKEN cannot be sent')
+
+  const token = 'open "sesame" ~'.padEnd(12_000, '!')
+  const { url } = (await served(':memory:', { token })).server
+  expect((await fetch(`${url}/health`, { headers: { authorization: `Bearer ${token}` } })).status).toBe(200)
+})
+
 test('a port that is taken is a clear error', async () => {
   const { server, journal } = await served(':memory:')
   await expect(serve(journal, { port: Number(new URL(server.url).port) })).rejects.toThrow(
