@@ -12,6 +12,10 @@ import type {
   SessionInfo,
   UsageReport,
 } from '../../index.js'
+import { noteChange, readThroughOutages } from './connection.js'
+import { failureOf, type Query, type RequestOptions, send } from './http.js'
+
+export type { Query }
 
 const pathOf = (sessionId: string): string => `v1/sessions/${encodeURIComponent(sessionId)}`
 
@@ -49,66 +53,22 @@ export const journal = {
     return (await request(`${pathOf(id)}/restore`, { method: 'POST', body: {} })).json()
   },
 
-  async health(): Promise<Health> {
-    const response = await request('health', { tolerate: 503 })
-    const body: object = await response.clone().json()
-    if ('error' in body) throw await failureOf(response)
-    return body as Health
-  },
+  health: (): Promise<Health> =>
+    readThroughOutages(async () => {
+      const response = await send('health', { tolerate: 503 })
+      const body: object = await response.clone().json()
+      if ('error' in body) throw await failureOf(response)
+      return body as Health
+    }),
 }
 
-const TOKEN_KEY = 'session-journal.token'
-
-/** Emits `refused` when the server asks for a token. */
-export const authorization = new EventTarget()
-
-export const storedToken = (): string | null => sessionStorage.getItem(TOKEN_KEY)
-
-export const storeToken = (token: string): void => sessionStorage.setItem(TOKEN_KEY, token)
-
-export type Query = Record<string, string | number | boolean | string[] | undefined>
-
-interface RequestOptions {
-  method?: string
-  query?: Query
-  body?: object
-  headers?: Record<string, string>
-  signal?: AbortSignal
-  /** A status of failure whose body is a result all the same. */
-  tolerate?: number
-}
-
-/** The server may be mounted under any prefix, but this script is always at its root. */
-const BASE = new URL('.', import.meta.url)
-
+/** Sent once: unlike `get`, it does not wait out a server that is away. */
 export async function request(path: string, options: RequestOptions = {}): Promise<Response> {
-  const { method, query = {}, body, signal, tolerate } = options
-  const headers = new Headers(options.headers)
-  const token = storedToken()
-  if (token) headers.set('Authorization', `Bearer ${token}`)
-  if (body) headers.set('Content-Type', 'application/json')
-
-  const init: RequestInit = { method, headers, body: JSON.stringify(body), signal, cache: 'no-store' }
-  const response = await fetch(urlOf(path, query), init).catch((cause: unknown) => {
-    throw new Error('The server does not answer. Check that session-journal serve is running.', { cause })
-  })
-  if (response.status === 401) authorization.dispatchEvent(new Event('refused'))
-  if (response.ok || response.status === tolerate) return response
-  throw await failureOf(response)
+  const response = await send(path, options)
+  if (options.method) noteChange()
+  return response
 }
 
-async function get<T>(path: string, query?: Query): Promise<T> {
-  return (await request(path, { query })).json()
-}
-
-async function failureOf(response: Response): Promise<Error> {
-  const body: { error?: { message?: string } } | undefined = await response.json().catch(() => undefined)
-  return new Error(body?.error?.message ?? `The server answered with status ${response.status}.`)
-}
-
-function urlOf(path: string, query: Query): URL {
-  const url = new URL(path, BASE)
-  for (const [name, values] of Object.entries(query))
-    for (const value of [values ?? []].flat()) url.searchParams.append(name, String(value))
-  return url
+function get<T>(path: string, query?: Query): Promise<T> {
+  return readThroughOutages(async () => (await send(path, { query })).json())
 }

@@ -1,5 +1,6 @@
-import type { ComponentChildren, VNode } from 'preact'
+import { type ComponentChildren, createContext, type VNode } from 'preact'
 import { useContext, useState } from 'preact/hooks'
+import { useKept } from '../navigation/place.js'
 import { ago, counted, dateAndTime, legible, printed } from '../wording.js'
 import { Marked, Sought, spansIn } from './marks.js'
 
@@ -26,6 +27,9 @@ export function Definitions({ class: className, items }: { class: string; items:
   )
 }
 
+/** The name under which a fold and its long texts come back as they were, with Back, Forward and a reload. */
+export const KeptAs = createContext<string | undefined>(undefined)
+
 interface FoldProps {
   summary: ComponentChildren
   startsOpen?: boolean
@@ -34,7 +38,7 @@ interface FoldProps {
 
 /** Its content enters the document only while it is open. */
 export function Fold({ summary, startsOpen = false, children }: FoldProps): VNode {
-  const [open, setOpen] = useState(startsOpen)
+  const [open, setOpen] = useKept(useContext(KeptAs), startsOpen)
   return (
     <details class="fold" open={open} onToggle={(event) => setOpen(event.currentTarget.open)}>
       <summary>{summary}</summary>
@@ -54,7 +58,9 @@ interface LongTextProps {
 /** A record may hold megabytes, so long text comes in growing portions. The first reaches the word that was sought. */
 export function LongText({ text, isJson, show }: LongTextProps): VNode {
   const query = useContext(Sought)
-  const [length, setLength] = useState(() => FIRST_CHARACTERS + (spansIn(text, query, isJson)[0]?.start ?? 0))
+  const name = useContext(KeptAs)
+  const [first] = useState(() => FIRST_CHARACTERS + (spansIn(text, query, isJson)[0]?.start ?? 0))
+  const [length, setLength] = useKept(name && `${name} ${text.length}`, first)
   return (
     <>
       {show(legible(text.slice(0, length)))}

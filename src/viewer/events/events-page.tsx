@@ -3,7 +3,7 @@ import { useState } from 'preact/hooks'
 import type { JournalEvent, Page } from '../../index.js'
 import { journal, type Query } from '../api/journal.js'
 import { useLoaded, usePages, usePolling } from '../api/use-loaded.js'
-import { Code, Fold } from '../controls/display.js'
+import { Code, Fold, KeptAs } from '../controls/display.js'
 import { Empty, Pager, Progress } from '../controls/notices.js'
 import { Choice } from '../controls/option-controls.js'
 import { type Address, linkToSession, useTitle } from '../navigation/address.js'
@@ -51,10 +51,12 @@ export function EventList({ address, sessionId, revision }: EventListProps): VNo
       <Progress of={pages} />
       {pages.value?.items.length === 0 && <Empty title={query.type ? 'No events of this type' : 'No events yet'} />}
       {pages.value?.items.map(({ sessionName, ...event }) => (
-        <Fold key={event.position} summary={<Summary event={event} sessionName={sessionName} />}>
-          {!sessionId && event.sessionId && <a href={linkToSession(event.sessionId)}>Open its session</a>}
-          <Code value={event} />
-        </Fold>
+        <KeptAs.Provider key={event.position} value={`event ${event.position}`}>
+          <Fold summary={<Summary event={event} sessionName={sessionName} />}>
+            {!sessionId && event.sessionId && <a href={linkToSession(event.sessionId)}>Open its session</a>}
+            <Code value={event} />
+          </Fold>
+        </KeptAs.Provider>
       ))}
       <Pager of={pages} />
     </section>

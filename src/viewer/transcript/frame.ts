@@ -17,7 +17,7 @@ export interface MessageRange {
 }
 
 /** Where to scroll. Each jump is a new object, so that the same one can be made twice. */
-export type Jump = { to: 'start' | 'end' } | { to: 'message'; id: string }
+export type Jump = { to: 'start' | 'end' } | { to: 'message'; id: string } | { to: 'place'; id: string; top: number }
 
 /** The part of a range that is in the document. */
 export interface Frame {
@@ -36,14 +36,14 @@ export const hasLater = ({ range, first }: Frame): boolean =>
   first + SIZE < range.messages.length || (range.from === 'start' && !!range.cursor)
 
 async function openFrame(readPage: ReadPage, jump: Jump, known?: MessageRange): Promise<Frame> {
-  if (jump.to !== 'message') {
+  if (!('id' in jump)) {
     const range = await readMore(readPage, { from: jump.to, messages: [] }, () => true)
     return frameAt(range, 0, jump)
   }
   const surrounds = (read: MessageRange): boolean => indexIn(read, jump.id) >= (read.cursor ? STEP / 2 : 0)
   const isKnown = known && indexIn(known, jump.id) >= 0
   if (!isKnown && (await readPage({ ids: [jump.id] })).items.length === 0)
-    return { ...(await openFrame(readPage, { to: 'end' })), missed: true }
+    return { ...(await openFrame(readPage, { to: 'end' })), missed: jump.to === 'message' }
   const range = isKnown ? known : await readMore(readPage, { from: 'end', messages: [] }, surrounds)
   return frameAt(range, indexIn(range, jump.id) - SIZE / 2, jump)
 }

@@ -3,6 +3,7 @@ import { useMemo } from 'preact/hooks'
 import type { BranchPoint, Message, SessionInfo } from '../../index.js'
 import { isBoilerplate, type PartOrBoilerplate, splitBoilerplate } from '../../model/boilerplate.js'
 import { parseQuery } from '../../model/text/query.js'
+import { KeptAs } from '../controls/display.js'
 import { Sought, spansIn } from '../controls/marks.js'
 import { type Address, linkToSession, linkWith } from '../navigation/address.js'
 import { dateAndTime, legible } from '../wording.js'
@@ -107,14 +108,14 @@ function MessageView({ row, previous, links, address }: MessageViewProps): VNode
       )}
       <Sought.Provider value={query}>
         {row.pieces.map((piece, index) => (
-          <Fragment key={`${index} ${isLinked} ${words}`}>
+          <KeptAs.Provider key={`${index} ${isLinked} ${words}`} value={`piece ${index} of ${row.key}`}>
             <PieceView piece={piece} isAnswer={role === 'assistant'} startsOpen={opens(piece)} />
             {links.get(piece)?.map((subagent) => (
               <a key={subagent.id} class="subagent clipped" href={linkToSession(subagent.id, address)}>
                 Subagent: {legible(subagent.title)}
               </a>
             ))}
-          </Fragment>
+          </KeptAs.Provider>
         ))}
       </Sought.Provider>
     </article>

@@ -27,6 +27,24 @@ export const isAtBottom = (element: HTMLElement | null): boolean => pixelsBelow(
 const pixelsBelow = (element: HTMLElement | null): number =>
   element ? element.scrollHeight - element.scrollTop - element.clientHeight : 0
 
+/** Each message's edges, from the top of the view. A tool's result is left out, since it may move to its call. */
+function rowsIn(element: HTMLElement | null): { id: string; top: number; bottom: number }[] {
+  if (!element) return []
+  const origin = element.getBoundingClientRect().top
+  return [...element.querySelectorAll<HTMLElement>('article[data-id]:not(.tool)')].map((row) => {
+    const { top, bottom } = row.getBoundingClientRect()
+    return { id: row.dataset.id ?? '', top: top - origin, bottom: bottom - origin }
+  })
+}
+
+/** The jump that leads back to what is in view. */
+export function placeIn(element: HTMLElement | null, reachesEnd: boolean): Jump | undefined {
+  if (reachesEnd && isAtBottom(element)) return { to: 'end' }
+  const rows = rowsIn(element)
+  const row = rows.find(({ bottom }) => bottom > 0) ?? rows.at(-1)
+  return row && { to: 'place', id: row.id, top: row.top }
+}
+
 /** Keeps what the reader looks at in place while messages come and go. Only a class can measure before an update. */
 export class Scroller extends Component<ScrollerProps> {
   readonly #resizes = new ResizeObserver(() => this.#onResize())
@@ -63,11 +81,16 @@ export class Scroller extends Component<ScrollerProps> {
   }
 
   #jump(): void {
-    const { to } = this.props.jump
+    const { jump } = this.props
+    const { to } = jump
     const linked = to === 'message' ? this.props.element.current?.querySelector('.linked') : undefined
     linked?.scrollIntoView()
     linked?.querySelector('mark')?.scrollIntoView({ block: 'nearest' })
-    this.#scrollBy({ start: Number.NEGATIVE_INFINITY, end: Number.POSITIVE_INFINITY, message: 0 }[to])
+    this.#scrollBy({ start: Number.NEGATIVE_INFINITY, end: Number.POSITIVE_INFINITY, message: 0, place: 0 }[to])
+    if (jump.to === 'place') {
+      const row = rowsIn(this.props.element.current).find(({ id }) => id === jump.id)
+      this.#scrollBy(row ? row.top - jump.top : 0)
+    }
     // So that the arrow keys scroll it.
     if (!isTyping()) this.props.element.current?.focus({ preventScroll: true })
   }

@@ -6,13 +6,14 @@ import { Ago } from '../controls/display.js'
 import { Empty, Progress } from '../controls/notices.js'
 import { type Address, linkTo } from '../navigation/address.js'
 import { useKeys } from '../navigation/keys.js'
+import { usePlace } from '../navigation/place.js'
 import type { LiveSession } from '../sessions/use-live-session.js'
 import { legible } from '../wording.js'
 import { BranchBar } from './branch-controls.js'
-import { type Frame, FrameQueue, type FrameState, hasEarlier, hasLater, messagesIn } from './frame.js'
+import { type Frame, FrameQueue, type FrameState, hasEarlier, hasLater, type Jump, messagesIn } from './frame.js'
 import { Markdown } from './markdown.js'
 import { MessageList } from './message-list.js'
-import { isAtBottom, Scroller } from './scroller.js'
+import { isAtBottom, placeIn, Scroller } from './scroller.js'
 import { subagentsOf } from './subagents.js'
 
 interface TranscriptProps {
@@ -36,7 +37,11 @@ export function Transcript({ sessionId, address, live }: TranscriptProps): VNode
   const isGrowing = useHasGrown(frame) || Object.keys(live.drafts).length > 0
   const scroller = useRef<HTMLElement>(null)
 
-  const open = (): void => queue.jump(linked ? { to: 'message', id: linked } : { to: 'end' })
+  const kept: Jump | undefined = usePlace('transcript', () =>
+    frame ? placeIn(scroller.current, !hasLater(frame)) : kept,
+  )
+
+  const open = (): void => queue.jump((!frame && kept) || (linked ? { to: 'message', id: linked } : { to: 'end' }))
   const toStart = (): void => queue.jump({ to: 'start' })
   const toEnd = (): void => queue.jump({ to: 'end' })
   useEffect(open, [linked, linked && address.options.q])
