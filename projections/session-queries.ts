@@ -23,6 +23,7 @@ export function matching(filters: SessionFilters): Expression<SqlBool> {
   for (const tag of tags ?? []) all.push(hasTag(tag))
   if (format !== undefined) all.push(eb('sessions.format', '=', storable(format)))
   if (cwd !== undefined) all.push(eb('sessions.cwd', '=', storable(cwd)))
+  if (filters.project !== undefined) all.push(hasInPath(filters.project))
   if (machine !== undefined) all.push(hasFileOn(machine))
   if (parent !== undefined) all.push(eb('sessions.parentId', '=', storable(parent)))
   if (since !== undefined) all.push(eb('sessions.updatedAt', '>=', new Date(since).getTime()))
@@ -31,6 +32,21 @@ export function matching(filters: SessionFilters): Expression<SqlBool> {
     all.push(eb.or([eb('sessions.relation', 'is', null), eb('sessions.relation', '<>', 'subagent')]))
   } else if (status !== 'all') all.push(eb.not(belongsToDeleted()))
   return eb.and(all)
+}
+
+/** Keeps the query shallow, whatever the text. */
+const MOST_FOLDED_LETTERS = 100
+
+/** In any case, and with either slash. The engines' `lower` knows only ASCII, so the text's other letters are replaced. */
+function hasInPath(text: string): Expression<SqlBool> {
+  const part = storable(text).toLowerCase().replaceAll('\\', '/')
+  const letters = [...new Set(part.match(/(?![a-z])\p{Ll}/gu))].filter(
+    (letter) => letter.toUpperCase().toLowerCase() === letter,
+  )
+  let path = sql`replace(lower("sessions"."cwd"), ${'\\'}, '/')`
+  for (const letter of letters.slice(0, MOST_FOLDED_LETTERS))
+    path = sql`replace(${path}, ${letter.toUpperCase()}, ${letter})`
+  return sql`(replace(${path}, ${part}, '') <> ${path} or replace("sessions"."cwd", ${storable(text)}, '') <> "sessions"."cwd")`
 }
 
 function hasTag(tag: string): Expression<SqlBool> {

@@ -1,20 +1,15 @@
-import { type RawBuilder, sql } from 'kysely'
-import { DAY_MS } from '../src/model/check.js'
 import type { Family, LogEvent } from '../src/model/event.js'
 import { digestOf, keyFor } from '../src/model/ids.js'
 import { addUsage, isSameUsage, NO_USAGE, type Usage, usageBeyond } from '../src/model/message.js'
 import { givenKey } from '../src/model/message-key.js'
-import type { Database, Row, Rows, Table } from '../src/model/projection.js'
+import type { Row, Rows, Table } from '../src/model/projection.js'
 import type { ApiCall, Entry, Reading } from '../src/model/reading.js'
-import type { SessionFilters } from '../src/model/session-info.js'
 import type { CorePart, Fold, Folding } from './part.js'
 import { type RunEnding, runIdOf, runs } from './runs.js'
-import { matching } from './session-queries.js'
 import { getSession, type SessionRow, sessions, USAGE_COLUMNS } from './sessions.js'
 import { type TranscriptRow, transcript } from './transcript.js'
 
 export const MODEL_LENGTH = 200
-const DIGEST_LENGTH = sql.lit(digestOf('').length)
 
 /** One row for each API call of each session. */
 export interface UsageRow extends Row, Usage {
@@ -22,6 +17,10 @@ export interface UsageRow extends Row, Usage {
   sharedKey: string | null
   model: string
   at: number
+  /** A part of `cacheWriteTokens`. */
+  hourCacheWriteTokens: number
+  /** It stands for several calls. */
+  summed: boolean
 }
 
 declare module '../src/model/projection.js' {
@@ -32,8 +31,17 @@ declare module '../src/model/projection.js' {
 
 export const usage: Table<UsageRow> = {
   name: 'usage',
-  columns: { sharedKey: 'text', model: 'text', at: 'integer', ...USAGE_COLUMNS },
+  columns: {
+    sharedKey: 'text',
+    model: 'text',
+    at: 'integer',
+    ...USAGE_COLUMNS,
+    hourCacheWriteTokens: 'integer',
+    summed: 'boolean',
+  },
 }
+
+const NO_TOKENS = { ...NO_USAGE, hourCacheWriteTokens: 0 }
 
 export function wantCalls(rows: Rows, sessionId: string, entries: readonly Entry[]): void {
   for (const entry of oneCallEach(entries)) if (entry.call) rows.want(usage, sessionId, callKey(entry, 0))
@@ -52,7 +60,7 @@ export function callKey({ call, key }: Reading, predecessors: number): string {
 
 export const usagePart: CorePart = {
   name: 'usage',
-  version: 2,
+  version: 3,
   tables: [usage],
   want: (rows, sessionId, { decoded }) => wantCalls(rows, sessionId, decoded?.entries ?? []),
   sessionEvents: {
@@ -95,6 +103,8 @@ async function countCalls(rows: Rows, session: SessionRow, entries: Reading[], e
       sharedKey: sharedKeyOf(call),
       model: kept && kept.model !== 'unknown' ? kept.model : (call.model?.slice(0, MODEL_LENGTH) ?? 'unknown'),
       at,
+      hourCacheWriteTokens: Math.min(call.hourCacheWriteTokens ?? 0, tokens.cacheWriteTokens),
+      summed: call.summed ?? false,
       ...tokens,
     }
     if (call.numbered) row.sharedKey = isKnown ? earlier.sharedKey : await takeNumber(rows, row)
@@ -127,7 +137,7 @@ async function takeNumber(rows: Rows, row: UsageRow): Promise<string> {
     const sharedKey = digestOf(`${row.sharedKey} ${nth}`)
     const key = `n${sharedKey}`
     if (await rows.get(usage, row.sessionId, key)) continue
-    rows.put(usage, { ...row, ...NO_USAGE, key, sharedKey })
+    rows.put(usage, { ...row, ...NO_TOKENS, key, sharedKey })
     return sharedKey
   }
 }
@@ -148,7 +158,7 @@ async function withdrawProvisional(
   Object.assign(session, addUsage(session, report, -1))
   rows.put(usage, {
     ...report,
-    ...NO_USAGE,
+    ...NO_TOKENS,
     sharedKey: null,
     model: call.model?.slice(0, MODEL_LENGTH) ?? report.model,
   })
@@ -170,62 +180,4 @@ async function callsNear(rows: Rows, { sessionId, ordinal }: TranscriptRow): Pro
     if (call) calls.push(call)
   }
   return calls
-}
-
-export type UsageGrouping = 'day' | 'model' | 'session'
-
-export interface UsageGroup {
-  key: string
-  usage: Usage
-}
-
-export interface UsageQuery extends SessionFilters {
-  /** Only these sessions. */
-  sessionIds?: string[]
-  model?: string
-}
-
-const TOKENS = Object.keys(USAGE_COLUMNS) as (keyof Usage)[]
-
-const GROUP_KEYS = { day: sql`"at" / ${sql.lit(DAY_MS)}`, model: sql.ref('model'), session: sql.ref('sessionId') }
-
-/** A call that several sessions hold counts once, except by session, where each has its own. `since` and `until` bound the calls. */
-export async function sumUsage(db: Database, by: UsageGrouping, query: UsageQuery): Promise<UsageGroup[]> {
-  const { since, until, sessionIds, model, ...filters } = query
-  if (sessionIds?.length === 0) return []
-  const ownKey = sql`"usage"."sessionId" || ' ' || "usage"."key"`
-  const named = (name: RawBuilder<unknown>): RawBuilder<unknown> =>
-    by === 'session' ? ownKey : sql`coalesce(${name}, ${ownKey})`
-  const callName = named(sql`substr("sharedKey", 1, ${DIGEST_LENGTH})`)
-  const columns = ['sessionId', 'at', ...TOKENS] as const
-  // Not every copy of a call names its model.
-  const anyModel = sql`coalesce(max(nullif("model", 'unknown')), 'unknown')`.as('model')
-  // The copies of a record become one first. A subagent's may have renamed the call, and one key alone may not name it.
-  const keepsName = sql`coalesce("relation", '') <> 'subagent' and length("sharedKey") > ${DIGEST_LENGTH}`
-  let calls = db
-    .selectFrom('usage')
-    .innerJoin('sessions', 'sessions.sessionId', 'usage.sessionId')
-    .select((eb) => [anyModel, ...columns.map((column) => eb.fn.max(`usage.${column}`).as(column))])
-    .select(sql`coalesce(max(case when ${keepsName} then ${callName} end), max(${callName}))`.as('name'))
-    .where(matching(filters))
-    .groupBy(named(sql`substr("sharedKey", length("sharedKey") - ${DIGEST_LENGTH} + 1)`))
-  if (since !== undefined) calls = calls.where('at', '>=', new Date(since).getTime())
-  if (until !== undefined) calls = calls.where('at', '<=', new Date(until).getTime())
-  if (model !== undefined) calls = calls.where('model', '=', model)
-  if (sessionIds) calls = calls.where('usage.sessionId', 'in', sql<string>`(${sql.join(sessionIds)})`)
-
-  const distinct = db
-    .selectFrom(calls.as('records'))
-    .select([anyModel, ...columns.map((column) => sql`max(${sql.ref(column)})`.as(column))])
-    .groupBy('name')
-  const sums = await db
-    .selectFrom(distinct.as('calls'))
-    .select([GROUP_KEYS[by].as('key'), ...TOKENS.map((column) => sql`sum(${sql.ref(column)})`.as(column))])
-    .groupBy(GROUP_KEYS[by])
-    .orderBy(GROUP_KEYS[by])
-    .execute()
-  return (sums as Record<string, unknown>[]).map((sum) => ({
-    key: by === 'day' ? new Date(Number(sum.key) * DAY_MS).toISOString().slice(0, 10) : String(sum.key),
-    usage: Object.fromEntries(TOKENS.map((column) => [column, Number(sum[column])])) as unknown as Usage,
-  }))
 }

@@ -9,12 +9,13 @@ import { type RebuildOptions, type RebuildReport, rebuild } from './log/rebuild.
 import { type EventOptions, eventsPage, eventTypes, type SubscribeOptions, subscribe } from './log/subscribe.js'
 import { addFlag } from './model/advice.js'
 import { check, checkOptions, is } from './model/check.js'
+import type { Cost } from './model/cost.js'
 import type { JournalEvent } from './model/event.js'
 import { newId } from './model/ids.js'
 import { toJournalError } from './model/journal-error.js'
 import { journalFlag } from './model/journal-name.js'
 import { type Limits, resolveLimits } from './model/limits.js'
-import type { Page, PageOptions } from './model/page.js'
+import type { Page } from './model/page.js'
 import type { WorkOptions } from './model/progress.js'
 import type { SessionFilters, SessionInfo } from './model/session-info.js'
 import type { Columns, UserProjection } from './model/user-projection.js'
@@ -37,7 +38,7 @@ import { type Pruned, type PruneOptions, prune } from './sessions/lifecycle/prun
 import { purgeTenant, type TenantPurgeResult } from './sessions/lifecycle/purge-tenant.js'
 import { type VacuumResult, vacuum } from './sessions/lifecycle/vacuum.js'
 import { listProjects } from './sessions/list-projects.js'
-import { sessionsPage, type UsageOptions, type UsageReport, usageReport } from './sessions/list-sessions.js'
+import { type ListOptions, sessionsPage } from './sessions/list-sessions.js'
 import { resolveSession } from './sessions/resolve-session.js'
 import { Route, type RouteInfo, type RoutesOptions, routesPage } from './sessions/route.js'
 import { RunHandle, type RunInfo, type RunsOptions, runsPage } from './sessions/runs/run-handle.js'
@@ -46,6 +47,8 @@ import type { SearchHit } from './sessions/search/hit-reader.js'
 import { type SearchOptions, searchPage } from './sessions/search/search.js'
 import { Session } from './sessions/session.js'
 import { tenantLog } from './sessions/tenant-log.js'
+import { sessionCost } from './sessions/usage/costs.js'
+import { type UsageOptions, type UsageReport, usageReport } from './sessions/usage/usage-report.js'
 import type { Handover, HandoverOptions } from './sources/handover/handover.js'
 import type { OffloadOptions, OffloadReport } from './sources/offload/offload.js'
 import type { SyncReport } from './sources/report.js'
@@ -128,7 +131,7 @@ export class JournalScope {
   }
 
   /** Newest first. By default the active ones, without subagents. */
-  sessions(options: SessionFilters & PageOptions = {}): Promise<Page<SessionInfo>> {
+  sessions(options: ListOptions = {}): Promise<Page<SessionInfo>> {
     return this.#log.read(() => sessionsPage(this.#log, options))
   }
 
@@ -152,9 +155,14 @@ export class JournalScope {
     return this.#log.read(() => ledgerPage(this.#log, options))
   }
 
-  /** The tokens that active and archived sessions hold now, subagents included. */
+  /** The tokens that active and archived sessions hold now, subagents included, and their cost at list prices. */
   usage(options: UsageOptions = {}): Promise<UsageReport> {
     return this.#log.read(() => usageReport(this.#log, options))
+  }
+
+  /** What a session and its subagents cost at list prices. One that does not exist cost nothing. */
+  sessionCost(id: string): Promise<Cost> {
+    return this.#log.read(() => sessionCost(this.#log, id))
   }
 
   events(options: EventOptions = {}): Promise<Page<JournalEvent>> {

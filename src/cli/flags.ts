@@ -3,6 +3,7 @@ import { Argument, InvalidArgumentError, Option } from 'commander'
 import { is, type Rule, readAge } from '../model/check.js'
 import { DEFAULT_PAGE_SIZE } from '../model/page.js'
 import { type SessionFilters, STATUSES } from '../model/session-info.js'
+import { isTimeZone } from '../model/time-zone.js'
 
 // Values are checked by the library's own rules, but before a journal is opened, and in the name of their flag.
 function checked<T>(value: T, rule: Rule): T {
@@ -34,6 +35,10 @@ export function parseTime(text: string): string {
   return checked(text, is.time)
 }
 
+export function parseTimeZone(text: string): string {
+  return checked(text, isTimeZone)
+}
+
 export function parseInteger(least: number): (text: string) => number {
   return (text) => checked(/^\d+$/.test(text) ? Number(text) : Number.NaN, is.integer(least))
 }
@@ -54,15 +59,19 @@ export const ONE_ID: Argument = new Argument('<id>', "the session's id, or the s
 
 export const ID_LIST: Argument = new Argument('<id...>', "the sessions' ids, or the start of each").argParser(parseEach)
 
-export type FilterFlags = Omit<SessionFilters, 'tags' | 'includeSubagents'> & { tag?: string[] }
+export type FilterFlags = Omit<SessionFilters, 'tags' | 'includeSubagents'> & { tag?: string[]; agent?: string }
 
 export const FILTER_OPTIONS: Option[] = [
+  new Option('--agent <name>', "only this agent's sessions, such as claude-code")
+    .argParser(parseText)
+    .conflicts('format'),
+  new Option('--project <text>', "only sessions whose folder's path holds this text").argParser(parseText),
   new Option('--status <status>', 'only sessions with this status; kept is active or archived').choices([
     ...STATUSES,
     'kept',
     'all',
   ]),
-  new Option('--format <format>', 'only sessions of this format, such as claude-code').argParser(parseText),
+  new Option('--format <format>', 'the same as --agent').argParser(parseText),
   new Option('--cwd <folder>', 'only sessions that ran in this folder').argParser(parseFolder),
   new Option('--tenant <id>', "only this tenant's sessions").argParser(parseName),
   new Option('--tag <tag>', 'only sessions with this tag; repeat it to ask for several').argParser(parseEach),
@@ -76,8 +85,10 @@ export const FILTER_OPTIONS: Option[] = [
 export function filtersOf({
   tenant,
   status,
-  format,
+  agent,
+  format = agent,
   cwd,
+  project,
   tag,
   parent,
   since,
@@ -85,7 +96,7 @@ export function filtersOf({
   missing,
   machine,
 }: FilterFlags): SessionFilters {
-  return { tenant, status, format, cwd, tags: tag, parent, since, until, missing, machine }
+  return { tenant, status, format, cwd, project, tags: tag, parent, since, until, missing, machine }
 }
 
 /** An absolute path stays as typed, since the session may come from another system. Windows' test knows both forms. */

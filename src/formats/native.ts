@@ -6,7 +6,7 @@ import { isGeminiPart, readPart } from './read-gemini.js'
 import { readArguments, readParts, roleOf, toolCall, toolResult } from './read-parts.js'
 import { isResponsesItem, readResponsesItem } from './read-responses.js'
 import { readTime } from './read-time.js'
-import { readUsage } from './read-usage.js'
+import { readHourCacheWrites, readUsage } from './read-usage.js'
 
 const ROLES = new Map<unknown, Role>([
   ['user', 'user'],
@@ -30,7 +30,11 @@ export const native: Format = {
     const id = record.type === 'item_reference' ? undefined : readId(record)
     const message = isResponsesItem(record) ? withFacts(readResponsesItem(record), record) : readMessage(record)
     if (!message) return { id }
-    const call = message.usage && { model: message.model, usage: message.usage }
+    const call = message.usage && {
+      model: message.model,
+      usage: message.usage,
+      hourCacheWriteTokens: readHourCacheWrites(record.usage),
+    }
     return { id, message, call, timestamp: message.timestamp, humanTurn: message.role === 'user' }
   },
 }

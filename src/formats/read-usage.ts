@@ -18,6 +18,11 @@ export function readUsage(value: unknown): Usage | undefined {
   return undefined
 }
 
+/** In Anthropic's usage, the cache writes that are kept for an hour. */
+export function readHourCacheWrites(usage: unknown): number | undefined {
+  return asCount(asObject(asObject(usage).cache_creation).ephemeral_1h_input_tokens) || undefined
+}
+
 function snakeCase(value: JsonObject): Usage {
   const { input_tokens: input, output_tokens: output } = value
   const langChain = asObject(value.input_token_details)

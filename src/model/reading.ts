@@ -22,6 +22,10 @@ export interface ApiCall {
   confirms?: string
   /** It is the sum of the calls between this time and its own, and counts for those that the session lacks. */
   sumsSince?: string
+  /** It adds up several calls, so its tokens are not the size of one prompt. */
+  summed?: boolean
+  /** How many of its cache writes are kept for an hour, which costs more. */
+  hourCacheWriteTokens?: number
   model?: string
   usage: Usage
 }

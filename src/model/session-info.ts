@@ -31,6 +31,10 @@ export interface SessionInfo {
   /** The length of `transcript()`. */
   messageCount: number
   usage: Usage
+  /** From `sessions({ costs: true })`: what it and its subagents cost in US dollars, at list prices. */
+  costUsd?: number
+  /** The models that `costUsd` leaves out, since they have no price. */
+  unpriced?: string[]
   /** `createdAt` and `updatedAt` come from the messages' own times, where they have them. */
   createdAt: string
   updatedAt: string
@@ -44,6 +48,8 @@ export interface SessionFilters {
   status?: SessionStatus | 'kept' | 'all'
   format?: string
   cwd?: string
+  /** A part of the path of `cwd`, in any case. It is text, not a pattern. */
+  project?: string
   /** Every tag must match. */
   tags?: string[]
   /** The id of the parent. Its subagents are included. */
@@ -62,6 +68,7 @@ export const FILTER_RULES = {
   status: is.oneOf(...STATUSES, 'kept', 'all'),
   format: is.text,
   cwd: is.text,
+  project: is.text,
   tags: is.texts,
   parent: is.text,
   since: is.time,

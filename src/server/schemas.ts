@@ -46,6 +46,7 @@ export const FILTERS = {
   status: z.enum([...STATUSES, 'all']),
   format: text,
   cwd: text,
+  project: text,
   tags: z.array(text),
   parent: text,
   since: text,
@@ -73,6 +74,8 @@ export const usage = z
   .object({ inputTokens: count, outputTokens: count, cacheReadTokens: count, cacheWriteTokens: count })
   .openapi('Usage')
 
+export const cost = z.object({ costUsd: z.number(), unpriced: strings })
+
 export const sessionInfo = z
   .object({
     id: string,
@@ -89,6 +92,7 @@ export const sessionInfo = z
     sources: z.array(z.object({ path: string, machine: string, missing: z.boolean() })),
     messageCount: count,
     usage,
+    ...cost.partial().shape,
     createdAt: time,
     updatedAt: time,
     lastRecordedAt: time,

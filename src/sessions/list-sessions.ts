@@ -3,23 +3,27 @@ import { metadataOf } from '../../projections/labels.js'
 import { listSessions, type SessionCursor } from '../../projections/session-queries.js'
 import type { SessionRow } from '../../projections/sessions.js'
 import type { SourceState, SourceWatermark } from '../../projections/sources.js'
-import { sumUsage, type UsageGroup, type UsageGrouping } from '../../projections/usage.js'
 import { listWatermarks } from '../../projections/watermarks.js'
 import type { HostReader } from '../log/event-queries.js'
 import { checkOptions, is } from '../model/check.js'
 import { ensure } from '../model/ensure.js'
-import { addUsage, NO_USAGE, type Usage } from '../model/message.js'
 import { Cursor, DEFAULT_PAGE_SIZE, PAGE_RULES, type Page, type PageOptions, take } from '../model/page.js'
 import { FILTER_RULES, type SessionFilters, type SessionInfo } from '../model/session-info.js'
 import { isOnThisMachine, machineOf } from '../model/source.js'
+import { sessionCosts } from './usage/costs.js'
 
 const SCAN_PAGE_SIZE = 500
 
 const cursors = new Cursor<SessionCursor>('sessions', 'number', 'number')
 const cursorOf = (row: Pick<SessionRow, 'updatedAt' | 'updatedBy'>): SessionCursor => [row.updatedAt, row.updatedBy]
 
-export async function sessionsPage(log: HostReader, options: SessionFilters & PageOptions): Promise<Page<SessionInfo>> {
-  checkOptions(options, { ...FILTER_RULES, ...PAGE_RULES })
+export interface ListOptions extends SessionFilters, PageOptions {
+  /** Adds `costUsd` and `unpriced` to each session. */
+  costs?: boolean
+}
+
+export async function sessionsPage(log: HostReader, options: ListOptions): Promise<Page<SessionInfo>> {
+  checkOptions(options, { ...FILTER_RULES, ...PAGE_RULES, costs: is.boolean })
   const { limit = DEFAULT_PAGE_SIZE, cursor, status = 'active' } = options
   const filters = { ...options, status }
   const after = cursors.read(cursor)
@@ -28,7 +32,13 @@ export async function sessionsPage(log: HostReader, options: SessionFilters & Pa
       ? await listSessions(log.db, filters, after, limit + 1, [...DESCRIBED, 'updatedBy'])
       : await take(scanSessions(log, filters, after), limit + 1)
   const page = cursors.page(rows, limit, cursorOf)
-  return { ...page, items: await describeSessions(log, page.items) }
+  const items = await describeSessions(log, page.items)
+  if (!options.costs) return { ...page, items }
+  const costs = await sessionCosts(
+    log.db,
+    items.map(({ id }) => id),
+  )
+  return { ...page, items: items.map((info) => ({ ...info, ...costs.get(info.id) })) }
 }
 
 /** All the sessions that match, newest first. */
@@ -121,26 +131,4 @@ function toInfo(row: DescribedRow, metadata: SessionInfo['metadata'], sources: S
   if (row.cwd !== null) info.cwd = row.cwd
   if (row.parentId !== null && row.relation !== null) info.parent = { id: row.parentId, relation: row.relation }
   return info
-}
-
-export interface UsageOptions extends SessionFilters {
-  /** `day` by default. Days are in UTC. */
-  by?: UsageGrouping
-  /** Only the calls to this model. */
-  model?: string
-}
-
-export interface UsageReport {
-  /** Counts each API call once, however many sessions hold a copy. */
-  total: Usage
-  groups: UsageGroup[]
-}
-
-export async function usageReport(log: HostReader, options: UsageOptions): Promise<UsageReport> {
-  checkOptions(options, { ...FILTER_RULES, by: is.oneOf('day', 'model', 'session'), model: is.name })
-  const { by = 'day', includeSubagents = true } = options
-  const query = await withSessionIds(log, { ...options, includeSubagents })
-  const groups = await sumUsage(log.db, by, query)
-  const distinct = by === 'session' ? await sumUsage(log.db, 'model', query) : groups
-  return { total: distinct.reduce((sum, group) => addUsage(sum, group.usage), { ...NO_USAGE }), groups }
 }

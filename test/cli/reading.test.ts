@@ -177,9 +177,12 @@ soakTest('events lists the log, or a part of it', async () => {
 test('usage counts tokens', async () => {
   const { cli } = await twoSessions()
   expect((await cli('usage', '--by', 'model')).stdout.split('\n')).toEqual([
-    'MODEL    INPUT  OUTPUT  CACHE READ  CACHE WRITE',
-    'model-a     20      10           0            0',
-    'Total       20      10           0            0',
+    'MODEL    INPUT  OUTPUT  CACHE READ  CACHE WRITE      COST',
+    'model-a     20      10           0            0  no price',
+    'Total       20      10           0            0  no price',
+    '',
+    'US dollars at API list prices. Your bill may differ.',
+    'Left out, with no price: model-a. Give theirs with --prices.',
     '',
   ])
   expect((await cli.json('usage')).body.total).toMatchObject({ inputTokens: 20, outputTokens: 10 })

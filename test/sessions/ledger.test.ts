@@ -135,7 +135,9 @@ describe.each(engines)('the ledger on $name', (engine) => {
     const [{ recordedAt: until }] = await ledgerOf(journal)
     await sleep(5)
     await chat.append(answer('a', { usage: tokens(10), model: 'small' }))
-    expect((await journal.usage({ by: 'model', until })).groups).toEqual([{ key: 'large', usage: tokens(10) }])
+    expect((await journal.usage({ by: 'model', until })).groups).toEqual([
+      { key: 'large', usage: tokens(10), costUsd: 0, unpriced: ['large'] },
+    ])
   })
 
   test.each(['', 'Half'])('a run that fails with the text "%s" is paid for, once', async (text) => {

@@ -40,7 +40,10 @@ const CALLS = {
   'journal.search': ({ journal, id, tenant }) =>
     Promise.all([{}, { tenant }, { sessionId: id }].map((filter) => journal.search('walrus', filter))),
   'journal.usage': ({ journal, tenant }) =>
-    Promise.all([{ by: 'session' }, { by: 'model' }, { tenant }].map((options) => journal.usage(options))),
+    Promise.all(
+      [{ by: 'session' }, { by: 'model' }, { by: 'project' }, { tenant }].map((options) => journal.usage(options)),
+    ),
+  'journal.sessionCost': ({ journal, id }) => Promise.all([journal.sessionCost(id), journal.sessions({ costs: true })]),
   'journal.ledger': ({ journal, tenant }) => Promise.all([{}, { tenant }].map((options) => journal.ledger(options))),
   'journal.events': ({ journal, id }) =>
     Promise.all(

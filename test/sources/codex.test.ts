@@ -48,7 +48,9 @@ describe.each(engines)('Codex on $name', ({ target }) => {
       { role: 'tool', parts: [{ output: 'a.txt' }] },
     ])
     expect(await session.info()).toMatchObject({ format: 'codex', title: 'ask 1', cwd: '/srv/shop' })
-    expect((await journal.usage({ by: 'model' })).groups).toEqual([{ key: 'model-c', usage: usageOf(4) }])
+    expect((await journal.usage({ by: 'model' })).groups).toEqual([
+      { key: 'model-c', usage: usageOf(4), costUsd: 0, unpriced: ['model-c'] },
+    ])
     expect((await journal.search('answer')).items).toHaveLength(1)
     expect(await session.resume({ as: 'anthropic' })).toMatchObject({ status: 'interrupted_turn', repairs: [{}] })
     await expectRecoverable()

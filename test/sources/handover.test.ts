@@ -90,7 +90,7 @@ describe.each(TARGETS)('to %s', (to) => {
     const fresh = await open(target())
     await fresh.sync(undefined, { discover: true })
     expect((await fresh.sessions()).items).toMatchObject([{ id: sessionId, ...expected }])
-    expect(await fresh.usage()).toEqual({ total: NO_USAGE, groups: [] })
+    expect(await fresh.usage()).toEqual({ total: NO_USAGE, costUsd: 0, unpriced: [], groups: [] })
 
     const files = tree(home)
     rmSync(home, { recursive: true })

@@ -55,7 +55,9 @@ describe.each(engines)("Qwen Code's calls on $name", ({ target }) => {
     )
 
     const usage = { inputTokens: 36, outputTokens: 125, cacheReadTokens: 24, cacheWriteTokens: 0 }
-    expect((await journal.usage({ by: 'model' })).groups).toEqual([{ key: 'model-q', usage }])
+    expect((await journal.usage({ by: 'model' })).groups).toEqual([
+      { key: 'model-q', usage, costUsd: 0, unpriced: ['model-q'] },
+    ])
     expect((await journal.session(CHAT).info()).usage).toEqual(usage)
     expect((await journal.session(`${CHAT}:agent-a`).info()).usage.outputTokens).toBe(5)
     await expectRecoverable()

@@ -1,4 +1,4 @@
-import { readUsage } from '../../formats/read-usage.js'
+import { readHourCacheWrites, readUsage } from '../../formats/read-usage.js'
 import { asArray, asObject, asText, type JsonObject } from '../../model/json.js'
 import type { Content, Usage } from '../../model/message.js'
 import type { ApiCall } from '../../model/reading.js'
@@ -13,6 +13,7 @@ const BILLED_APART: readonly unknown[] = ['advisor_message', 'compaction']
 export function callsOf(record: JsonObject, body: JsonObject, { model, usage }: Content): ApiCall[] {
   if (!usage || model === NO_MODEL) return []
   const call = callOf(record, asText(body.id), model, usage)
+  call.hourCacheWriteTokens = readHourCacheWrites(body.usage)
   const steps = asArray(asObject(body.usage).iterations)
     .map(asObject)
     .filter(({ type }) => BILLED_APART.includes(type))
@@ -21,7 +22,8 @@ export function callsOf(record: JsonObject, body: JsonObject, { model, usage }: 
     const [key, sharedKey, recordKey] = names.map((name) => name && `${name} step ${index}`)
     const stepModel = asText(step.model) ?? (step.type === 'compaction' ? model : asText(record.advisorModel))
     const paid = readUsage(step)
-    return key && paid ? { key, sharedKey, recordKey, model: stepModel, usage: paid } : []
+    const hourCacheWriteTokens = readHourCacheWrites(step)
+    return key && paid ? { key, sharedKey, recordKey, model: stepModel, usage: paid, hourCacheWriteTokens } : []
   })
   return [call, ...apart]
 }

@@ -95,7 +95,8 @@ function readShown({ shown, since }: ShownRecord): Reading {
   const usage = tokens(tokensIn, tokensOut, cacheReads, cacheWrites)
   if (!reportsCall(entry) || !Object.values(usage).some(Boolean)) return {}
   const key = timestamp && `${entry.say} ${timestamp}`
-  return { timestamp, call: { key, model: modelOf(entry), usage, sumsSince: readTime(since) } }
+  const summed = entry.say === DELETED_CALLS || entry.say === 'subagent_usage'
+  return { timestamp, call: { key, model: modelOf(entry), usage, summed, sumsSince: readTime(since) } }
 }
 
 function readSession({ title, cwd }: JsonObject): Reading {

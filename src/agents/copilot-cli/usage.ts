@@ -76,7 +76,7 @@ function closeTally(tally: Tally, metrics: JsonObject): ApiCall[] {
   tally.counted = now
   delete tally.answered
 
-  const rests = totals.map(({ model, usage }) => ({ model, usage: less(usage, usageIn(before, model)) }))
+  const rests = totals.map(({ model, usage }) => ({ model, summed: true, usage: less(usage, usageIn(before, model)) }))
   // An answer may name its model otherwise than the totals do, or not at all. Its output is then taken from any.
   let unplaced = outputOf(answered)
   for (const isOwn of [true, false]) {

@@ -52,7 +52,9 @@ function readSession(session: JsonObject): Reading {
       text && text !== 'Untitled' ? { text, source: session.title_source === 'user' ? 'manual' : 'auto' } : undefined,
     cwd: asText(session.cwd) ?? asText(session.workspace),
     timestamp: readTime(session.started_at ?? session.created_at ?? session.session_start),
-    call: Object.values(usage).some(Boolean) ? { key: 'session', model: asText(session.model), usage } : undefined,
+    call: Object.values(usage).some(Boolean)
+      ? { key: 'session', model: asText(session.model), usage, summed: true }
+      : undefined,
   }
 }
 

@@ -110,7 +110,7 @@ export function readEntry(entry: JsonObject): Reading {
   if (reading.message?.role === 'assistant') reading.message.usage = usage
   // Ids are unique only within a file.
   const sharedKey = id && timestamp && `${id} ${timestamp} ${Object.values(usage)}`
-  reading.call = { model, usage, sharedKey }
+  reading.call = { model, usage, sharedKey, hourCacheWriteTokens: asCount(asObject(body.usage).cacheWrite1h) }
   return reading
 }
 

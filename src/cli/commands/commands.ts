@@ -4,7 +4,7 @@ import { erase } from './erase.js'
 import { handover } from './handover.js'
 import { hook } from './hook.js'
 import { key } from './key.js'
-import { events, list, search, usage } from './list.js'
+import { events, list, search } from './list.js'
 import { archive, deletion, fork, pin, rename, tag, unarchive, undelete, unpin } from './organise.js'
 import { outbox } from './outbox.js'
 import { prune, purge, vacuum } from './purge.js'
@@ -16,6 +16,7 @@ import { serve } from './serve.js'
 import { service, setup, status } from './setup.js'
 import { exporting, show } from './show.js'
 import { sync, watch } from './sync.js'
+import { usage } from './usage.js'
 
 /** By task, in the order of the help. */
 export const COMMAND_GROUPS: Record<string, readonly Command[]> = {

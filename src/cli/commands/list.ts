@@ -1,6 +1,6 @@
 import { win32 } from 'node:path'
 import { Argument, Option } from 'commander'
-import type { SearchHit, UsageGroup } from '../../index.js'
+import type { SearchHit } from '../../index.js'
 import type { JournalEvent } from '../../model/event.js'
 import type { Order } from '../../model/page.js'
 import type { SessionInfo } from '../../model/session-info.js'
@@ -14,7 +14,7 @@ import {
   parseInteger,
   parseText,
 } from '../flags.js'
-import { type Column, printList, printTable } from '../output/print-list.js'
+import { type Column, printList } from '../output/print-list.js'
 import { count, excerpt, time } from '../output/wording.js'
 
 const SESSION_COLUMNS: Column<SessionInfo>[] = [
@@ -136,34 +136,5 @@ export const events: Command<PageFlags & { type?: string; after?: number; order?
       columns: EVENT_COLUMNS,
       empty: 'No events match.',
     })
-  },
-}
-
-const GROUPINGS = ['day', 'model', 'session'] as const
-
-const TOKEN_COLUMNS: Column<UsageGroup>[] = [
-  { heading: 'INPUT', cell: ({ usage }) => count(usage.inputTokens), align: 'right' },
-  { heading: 'OUTPUT', cell: ({ usage }) => count(usage.outputTokens), align: 'right' },
-  { heading: 'CACHE READ', cell: ({ usage }) => count(usage.cacheReadTokens), align: 'right' },
-  { heading: 'CACHE WRITE', cell: ({ usage }) => count(usage.cacheWriteTokens), align: 'right' },
-]
-
-export const usage: Command<FilterFlags & { by: (typeof GROUPINGS)[number] }> = {
-  name: 'usage',
-  summary: 'count tokens, with subagents and each API call once',
-  options: [new Option('--by <grouping>', 'one row for each').choices(GROUPINGS).default('day'), ...FILTER_OPTIONS],
-  examples: [
-    ['usage --since 2026-01-01', 'tokens for each day, in UTC'],
-    ['usage --by model --cwd .', 'what this project used of each model'],
-  ],
-
-  async run(invocation, _operands, flags) {
-    const { output } = invocation
-    const journal = await invocation.open({ readOnly: true })
-    const report = await journal.usage({ by: flags.by, ...filtersOf(flags) })
-
-    if (output.json) return output.document(report)
-    const keys: Column<UsageGroup> = { heading: flags.by.toUpperCase(), cell: ({ key }) => key }
-    await printTable(output, [keys, ...TOKEN_COLUMNS], [...report.groups, { key: 'Total', usage: report.total }])
   },
 }

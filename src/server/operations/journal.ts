@@ -1,9 +1,23 @@
 import { z } from '@hono/zod-openapi'
+import { USAGE_GROUPINGS } from '../../model/cost.js'
 import { isStalledProjection } from '../../recovery/health.js'
 import { healthInTime } from '../metrics.js'
 import { type Operation, operation, ownerOperation } from '../operation.js'
 import { jsonResponse, respond } from '../responses.js'
-import { auditReport, count, FILTERS, health, options, PAGE, page, purged, searchHit, text, usage } from '../schemas.js'
+import {
+  auditReport,
+  cost,
+  count,
+  FILTERS,
+  health,
+  options,
+  PAGE,
+  page,
+  purged,
+  searchHit,
+  text,
+  usage,
+} from '../schemas.js'
 
 /** None takes a path or a URL: backups, restores, repairs and sinks are for the owner's command line. */
 export const JOURNAL: Operation[] = [
@@ -38,9 +52,9 @@ export const JOURNAL: Operation[] = [
   operation({
     method: 'get',
     path: '/v1/usage',
-    summary: 'Count tokens',
-    query: options({ ...FILTERS, by: z.enum(['day', 'model', 'session']), model: text }),
-    result: z.object({ total: usage, groups: z.array(z.object({ key: z.string(), usage })) }),
+    summary: 'Count tokens, and their cost in US dollars at list prices',
+    query: options({ ...FILTERS, by: z.enum(USAGE_GROUPINGS), model: text, timezone: text }),
+    result: cost.extend({ total: usage, groups: z.array(cost.extend({ key: z.string(), usage })) }),
     handle: ({ journal, query }) => journal.usage(query),
   }),
   operation({

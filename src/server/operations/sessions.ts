@@ -42,7 +42,7 @@ export const SESSIONS: Operation[] = [
     method: 'get',
     path: '/v1/sessions',
     summary: 'List sessions, newest first',
-    query: options({ ...FILTERS, ...PAGE }),
+    query: options({ ...FILTERS, ...PAGE, costs: z.boolean() }),
     result: page(sessionInfo),
     handle: ({ journal, query }) => journal.sessions(query),
   }),
@@ -80,8 +80,12 @@ export const SESSIONS: Operation[] = [
     method: 'get',
     path: '/v1/sessions/{id}',
     summary: 'Describe a session',
+    query: options({ costs: z.boolean() }),
     result: sessionInfo,
-    handle: ({ journal, id }) => infoOf(journal.session(id)),
+    handle: async ({ journal, id, query }) => ({
+      ...(await infoOf(journal.session(id))),
+      ...(query.costs && (await journal.sessionCost(id))),
+    }),
   }),
   operation({
     method: 'patch',

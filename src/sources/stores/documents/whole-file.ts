@@ -10,6 +10,7 @@ import { nestsDeeperThan } from '../../../model/json.js'
 import { fitsHeap, OUTLINE_FROM_LENGTH, outlineOf } from '../../../model/json-outline.js'
 import type { Limits } from '../../../model/limits.js'
 import { orNothing } from '../../../model/or-nothing.js'
+import { textOfFile } from '../../../model/text/file-text.js'
 import { statsOf, withoutGzip, withSlashes } from '../../paths.js'
 import type { Warn } from '../../report.js'
 import { isGzip } from '../files/decoded-text.js'
@@ -39,7 +40,7 @@ export function openWholeFile(path: string, reading: DocumentReading, zstd?: Zst
   function bytes(): Buffer {
     if (statSync(path).size > limits.writeBytes) throw new SyntaxError('it is over limits.writeBytes')
     const inflated = (zstd?.inflate ?? inflate)(readFileSync(path), limits.writeBytes)
-    return /^(fffe|feff)/.test(inflated.toString('hex', 0, 2)) ? Buffer.from(textOf(inflated)) : inflated
+    return /^(fffe|feff)/.test(inflated.toString('hex', 0, 2)) ? Buffer.from(textOfFile(inflated)) : inflated
   }
   function parse(text: string): unknown {
     try {
@@ -51,10 +52,10 @@ export function openWholeFile(path: string, reading: DocumentReading, zstd?: Zst
   let parsed: unknown
   return {
     path: withoutGzip(withSlashes(path)),
-    text: () => textOf(bytes()),
+    text: () => textOfFile(bytes()),
     json(): unknown {
       if (parsed !== undefined) return parsed
-      const text = textOf(bytes())
+      const text = textOfFile(bytes())
       const outline = text.length < OUTLINE_FROM_LENGTH ? undefined : outlineOf(text, limits.nesting)
       if (outline && outline.depth > limits.nesting) throw new SyntaxError(TOO_DEEP)
       if (outline && !fitsHeap(outline)) throw new SyntaxError(TOO_MANY_VALUES)
@@ -112,7 +113,7 @@ export async function plausibleStores(
 ): Promise<readonly DocumentStore[]> {
   if (!withoutGzip(path).endsWith('.json')) return stores
   const head = await SourceFile.use(path, async (file) => file.read(0, HEAD_BYTES))
-  const text = textOf(path.endsWith('.gz') ? inflateHead(head) : head)
+  const text = textOfFile(path.endsWith('.gz') ? inflateHead(head) : head)
   return text.trimStart().startsWith('[') ? stores.filter((store) => store.isIndex || owns(store, path)) : stores
 }
 
@@ -135,9 +136,4 @@ function inflate(bytes: Buffer, maxOutputLength: number): Buffer {
   } catch (error) {
     throw new SyntaxError(`its gzip is damaged or too large: ${messageOf(error)}`)
   }
-}
-
-function textOf(bytes: Buffer): string {
-  const mark = bytes.toString('hex', 0, 2)
-  return new TextDecoder(mark === 'fffe' ? 'utf-16le' : mark === 'feff' ? 'utf-16be' : 'utf-8').decode(bytes)
 }

@@ -1,0 +1,69 @@
+import { readFileSync } from 'node:fs'
+import { Option } from 'commander'
+import stripJsonComments from 'strip-json-comments'
+import type { UsageGroup } from '../../index.js'
+import { formatCost, USAGE_GROUPINGS, type UsageGrouping } from '../../model/cost.js'
+import { invalidInput, messageOf } from '../../model/journal-error.js'
+import { checkPrices, type Prices } from '../../model/prices.js'
+import { textOfFile } from '../../model/text/file-text.js'
+import type { Command } from '../command.js'
+import { FILTER_OPTIONS, type FilterFlags, filtersOf, parseText, parseTimeZone } from '../flags.js'
+import { type Column, printTable } from '../output/print-list.js'
+import { count } from '../output/wording.js'
+
+const AMOUNTS: Column<UsageGroup>[] = [
+  { heading: 'INPUT', cell: ({ usage }) => count(usage.inputTokens), align: 'right' },
+  { heading: 'OUTPUT', cell: ({ usage }) => count(usage.outputTokens), align: 'right' },
+  { heading: 'CACHE READ', cell: ({ usage }) => count(usage.cacheReadTokens), align: 'right' },
+  { heading: 'CACHE WRITE', cell: ({ usage }) => count(usage.cacheWriteTokens), align: 'right' },
+  { heading: 'COST', cell: formatCost, align: 'right' },
+]
+
+export const usage: Command<FilterFlags & { by: UsageGrouping; timezone?: string; prices?: string }> = {
+  name: 'usage',
+  summary: 'count tokens, and what they cost at list prices',
+  options: [
+    new Option('--by <grouping>', 'one row for each').choices(USAGE_GROUPINGS).default('day'),
+    new Option('--timezone <zone>', 'the zone of days, months, --since and --until (default: UTC)').argParser(
+      parseTimeZone,
+    ),
+    new Option(
+      '--prices <file>',
+      'your own prices, in US dollars for a million tokens: {"my-model": {"input": 3, "output": 15}}',
+    ).argParser(parseText),
+    ...FILTER_OPTIONS,
+  ],
+  examples: [
+    ['usage --by month --timezone Europe/Berlin', 'what each month cost'],
+    ['usage --by model --project shop', 'what one project used of each model'],
+  ],
+
+  async run(invocation, _operands, flags) {
+    const { output } = invocation
+    const { by, timezone } = flags
+    const prices = flags.prices === undefined ? undefined : readPrices(flags.prices)
+    const journal = await invocation.open({ readOnly: true })
+    const report = await journal.usage({ by, timezone, prices, ...filtersOf(flags) })
+    if (output.json) return output.document(report)
+
+    const { groups, total, ...cost } = report
+    const zone = by === 'day' || by === 'month' ? ` (${timezone ?? 'UTC'})` : ''
+    const keys: Column<UsageGroup> = { heading: by.toUpperCase() + zone, cell: ({ key }) => key }
+    await printTable(output, [keys, ...AMOUNTS], [...groups, { key: 'Total', usage: total, ...cost }])
+    await output.line()
+    await output.line(`US dollars at ${prices ? 'your prices, or else at ' : ''}API list prices. Your bill may differ.`)
+    if (cost.unpriced.length > 0)
+      await output.line(`Left out, with no price: ${cost.unpriced.join(', ')}. Give theirs with --prices.`)
+  },
+}
+
+function readPrices(path: string): Prices {
+  try {
+    const prices: unknown = JSON.parse(stripJsonComments(textOfFile(readFileSync(path)), { trailingCommas: true }))
+    checkPrices(prices)
+    return prices
+  } catch (error) {
+    const reason = error instanceof SyntaxError ? `It is not JSON: ${error.message}` : messageOf(error)
+    throw invalidInput(`Cannot use the prices in ${path}. ${reason}`)
+  }
+}
