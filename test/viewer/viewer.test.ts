@@ -300,6 +300,7 @@ inBrowsers('the viewer', () => {
           { type: 'image', source: { type: 'base64', media_type: 'image/svg+xml', data: btoa('<svg onload="1"/>') } },
         ]),
         blocks(2, [
+          { type: 'text', text: hostile },
           { type: 'thinking', thinking: hostile },
           { type: 'tool_use', id: 't1', name: hostile, input: { [hostile]: hostile } },
         ]),
@@ -310,8 +311,8 @@ inBrowsers('the viewer', () => {
     const { page } = await openViewer(path, `sessions/${SESSION}?q=hostile&message=${uuid(2)}`, { bypassCSP: true })
     await page.locator('.tool-output').waitFor()
     await page.locator('mark').first().waitFor()
-    await message(page, 1).locator('.language-html').scrollIntoViewIfNeeded()
-    await message(page, 1).locator('.hljs-name').first().waitFor()
+    await message(page, 2).locator('.language-html').first().scrollIntoViewIfNeeded()
+    await message(page, 2).locator('.hljs-name').first().waitFor()
 
     expect(await page.locator('body :is(img, script, iframe, style, svg, #escaped, [onerror])').count()).toBe(0)
     const links = await page.locator('a[href]:not([href^="#/"])').evaluateAll((all) => all.map((link) => link.href))

@@ -9,7 +9,7 @@ import { type Address, linkToSession, linkWith } from '../navigation/address.js'
 import { dateAndTime, legible } from '../wording.js'
 import { Stepper } from './branch-controls.js'
 import { type Piece, PieceView } from './piece-view.js'
-import { linkSubagents, type SubagentLink, type TimedPiece } from './subagents.js'
+import { linkSubagents, type SubagentLink, type TimedPiece } from './subagent-links.js'
 
 const SPEAKERS = { user: 'User', assistant: 'Assistant', tool: 'Tool', system: 'System' }
 

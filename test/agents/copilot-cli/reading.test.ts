@@ -70,6 +70,7 @@ describe.each(engines)('on $name', (engine) => {
       ['assistant', { type: 'reasoning', text: 'It failed' }, text('I cannot')],
       ['system', text('No credits')],
     ])
+    expect((await shown()).filter(({ error }) => error)).toMatchObject([{ text: 'No credits' }])
     expect((await contextTexts(session)).at(-1)).toBe('I cannot')
     expect(await session.info()).toMatchObject({ title: 'List them', cwd: '/srv/shop', format: 'copilot-cli' })
     expect(report.warnings).toEqual([])

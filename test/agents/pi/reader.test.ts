@@ -65,6 +65,7 @@ test('tells what people see from what the model gets, and takes a title only fro
     answers(8, 'sev', 7, { stopReason: 'aborted' }),
   )
   expect(textsOf(shown)).toEqual(['open note', '$ ls\na', '$ env\n(exit code 2)', 'pears?', 'overloaded', 'sev'])
+  expect(textsOf(shown.filter(({ error }) => error))).toEqual(['overloaded'])
   expect(textsOf(await session.context())).toEqual(['hidden note', 'open note', '$ ls\na', 'pears?'])
   expect((await session.info()).title).toBe('pears?')
 })
