@@ -12,11 +12,20 @@ async function centreOf(locator) {
 }
 
 /** A double click as slow as a person's: the page has answered the first click when the second comes. */
-async function doubleClick(page, locator, answer) {
-  await page.mouse.move(...(await centreOf(locator)))
-  await page.mouse.down()
-  await page.mouse.up()
+async function doubleClick(browserName, locator, answer) {
+  const page = locator.page()
+  const [x, y] = await centreOf(locator)
+  await page.mouse.click(x, y)
   await answer.waitFor()
+  // Firefox's automation counts every click as a first one, so there the test sends what a mouse would.
+  if (browserName === 'firefox')
+    return page.evaluate(
+      ([x, y]) => {
+        for (const type of ['mousedown', 'mouseup', 'click'])
+          document.elementFromPoint(x, y).dispatchEvent(new MouseEvent(type, { detail: 2, bubbles: true, cancelable: true }))
+      },
+      [x, y],
+    )
   await page.mouse.down({ clickCount: 2 })
   await page.mouse.up({ clickCount: 2 })
 }
@@ -39,7 +48,22 @@ async function watchDownloads(page) {
   return () => page.evaluate(() => window.saved)
 }
 
-inBrowsers('the header, events and usage', () => {
+const bars = (page) => page.locator('.bar').evaluateAll((all) => all.map((bar) => bar.title))
+
+const rows = (page, name) =>
+  page
+    .getByRole('table', { name })
+    .locator('tbody tr')
+    .evaluateAll((all) => all.map((row) => [...row.cells].slice(0, 3).map((cell) => cell.textContent)))
+
+/** A session in a folder, with an answer for each `[timestamp, model, input tokens, output tokens]`. */
+const sessionIn = (cwd, sessionId, calls) =>
+  calls.map(([timestamp, model, input_tokens, output_tokens], index) => {
+    const record = turn(2 * index + 2, 'x', { cwd, sessionId, timestamp, uuid: `${sessionId}-${index}`, parentUuid: null })
+    return { ...record, message: { ...record.message, id: record.uuid, model, usage: { input_tokens, output_tokens } } }
+  })
+
+inBrowsers('the header, events and usage', (browserName) => {
   it('gives no second click to a control that took the place of the first', async () => {
     const { journal, path } = await syncedJournal({ [SESSION]: turns(1, 2) })
     const { page } = await openViewer(path, `sessions/${SESSION}`)
@@ -51,13 +75,13 @@ inBrowsers('the header, events and usage', () => {
     }
 
     await rename('Slowly')
-    await doubleClick(page, button(page, 'Save'), button(page, 'Archive'))
+    await doubleClick(browserName, button(page, 'Save'), button(page, 'Archive'))
     await rename('Quickly')
-    await button(page, 'Save').dblclick()
+    await button(page, 'Save').evaluate((save) => [save.click(), save.click()])
     await rename('Never')
-    await doubleClick(page, button(page, 'Cancel'), button(page, 'Export'))
+    await doubleClick(browserName, button(page, 'Cancel'), button(page, 'Export'))
     expect(await page.getByLabel('Mask secrets').isVisible()).toBe(false)
-    await doubleClick(page, button(page, 'Archive'), button(page, 'Unarchive'))
+    await doubleClick(browserName, button(page, 'Archive'), button(page, 'Unarchive'))
     await button(page, 'Export').click()
     await page.getByText('Mask secrets').dblclick()
 
@@ -140,5 +164,51 @@ inBrowsers('the header, events and usage', () => {
     await eventually(names).toEqual(['The shop'])
     await page.goto('/#/sessions/a?tab=events')
     await eventually(types).toEqual(['All types', 'order.paid', 'session.updated'])
+  })
+
+  it('gives exact totals, money and projects, and charts the models that lead in the chosen measure', async () => {
+    const other = SESSION.replace(/1$/, '2')
+    const unpriced = [1, 2, 3, 4, 5].map((n) => ['2026-01-05T12:00:00Z', `local-${n}`, 200_000 + n, 0])
+    const { path } = await syncedJournal({
+      // At $3 and $15 for a million tokens.
+      [SESSION]: sessionIn('/srv/shop', SESSION, [['2025-06-05T12:00:00Z', 'claude-sonnet-4-20250514', 100_000, 20_000]]),
+      [other]: sessionIn('/srv/blog', other, unpriced),
+    })
+    const { page } = await openViewer(path, 'usage?days=all')
+    const firstBar = async () => (await bars(page))[0]
+
+    await eventually(firstBar).toBe('2025-06\nother: 120,000')
+    expect(await bars(page)).toHaveLength(8)
+    expect(await page.locator('.bar span').allTextContents()).toEqual(['Jun 2025', 'Aug 2025', 'Oct 2025', 'Dec 2025'])
+    expect(await page.locator('.totals dd').allTextContents()).toEqual(['$0.60+', '1,120,015', '1,100,015', '20,000', '0', '0'])
+    expect(await page.getByText('list prices').innerText()).toContain('local-1, local-2, local-3, local-4, local-5.')
+    expect(await rows(page, 'Usage by project')).toEqual([
+      ['/srv/blog', 'no price', '1,000,015'],
+      ['/srv/shop', '$0.60', '120,000'],
+    ])
+
+    await page.getByLabel('Measure').selectOption('Output')
+    await eventually(firstBar).toBe('2025-06\nclaude-sonnet-4-20250514: 20,000')
+    await page.getByLabel('Measure').selectOption('Cost')
+    await eventually(firstBar).toBe('2025-06\nclaude-sonnet-4-20250514: $0.60')
+    expect((await rows(page, 'Usage by model'))[0]).toEqual(['claude-sonnet-4-20250514', '$0.60', '120,000'])
+  })
+
+  it('counts days in the time zone of the reader', async () => {
+    const { path } = await syncedJournal({
+      [SESSION]: sessionIn('/srv/shop', SESSION, [
+        ['2026-03-03T07:59:00Z', 'local', 1, 0],
+        ['2026-03-03T08:00:00Z', 'local', 20, 0],
+        ['2026-03-10T02:00:00Z', 'local', 300, 0],
+      ]),
+    })
+    const { page } = await openViewer(path, 'events', { timezoneId: 'America/Los_Angeles' })
+    // The evening of March 9 there, a day after the clocks went forward.
+    await page.clock.setFixedTime('2026-03-10T03:00:00Z')
+    await page.goto('/#/usage?days=7')
+
+    const idle = [4, 5, 6, 7, 8].map((day) => `2026-03-0${day}`)
+    await eventually(() => bars(page)).toEqual(['2026-03-03\nlocal: 20', ...idle, '2026-03-09\nlocal: 300'])
+    expect(await rows(page, 'Usage by model')).toEqual([['local', 'no price', '320']])
   })
 })
