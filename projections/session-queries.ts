@@ -6,7 +6,17 @@ import type { Parent, SessionFilters } from '../src/model/session-info.js'
 import { PULLED_PREFIX, PULLED_TAG_LENGTH, SHARED_PREFIX } from '../src/model/source.js'
 import { type SessionRow, sessions } from './sessions.js'
 
+/** The second number is negative among the empty sessions. */
 export type SessionCursor = [updatedAt: number, updatedBy: number]
+
+export function cursorOf(
+  row: Pick<SessionRow, 'updatedAt' | 'updatedBy' | 'sourceCount' | 'messageCount'>,
+): SessionCursor {
+  return [row.updatedAt, row.sourceCount > 0 && row.messageCount === 0 ? -row.updatedBy : row.updatedBy]
+}
+
+/** An agent made its file, and nothing was said. One that a program has just created is about to be used. */
+const IS_EMPTY = sql<SqlBool>`("sourceCount" > 0 and "messageCount" = 0)`
 
 const eb = expressionBuilder<Tables, 'sessions'>()
 
@@ -104,7 +114,7 @@ export async function isPurged(
   return [await findSession(db, sessionId), ...above].some((session) => session?.status === 'purged')
 }
 
-/** Newest first. The time of a list goes by its columns, so a caller that needs few names them. */
+/** Newest first, and the empty ones after the others. The time of a list goes by its columns, so a caller that needs few names them. */
 export async function listSessions<Column extends keyof SessionRow = keyof SessionRow>(
   db: Database,
   filters: SessionFilters,
@@ -112,12 +122,24 @@ export async function listSessions<Column extends keyof SessionRow = keyof Sessi
   limit: number,
   columns?: readonly Column[],
 ): Promise<Pick<SessionRow, Column>[]> {
-  let query = db
+  const all = db
     .selectFrom('sessions')
     .select((columns ?? columnsOf(sessions).map(([name]) => name)) as (keyof Tables['sessions'])[])
     .where(matching(filters))
-  if (after) query = query.where(sql`("updatedAt", "updatedBy")`, '<', sql`(${after[0]}, ${after[1]})`)
-  const rows = await query.orderBy('updatedAt', 'desc').orderBy('updatedBy', 'desc').limit(limit).execute()
+    .orderBy('updatedAt', 'desc')
+    .orderBy('updatedBy', 'desc')
+  const rest = after ? all.where(sql`("updatedAt", "updatedBy")`, '<', sql`(${after[0]}, ${Math.abs(after[1])})`) : all
+  const isAmongEmpty = after !== undefined && after[1] < 0
+  // Two queries, so that each walks the index in its order.
+  const rows = isAmongEmpty ? [] : await rest.where(eb.not(IS_EMPTY)).limit(limit).execute()
+  if (rows.length < limit) {
+    rows.push(
+      ...(await (isAmongEmpty ? rest : all)
+        .where(IS_EMPTY)
+        .limit(limit - rows.length)
+        .execute()),
+    )
+  }
   return rows.map((row) => decodeRow(sessions, row))
 }
 

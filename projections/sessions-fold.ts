@@ -12,15 +12,21 @@ const PROMPT_TITLE_LENGTH = 200
 const TITLE_LENGTH = 1000
 const CWD_LENGTH = 4096
 /** Such as `/clear`, which begins many sessions and tells none from the others. */
-const BARE_COMMAND = /^\/\S+$/
+const BARE_COMMAND = /^\/[\w:-]+$/
 
 function noteEvent(session: SessionRow, event: LogEvent): void {
   session.sequence = event.sequence
   session.lastRecordedAt = event.recordedAt
   if (session.timed) return
   // A sync, or a new tag, says nothing about when an agent last used its session.
-  const time = modifiedAt(event.meta?.stat) ?? (session.sourceCount === 0 ? event.recordedAt : undefined)
+  const time = modifiedAt(event.meta?.stat) ?? (isSynced(session, event) ? undefined : event.recordedAt)
   if (time !== undefined) dateUntimed(session, time, event)
+}
+
+/** Whether a sync brought the session. A document's records come ahead of the event that counts it as a source. */
+function isSynced({ sourceCount }: SessionRow, event: LogEvent): boolean {
+  if (sourceCount > 0 || event.type === 'document.stored' || event.type === 'document.changed') return true
+  return event.type === 'messages.appended' && event.header.ids !== undefined
 }
 
 function dateUntimed(session: SessionRow, time: number, { position }: LogEvent): void {
@@ -109,24 +115,31 @@ function foldEntry(session: SessionRow, entry: Entry, event: LogEvent): void {
   if (entry.title) setTitle(session, shorten(entry.title.text, TITLE_LENGTH), entry.title.source)
   if (!entry.message) {
     // A row of a database has no file of its own to be dated by.
-    const isRow = entry.line === 0 && session.sourceCount > 0
+    const isRow = entry.line === 0 && isSynced(session, event)
     if (isRow && entry.timestamp && !session.timed) dateUntimed(session, Date.parse(entry.timestamp), event)
     return
   }
-  if (session.titleSource === null) titleFrom(session, entry, entry.message)
+  if (session.titleSource === null) titleFrom(session, entry, entry.message, isSynced(session, event))
   // The moment of a sync says nothing about when a line was written.
   if (entry.message.timestamp) touch(session, Date.parse(entry.message.timestamp), event)
   else if (entry.line === 0) touch(session, event.recordedAt, event)
 }
 
 /** A stand-in has no source, so any other title replaces it. */
-function titleFrom(session: SessionRow, { humanTurn, promptTitle }: Entry, message: Content): void {
+function titleFrom(
+  session: SessionRow,
+  { humanTurn, promptTitle }: Entry,
+  message: Content,
+  isFromAgent: boolean,
+): void {
   if (humanTurn) {
-    const { text, standIn } = promptTitle ?? { text: firstWordsOf(message) }
+    const given = promptTitle ?? { text: firstWordsOf(message) }
+    const isCommand = isFromAgent && BARE_COMMAND.test(given.text ?? '')
+    const { text, standIn } = isCommand ? { standIn: given.text } : given
     if (text) setTitle(session, shorten(text, PROMPT_TITLE_LENGTH), 'prompt')
     else if (standIn && (session.title === null || (BARE_COMMAND.test(session.title) && !BARE_COMMAND.test(standIn))))
       session.title = shorten(standIn, PROMPT_TITLE_LENGTH)
-  } else if (message.role === 'assistant' && session.title === null && session.sourceCount > 0) {
+  } else if (message.role === 'assistant' && session.title === null && isFromAgent) {
     // Some agents leave the prompt out of a subagent's file.
     const words = firstWordsOf(message)
     if (words) session.title = shorten(words, PROMPT_TITLE_LENGTH)

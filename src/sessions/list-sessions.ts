@@ -1,6 +1,6 @@
 import { existsSync } from 'node:fs'
 import { metadataOf } from '../../projections/labels.js'
-import { listSessions, type SessionCursor } from '../../projections/session-queries.js'
+import { cursorOf, listSessions, type SessionCursor } from '../../projections/session-queries.js'
 import type { SessionRow } from '../../projections/sessions.js'
 import type { SourceState, SourceWatermark } from '../../projections/sources.js'
 import { listWatermarks } from '../../projections/watermarks.js'
@@ -15,7 +15,6 @@ import { sessionCosts } from './usage/costs.js'
 const SCAN_PAGE_SIZE = 500
 
 const cursors = new Cursor<SessionCursor>('sessions', 'number', 'number')
-const cursorOf = (row: Pick<SessionRow, 'updatedAt' | 'updatedBy'>): SessionCursor => [row.updatedAt, row.updatedBy]
 
 export interface ListOptions extends SessionFilters, PageOptions {
   /** Adds `costUsd` and `unpriced` to each session. */

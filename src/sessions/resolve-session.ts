@@ -7,7 +7,7 @@ import { isShared } from '../model/source.js'
 
 const NAMED_IN_ERROR = 5
 
-/** The exact id, else the one id equal but for case, else the one id with that prefix. */
+/** The exact id, else the one id equal but for case, else the one id with that prefix. A parent's part may be one too. */
 export async function resolveSession(db: Database, text: string): Promise<SessionRow> {
   check('The session id', text, is.text)
   if (!isName(text)) throw sessionNotFound(text)
@@ -21,7 +21,7 @@ export async function resolveSession(db: Database, text: string): Promise<Sessio
       similar.filter((row) => row.sessionId.length === text.length),
       withoutOwnSubagents(similar.filter((row) => row.sessionId.startsWith(text))),
       withoutOwnSubagents(similar),
-    ].find((rows) => rows.length > 0) ?? []
+    ].find((rows) => rows.length > 0) ?? (await subagentsFitting(db, text))
   if (!first) throw sessionNotFound(text)
   if (others.length === 0) return first
   const names = [first, ...others].slice(0, NAMED_IN_ERROR).map((row) => row.sessionId)
@@ -29,6 +29,14 @@ export async function resolveSession(db: Database, text: string): Promise<Sessio
     'session_ambiguous',
     `"${text}" fits ${others.length + 1} sessions, such as ${names.join(', ')}. Give more of the id.`,
   )
+}
+
+/** For a text such as `3f2a:agent-a1`. */
+async function subagentsFitting(db: Database, text: string): Promise<SessionRow[]> {
+  const colon = text.indexOf(':')
+  if (colon < 1) return []
+  const rows = (await sessionsStartingWith(db, text.slice(0, colon))).filter((row) => row.relation === 'subagent')
+  return withoutOwnSubagents(rows.filter(({ sessionId: id }) => id.startsWith(text.slice(colon), id.indexOf(':'))))
 }
 
 function withoutOwnSubagents(rows: SessionRow[]): SessionRow[] {

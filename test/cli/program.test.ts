@@ -11,6 +11,7 @@ describe('help', () => {
     const { status, stdout } = await runCli(['--help'])
     expect(status).toBe(0)
     for (const { name } of COMMANDS) expect(stdout).toContain(`\n  ${name} `)
+    expect(stdout.match(/(?<=\n {2})[a-z]+/g).slice(0, 5)).toEqual(['setup', 'status', 'list', 'search', 'restore'])
     expect(stdout).toContain('Exit codes')
   })
 

@@ -2,7 +2,7 @@ import { appendFileSync, rmSync } from 'node:fs'
 import { join } from 'node:path'
 import { describe, expect, test } from 'vitest'
 import { SESSION, turn, turns, uuid } from '../support/claude-code.js'
-import { synced } from '../support/cli.js'
+import { runCli, synced } from '../support/cli.js'
 import { open } from '../support/engines.js'
 import { jsonl, write } from '../support/scratch.js'
 import { soakTest } from '../support/soak.js'
@@ -16,12 +16,36 @@ describe('list', () => {
   test("prints a table for people, and the library's page for programs", async () => {
     const { cli, journal } = await twoSessions()
     expect((await cli('list')).stdout.split('\n')).toEqual([
-      'ID                                    UPDATED (UTC)        MESSAGES  PROJECT  TITLE',
-      `${OTHER}  2026-01-01 00:00:05         1  blog     Write a post`,
-      `${SESSION}  2026-01-01 00:00:04         4  shop     turn 1`,
+      'ID                                    UPDATED (UTC)        AGENT        PROJECT  MESSAGES      COST  TITLE',
+      `${OTHER}  2026-01-01 00:00:05  claude-code  blog            1         -  Write a post`,
+      `${SESSION}  2026-01-01 00:00:04  claude-code  shop            4  no price  turn 1`,
       '',
     ])
     expect((await cli.json('list')).body).toEqual(await (await open(journal, { readOnly: true })).sessions())
+  })
+
+  soakTest('fits a terminal, with ids that commands accept, and never shows a blank title', async () => {
+    const answer = turn(2)
+    Object.assign(answer.message, { model: 'claude-sonnet-4-5', usage: { input_tokens: 100_000, output_tokens: 0 } })
+    const { cli, journal, root, files } = await synced({
+      [SESSION]: [turn(1, `${'購物車 '.repeat(40)}needle`), answer],
+      '11111111-2222-4000-8000-000000000002': [],
+    })
+    write(join(files[0], '..', SESSION, 'subagents', 'agent-a1.jsonl'), jsonl([turn(1, 'Look', { isSidechain: true })]))
+    await cli('sync', root)
+    const linesOf = async (...args) =>
+      (await runCli(['--journal', journal, ...args], { env: { COLUMNS: '80' } })).stdout.trimEnd().split('\n')
+    const widthOf = (line) => line.replace(/[購物車]/g, 'xx').length
+
+    const sessions = await linesOf('list')
+    expect(sessions[1]).toMatch(/^11111111-0000 +2026-01-01 +claude-code +shop +\$0\.30 +購物車.*…$/)
+    expect(sessions[2]).toMatch(/^11111111-2222 .* \(no messages\)$/)
+    const hits = await linesOf('search', 'needle')
+    expect(hits[1]).toContain('needle')
+    const all = await linesOf('list', '--subagents')
+    for (const line of [...sessions, ...hits, ...all]) expect(widthOf(line)).toBeLessThanOrEqual(80)
+    expect(all[2]).toMatch(/^11111111:agent-a1 .*\[subagent\] Look$/)
+    expect((await cli.json('show', '11111111:agent-a1')).body.session.id).toBe(`${SESSION}:agent-a1`)
   })
 
   soakTest('filters', async () => {
@@ -83,6 +107,27 @@ describe('show', () => {
       'tool  2026-01-01 00:00:03\n  ← error: Denied',
       'user  2026-01-01 00:00:05\n  [image/png]\n',
     ])
+  })
+
+  soakTest('folds boilerplate unless asked for all, and takes the last turns', async () => {
+    const prompt = '<system-reminder>\nBe brief\n</system-reminder>\nturn 3'
+    const note = turn(5, 'Go on', { isMeta: true })
+    const { cli } = await synced({ [SESSION]: [...turns(1, 2), turn(3, prompt), turn(4), note, turn(6)] })
+    const bodyOf = async (...flags) => (await cli('show', SESSION, ...flags)).stdout.match(/(?<=^ {2}).*/gm)
+
+    const last = [
+      '[system reminder: 3 lines, see --full]',
+      'turn 3',
+      'turn 4',
+      '[injected text: 1 line, see --full]',
+      'turn 6',
+    ]
+    expect(await bodyOf('--last', '1')).toEqual(last)
+    expect(await bodyOf('--last', '9', '--context')).toEqual(['turn 1', 'turn 2', ...last])
+    expect(await bodyOf('--full')).toEqual(['turn 1', 'turn 2', ...prompt.split('\n'), 'turn 4', 'Go on', 'turn 6'])
+    const [first] = (await cli.json('show', SESSION, '--last', '1')).body.messages
+    expect(first.text).toBe(prompt)
+    expect(first).not.toHaveProperty('boilerplate')
   })
 
   soakTest('gives programs the session and all of its messages', async () => {

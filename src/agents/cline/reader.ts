@@ -99,7 +99,7 @@ function readShown({ shown, since }: ShownRecord): Reading {
   return { timestamp, call: { key, model: modelOf(entry), usage, summed, sumsSince: readTime(since) } }
 }
 
-function readSession({ title, cwd }: JsonObject): Reading {
+function readSession({ title, cwd, started_at }: JsonObject): Reading {
   const text = asText(title)
-  return { title: text ? { text, source: 'auto' } : undefined, cwd: asText(cwd) }
+  return { title: text ? { text, source: 'auto' } : undefined, cwd: asText(cwd), timestamp: readTime(started_at) }
 }

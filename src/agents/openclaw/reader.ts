@@ -1,4 +1,5 @@
 import { allOf, markBoilerplate } from '../../formats/mark-boilerplate.js'
+import { readTime } from '../../formats/read-time.js'
 import { asObject, asText, isObject, type JsonObject } from '../../model/json.js'
 import type { Format, Reading } from '../../model/reading.js'
 import { readEntry } from '../pi/reader.js'
@@ -20,7 +21,7 @@ export const openclawReader: Format = {
   recognises: () => false,
 
   read(record): Reading {
-    if (record.type === 'session') return { cwd: asText(record.cwd) }
+    if (record.type === 'session') return { cwd: asText(record.cwd), timestamp: readTime(record.timestamp) }
     if ('type' in record) return readOwnEntry(record)
     if (!isObject(record.copyOf)) return { title: titleOf(asObject(record.entry)) }
     return { ...readOwnEntry(record.copyOf), record: record.copyOf, copied: true, call: undefined }

@@ -35,6 +35,7 @@ function readSession(session: JsonObject): Reading {
   return {
     title: text && !PLACEHOLDER_TITLE.test(text) ? { text, source: 'auto' } : undefined,
     movedTo: asText(session.directory),
+    timestamp: readTime(session.time_created ?? asObject(session.time).created),
   }
 }
 

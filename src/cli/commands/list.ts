@@ -1,9 +1,12 @@
 import { win32 } from 'node:path'
 import { Argument, Option } from 'commander'
-import type { SearchHit } from '../../index.js'
+import type { Journal, SearchHit } from '../../index.js'
+import { formatCost } from '../../model/cost.js'
+import { ensure } from '../../model/ensure.js'
 import type { JournalEvent } from '../../model/event.js'
 import type { Order } from '../../model/page.js'
 import type { SessionInfo } from '../../model/session-info.js'
+import { findMatch, parseQuery } from '../../model/text/query.js'
 import type { Command } from '../command.js'
 import {
   FILTER_OPTIONS,
@@ -14,17 +17,52 @@ import {
   parseInteger,
   parseText,
 } from '../flags.js'
-import { type Column, printList } from '../output/print-list.js'
+import { type Column, printList, terminalWidth } from '../output/print-list.js'
 import { count, excerpt, time } from '../output/wording.js'
+import { shortId } from '../short-id.js'
 
-const SESSION_COLUMNS: Column<SessionInfo>[] = [
-  { heading: 'ID', cell: ({ id }) => id },
-  { heading: 'UPDATED (UTC)', cell: ({ updatedAt }) => time(updatedAt) },
-  { heading: 'MESSAGES', cell: ({ messageCount }) => count(messageCount), align: 'right' },
-  // Windows' rules split a path from either system.
-  { heading: 'PROJECT', cell: ({ cwd }) => excerpt(win32.basename(cwd ?? ''), 20) },
-  { heading: 'TITLE', cell: (session) => `${marksOf(session)}${excerpt(session.title ?? '', 50)}` },
-]
+/** Terminals narrower than these get short ids, and days without their time. */
+const WHOLE_IDS_WIDTH = 160
+const TIMES_WIDTH = 120
+
+const isNarrowerThan = (width: number): boolean => (terminalWidth() ?? width) < width
+
+const timeOrDay = (iso: string): string => (isNarrowerThan(TIMES_WIDTH) ? time(iso).replace(/ .*/, '') : time(iso))
+
+function idColumn<Row>(heading: string, journal: Journal, idOf: (row: Row) => string): Column<Row> {
+  if (!isNarrowerThan(WHOLE_IDS_WIDTH)) return { heading, cell: idOf }
+  const known = new Map<string, Promise<string>>()
+  return { heading, cell: (row) => ensure(known, idOf(row), () => shortId(journal, idOf(row))) }
+}
+
+function sessionColumns(journal: Journal): Column<SessionInfo>[] {
+  const isNarrow = isNarrowerThan(TIMES_WIDTH)
+  return [
+    idColumn('ID', journal, ({ id }) => id),
+    { heading: isNarrow ? 'UPDATED' : 'UPDATED (UTC)', cell: ({ updatedAt }) => timeOrDay(updatedAt), optional: 2 },
+    { heading: 'AGENT', cell: ({ format }) => format, optional: 5 },
+    // Windows' rules split a path from either system.
+    { heading: 'PROJECT', cell: ({ cwd }) => excerpt(win32.basename(cwd ?? ''), isNarrow ? 10 : 20), optional: 4 },
+    ...(isNarrow ? [] : [MESSAGES_COLUMN]),
+    { heading: 'COST', cell: costOf, align: 'right', optional: 3 },
+    { heading: 'TITLE', cell: (session) => `${marksOf(session)}${titleOf(session)}`, fills: 16 },
+  ]
+}
+
+const MESSAGES_COLUMN: Column<SessionInfo> = {
+  heading: 'MESSAGES',
+  cell: ({ messageCount }) => count(messageCount),
+  align: 'right',
+  optional: 1,
+}
+
+function costOf({ costUsd = 0, unpriced = [] }: SessionInfo): string {
+  return costUsd === 0 && unpriced.length === 0 ? '-' : formatCost({ costUsd, unpriced })
+}
+
+function titleOf({ title = '', messageCount }: SessionInfo): string {
+  return excerpt(title, terminalWidth() ?? 50) || (messageCount === 0 ? '(no messages)' : '(no prompt)')
+}
 
 export const list: Command<FilterFlags & PageFlags & { subagents?: boolean }> = {
   name: 'list',
@@ -39,8 +77,14 @@ export const list: Command<FilterFlags & PageFlags & { subagents?: boolean }> = 
   async run(invocation, _operands, flags) {
     const journal = await invocation.open({ readOnly: true })
     await printList(invocation.output, flags, {
-      page: (page) => journal.sessions({ ...filtersOf(flags), includeSubagents: flags.subagents, ...page }),
-      columns: SESSION_COLUMNS,
+      page: (page) =>
+        journal.sessions({
+          ...filtersOf(flags),
+          includeSubagents: flags.subagents,
+          costs: !invocation.output.json,
+          ...page,
+        }),
+      columns: sessionColumns(journal),
       empty: 'No sessions match.',
     })
     if (flags.missing && !flags.status && !invocation.output.json) {
@@ -61,21 +105,33 @@ export const list: Command<FilterFlags & PageFlags & { subagents?: boolean }> = 
   },
 }
 
-function marksOf({ status, pinned, sources }: SessionInfo): string {
+function marksOf({ status, pinned, sources, parent }: SessionInfo): string {
   const marks = [
     status !== 'active' && status,
+    parent?.relation === 'subagent' && 'subagent',
     pinned && 'pinned',
     sources.some((source) => source.missing) && 'missing',
   ].filter(Boolean)
   return marks.length > 0 ? `[${marks.join(', ')}] ` : ''
 }
 
-const HIT_COLUMNS: Column<SearchHit>[] = [
-  { heading: 'SESSION', cell: ({ sessionId }) => sessionId },
-  { heading: 'TIME (UTC)', cell: ({ timestamp }) => time(timestamp) },
-  { heading: 'IN', cell: ({ role }) => role ?? 'title' },
-  { heading: 'TEXT', cell: ({ snippet }) => excerpt(snippet, 100) },
-]
+/** How many characters come before the match. */
+const LEAD = 16
+
+function hitColumns(journal: Journal, text: string): Column<SearchHit>[] {
+  const query = parseQuery(text)
+  // A terminal cuts the end off a snippet, and the match must not go with it.
+  const fromMatch = (snippet: string): string => {
+    const before = [...snippet.slice(0, terminalWidth() ? (findMatch(query, snippet)?.start ?? 0) : 0)]
+    return before.length > LEAD ? `…${snippet.slice(before.slice(0, -LEAD).join('').length)}` : snippet
+  }
+  return [
+    idColumn('SESSION', journal, ({ sessionId }) => sessionId),
+    { heading: 'TIME (UTC)', cell: ({ timestamp }) => timeOrDay(timestamp), optional: 1 },
+    { heading: 'IN', cell: ({ role }) => role ?? 'title', optional: 2 },
+    { heading: 'TEXT', cell: ({ snippet }) => excerpt(fromMatch(snippet), terminalWidth() ?? 100), fills: 40 },
+  ]
+}
 
 export const search: Command<FilterFlags & PageFlags & { session?: string }> = {
   name: 'search',
@@ -97,7 +153,7 @@ export const search: Command<FilterFlags & PageFlags & { session?: string }> = {
     const sessionId = flags.session && (await journal.resolve(flags.session)).id
     await printList(invocation.output, flags, {
       page: (page) => journal.search(words.join(' '), { sessionId, ...filtersOf(flags), ...page }),
-      columns: HIT_COLUMNS,
+      columns: hitColumns(journal, words.join(' ')),
       empty: 'Nothing was found.',
     })
   },

@@ -5,7 +5,7 @@ import { safeLine } from './terminal-text.js'
 
 export interface Column<Row> {
   heading: string
-  cell(row: Row): string
+  cell(row: Row): string | Promise<string>
   align?: 'right'
   /** It takes the width that a terminal has left, and wants at least this much. */
   fills?: number
@@ -42,7 +42,7 @@ export async function printTable<Row>(
       if (output.closed) return total
       cells = []
     }
-    cells.push(columns.map((column) => safeLine(column.cell(row))))
+    cells.push((await Promise.all(columns.map((column) => column.cell(row)))).map((cell) => safeLine(cell)))
     total += 1
   }
   if (cells.length > 0) await output.styled(await layOut(output, columns, cells))

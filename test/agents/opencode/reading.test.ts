@@ -42,6 +42,13 @@ describe.each(engines)('$name', ({ target }) => {
     }
   }
 
+  test('a session without messages is dated by its row', async () => {
+    const { sync, info } = await inUse()
+    await sync()
+    const time = new Date(EPOCH + 1).toISOString()
+    expect(await info()).toMatchObject({ messageCount: 0, createdAt: time, updatedAt: time })
+  })
+
   test.skipIf(!hasCorpus('opencode'))('recorded sessions give the expected counts, and come back', async () => {
     const [root, to, journal] = [copyCorpus('opencode'), scratch(), await open(target())]
     expect((await journal.sync(root)).warnings).toEqual([])
