@@ -1,5 +1,6 @@
 import { once } from 'node:events'
-import { existsSync } from 'node:fs'
+import { existsSync, mkdtempSync, readdirSync, readFileSync, rmSync, statSync } from 'node:fs'
+import { tmpdir } from 'node:os'
 import { delimiter, join } from 'node:path'
 import { createInterface } from 'node:readline'
 import { type Browser, chromium, firefox } from 'playwright-core'
@@ -26,6 +27,7 @@ const BROWSERS = {
     launch: (executablePath) =>
       firefox.launch({
         channel: 'moz-firefox',
+        downloadsPath,
         executablePath,
         firefoxUserPrefs: { 'network.dns.disabled': true, 'network.proxy.type': 0 },
       }),
@@ -47,6 +49,7 @@ function findProgram(name) {
 }
 
 let browser: Browser
+let downloadsPath: string
 
 /** Like `describe`, once for each browser, or for the one that TEST_BROWSER names. The tests share that browser. */
 export function inBrowsers(title, defineTests: (browserName: string) => void) {
@@ -54,9 +57,13 @@ export function inBrowsers(title, defineTests: (browserName: string) => void) {
     const executablePath = findProgram(name)
     describe.skipIf(!executablePath)(`${title}, in ${name}`, () => {
       beforeAll(async () => {
+        downloadsPath = mkdtempSync(join(tmpdir(), 'session-journal-downloads-'))
         browser = await BROWSERS[name].launch(executablePath)
       })
-      afterAll(() => browser?.close())
+      afterAll(async () => {
+ await browser?.close()
+ rmSync(downloadsPath, { recursive: true, force: true })
+})
       defineTests(name)
     })
   }
@@ -96,6 +103,13 @@ export async function serve(path, { port = 0, env } = {}) {
 /** Every test that uses this also fails on an uncaught error, a breach of the page's policy, or a foreign request. */
 export async function newPage(origin, options) {
   const page = await browser.newPage({ baseURL: origin, viewport: { width: 1100, height: 700 }, ...options })
+  // Firefox's automation ignores the option.
+  if (options?.bypassCSP)
+    await page.route(`${origin}/`, async (route) => {
+      const response = await route.fetch()
+      const { 'content-security-policy': _, ...headers } = response.headers()
+      await route.fulfill({ response, headers })
+    })
   const problems = []
   page.setDefaultTimeout(PATIENCE_MS)
   page.on('pageerror', (error) => problems.push(error.message))
@@ -116,6 +130,20 @@ export async function openViewer(path, address, options) {
   const page = await newPage(server.origin, options)
   await page.goto(`/#/${address}`)
   return { page, server }
+}
+
+/** The file that a click saves. Firefox's automation tells of none that a script made, so its folder is watched. */
+export async function savedBy(page, control) {
+  if (browser.browserType() === chromium) {
+    const [download] = await Promise.all([page.waitForEvent('download'), control.click()])
+    return { name: download.suggestedFilename(), text: readFileSync(await download.path(), 'utf8') }
+  }
+  const before = readdirSync(downloadsPath)
+  const isSaved = (name) => !before.includes(name) && !name.endsWith('.part') && statSync(join(downloadsPath, name)).size
+  await control.click()
+  await eventually(() => readdirSync(downloadsPath).some(isSaved)).toBe(true)
+  const name = readdirSync(downloadsPath).find(isSaved)
+  return { name, text: readFileSync(join(downloadsPath, name), 'utf8') }
 }
 
 /** Whether a part of the element is on screen, and not scrolled away. */
