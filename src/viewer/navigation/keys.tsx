@@ -34,13 +34,13 @@ export function listenToKeys(): void {
     if (ENDS_OF_TYPING.includes(key)) return endTyping()
     if (key.length !== 1 || event.ctrlKey || event.metaKey || event.altKey) return
     const isInRun = timeStamp - lastTypedAt < TYPING_PAUSE_MS
-    const action = [...bindings].find((actions) => actions[key])?.[key]
-    const acts = action && !isTyping() && (!isInRun || key === '/')
+    const bound = [...bindings].flatMap((actions) => actions[key] ?? [])
+    const acts = bound.length > 0 && !isTyping() && (!isInRun || key === '/')
     // A space by itself scrolls, or presses a button.
     if (acts ? key === '/' : key !== ' ' || isInRun) lastTypedAt = timeStamp
     if (!acts) return
     event.preventDefault()
-    action()
+    for (const action of bound) action()
   })
 }
 
