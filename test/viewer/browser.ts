@@ -61,9 +61,9 @@ export function inBrowsers(title, defineTests: (browserName: string) => void) {
         browser = await BROWSERS[name].launch(executablePath)
       })
       afterAll(async () => {
- await browser?.close()
- rmSync(downloadsPath, { recursive: true, force: true })
-})
+        await browser?.close()
+        rmSync(downloadsPath, { recursive: true, force: true })
+      })
       defineTests(name)
     })
   }
@@ -139,7 +139,8 @@ export async function savedBy(page, control) {
     return { name: download.suggestedFilename(), text: readFileSync(await download.path(), 'utf8') }
   }
   const before = readdirSync(downloadsPath)
-  const isSaved = (name) => !before.includes(name) && !name.endsWith('.part') && statSync(join(downloadsPath, name)).size
+  const isSaved = (name) =>
+    !before.includes(name) && !name.endsWith('.part') && statSync(join(downloadsPath, name)).size
   await control.click()
   await eventually(() => readdirSync(downloadsPath).some(isSaved)).toBe(true)
   const name = readdirSync(downloadsPath).find(isSaved)

@@ -22,7 +22,9 @@ async function doubleClick(browserName, locator, answer) {
     return page.evaluate(
       ([x, y]) => {
         for (const type of ['mousedown', 'mouseup', 'click'])
-          document.elementFromPoint(x, y).dispatchEvent(new MouseEvent(type, { detail: 2, bubbles: true, cancelable: true }))
+          document
+            .elementFromPoint(x, y)
+            .dispatchEvent(new MouseEvent(type, { detail: 2, bubbles: true, cancelable: true }))
       },
       [x, y],
     )
@@ -59,7 +61,13 @@ const rows = (page, name) =>
 /** A session in a folder, with an answer for each `[timestamp, model, input tokens, output tokens]`. */
 const sessionIn = (cwd, sessionId, calls) =>
   calls.map(([timestamp, model, input_tokens, output_tokens], index) => {
-    const record = turn(2 * index + 2, 'x', { cwd, sessionId, timestamp, uuid: `${sessionId}-${index}`, parentUuid: null })
+    const record = turn(2 * index + 2, 'x', {
+      cwd,
+      sessionId,
+      timestamp,
+      uuid: `${sessionId}-${index}`,
+      parentUuid: null,
+    })
     return { ...record, message: { ...record.message, id: record.uuid, model, usage: { input_tokens, output_tokens } } }
   })
 
@@ -171,7 +179,9 @@ inBrowsers('the header, events and usage', (browserName) => {
     const unpriced = [1, 2, 3, 4, 5].map((n) => ['2026-01-05T12:00:00Z', `local-${n}`, 200_000 + n, 0])
     const { path } = await syncedJournal({
       // At $3 and $15 for a million tokens.
-      [SESSION]: sessionIn('/srv/shop', SESSION, [['2025-06-05T12:00:00Z', 'claude-sonnet-4-20250514', 100_000, 20_000]]),
+      [SESSION]: sessionIn('/srv/shop', SESSION, [
+        ['2025-06-05T12:00:00Z', 'claude-sonnet-4-20250514', 100_000, 20_000],
+      ]),
       [other]: sessionIn('/srv/blog', other, unpriced),
     })
     const { page } = await openViewer(path, 'usage?days=all')
@@ -180,7 +190,14 @@ inBrowsers('the header, events and usage', (browserName) => {
     await eventually(firstBar).toBe('2025-06\nother: 120,000')
     expect(await bars(page)).toHaveLength(8)
     expect(await page.locator('.bar span').allTextContents()).toEqual(['Jun 2025', 'Aug 2025', 'Oct 2025', 'Dec 2025'])
-    expect(await page.locator('.totals dd').allTextContents()).toEqual(['$0.60+', '1,120,015', '1,100,015', '20,000', '0', '0'])
+    expect(await page.locator('.totals dd').allTextContents()).toEqual([
+      '$0.60+',
+      '1,120,015',
+      '1,100,015',
+      '20,000',
+      '0',
+      '0',
+    ])
     expect(await page.getByText('list prices').innerText()).toContain('local-1, local-2, local-3, local-4, local-5.')
     expect(await rows(page, 'Usage by project')).toEqual([
       ['/srv/blog', 'no price', '1,000,015'],
