@@ -292,6 +292,11 @@ export class Journal extends JournalScope {
     return this.#advised(status(watched, options))
   }
 
+  /** @internal For the MCP server, which needs to know more of a session than a caller is told. */
+  readLog<Result>(read: (log: Log) => Promise<Result>): Promise<Result> {
+    return this.#log.read(() => read(this.#log))
+  }
+
   /** @internal What a service needs credentials for. */
   connections(): Promise<Connections> {
     return this.#log.read(connectionsOf)

@@ -5,6 +5,7 @@ import { handover } from './handover.js'
 import { hook } from './hook.js'
 import { key } from './key.js'
 import { events, list, search } from './list.js'
+import { mcp } from './mcp.js'
 import { archive, deletion, fork, pin, rename, tag, unarchive, undelete, unpin } from './organise.js'
 import { outbox } from './outbox.js'
 import { prune, purge, vacuum } from './purge.js'
@@ -21,7 +22,7 @@ import { usage } from './usage.js'
 /** By task, in the order of the help. */
 export const COMMAND_GROUPS: Record<string, readonly Command[]> = {
   'Start here': [setup, status, list, search, restore],
-  'Read and reuse sessions': [show, usage, serve, exporting, handover, fork],
+  'Read and reuse sessions': [show, usage, serve, mcp, exporting, handover, fork],
   'Keep the journal up to date': [sync, watch, hook, service],
   Organise: [rename, tag, pin, unpin, archive, unarchive, deletion, undelete],
   'Remove data and free space': [secrets, erase, purge, prune, offload, vacuum],
