@@ -43,7 +43,7 @@ export const CREATION = {
 }
 export const FILTERS = {
   tenant: text,
-  status: z.enum([...STATUSES, 'all']),
+  status: z.enum([...STATUSES, 'kept', 'all']),
   format: text,
   cwd: text,
   project: text,
@@ -157,6 +157,7 @@ export const searchHit = z
     messageId: optional,
     role: role.optional(),
     snippet: string,
+    format: string,
     title: optional,
     cwd: optional,
     timestamp: string,

@@ -10,6 +10,7 @@ import { ingest, ingestionOf } from './ingest/ingest.js'
 import { settleOffloads } from './offload/aside.js'
 import { type OffloadOptions, type OffloadReport, offload } from './offload/offload.js'
 import { emptyReport, type SyncReport } from './report.js'
+import { putBack } from './restore/put-back.js'
 import type { RestoreOptions, RestoreReport } from './restore/restoration.js'
 import { checkRestoreOptions, restore } from './restore/restore.js'
 import { describePlaces, discoverFolders, registerRoots, type SourceSpec } from './scan/roots.js'
@@ -86,9 +87,7 @@ export class Sources {
 
   async putBack(id: string, callers: AbortSignal): Promise<RestoreReport> {
     this.#log.checkWritable()
-    return this.exclusive(callers, (signal) =>
-      restore(this.#log, this.ingestion, this.agents, { ids: [id], missing: true, onlyCreates: true, signal }),
-    )
+    return this.exclusive(callers, (signal) => putBack(this.#log, this.ingestion, this.agents, id, signal))
   }
 
   async handover(id: string, options: HandoverOptions): Promise<Handover> {

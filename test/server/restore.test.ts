@@ -1,11 +1,12 @@
 import { existsSync, readFileSync, rmSync, statSync } from 'node:fs'
-import { join } from 'node:path'
+import { dirname, join } from 'node:path'
 import Sqlite from 'better-sqlite3'
 import { sign } from 'hono/jwt'
 import { describe, expect, onTestFinished, test } from 'vitest'
 import { enterScratchHome } from '../../scripts/scratch-home.js'
 import { serve } from '../../src/server/index.js'
 import { sample as codex } from '../agents/codex/sample.js'
+import { sample as gemini } from '../agents/gemini-cli/sample.js'
 import { sample as openclaw } from '../agents/openclaw/sample.js'
 import { sample as opencode } from '../agents/opencode/sample.js'
 import { saveFiles } from '../agents/sample.js'
@@ -129,6 +130,37 @@ describe('a file that a session shares with others', () => {
     rmSync(join(home, '.openclaw'), { recursive: true })
     const index = write(join(home, '.openclaw/agents/main/sessions/sessions.json'), '{}')
     await expectLeftAlone(api, Object.keys(openclaw.sessions)[0], index)
+  })
+
+  test('a database that is gone comes back with all its sessions', async () => {
+    const { journal, api } = await synced(opencode.files)
+    const [{ path }] = (await journal.session('ses_helper').info()).sources
+    rmSync(path)
+    expect((await api.ok('POST', '/v1/sessions/ses_helper/restore')).restored).toEqual([path])
+    const db = new Sqlite(path)
+    expect(db.prepare('select id from session').pluck().all()).toEqual(
+      expect.arrayContaining(['ses_helper', 'ses_main']),
+    )
+    db.close()
+  })
+
+  test('a folder that has gone to another project gets no file, and neither does a new one', async () => {
+    const { home, api } = await synced(gemini.files)
+    const restore = () => api.ok('POST', `/v1/sessions/${Object.keys(gemini.sessions)[0]}/restore`)
+    const marker = join(
+      home,
+      Object.keys(gemini.files).find((name) => name.endsWith('.project_root')),
+    )
+    rmSync(dirname(marker), { recursive: true })
+    expect(await restore()).toMatchObject({ restored: expect.arrayContaining([marker]), conflicts: [] })
+
+    rmSync(dirname(marker), { recursive: true })
+    write(marker, '/opt/another')
+    const before = tree(home)
+    expect((await restore()).warnings).toContainEqual(
+      expect.objectContaining({ message: expect.stringMatching(/new place/) }),
+    )
+    expect(tree(home)).toEqual(before)
   })
 
   test('a database gets no import', async () => {

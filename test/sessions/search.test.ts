@@ -40,7 +40,9 @@ describe.each(engines)('search on $name', ({ target }) => {
     const timestamp = '2026-01-02T03:04:05.000Z'
     const written = chat.append({ ...say('m1', 'The checkout\nfails'), timestamp })
     const hit = { sessionId: '$chat/1', messageId: 'm1', role: 'user', title: 'Shop', cwd: '/srv/shop', timestamp }
-    expect(await journal.search('FAILS checkout')).toEqual({ items: [{ ...hit, snippet: 'The checkout fails' }] })
+    expect(await journal.search('FAILS checkout')).toEqual({
+      items: [{ ...hit, format: 'native', snippet: 'The checkout fails' }],
+    })
     expect(await ids(journal, 'checkout works')).toEqual([])
     await written
   })

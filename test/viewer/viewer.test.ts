@@ -38,7 +38,7 @@ inBrowsers('the viewer', () => {
     await button(page, 'Next').click()
     await eventually(() => titles(page)).toEqual(['filler-0', 'Fix the cart'])
     await button(page, 'Filters').click()
-    await page.getByLabel('Format').selectOption('claude-code')
+    await page.getByLabel('Agent').selectOption('claude-code')
     await eventually(() => titles(page)).toEqual(['Fix the cart'])
     await page.getByLabel('From').fill('2026-01-03')
     await page.getByText('Clear the filters').click()
@@ -253,9 +253,8 @@ inBrowsers('the viewer', () => {
 
     rmSync(files[0])
     await page.getByRole('link', { name: 'Health' }).click()
-    await sees(page, 'Healthy')
     await sees(page, '1 gone')
-    await page.locator('.findings').getByRole('link', { name: SESSION }).waitFor()
+    await page.locator('.gone-sessions').getByRole('link', { name: 'turn 1' }).waitFor()
     await button(page, 'Audit deeply').click()
     await sees(page, 'Deep audit')
 

@@ -24,6 +24,7 @@ export interface SearchHit {
   role?: Role
   /** About 200 characters around the match, as plain text on one line. */
   snippet: string
+  format: string
   title?: string
   cwd?: string
   /** The message's own time, or else its session's `updatedAt`. */
@@ -63,7 +64,14 @@ export class HitReader {
     const match = await (grade === TITLE_GRADE ? this.#inTitle(candidate, session) : this.#inMessage(candidate))
     if (!match) return undefined
     const timestamp = match.timestamp ?? new Date(session.updatedAt).toISOString()
-    return defined({ sessionId, ...match, title: session.title ?? undefined, cwd: session.cwd ?? undefined, timestamp })
+    return defined({
+      sessionId,
+      ...match,
+      format: session.format,
+      title: session.title ?? undefined,
+      cwd: session.cwd ?? undefined,
+      timestamp,
+    })
   }
 
   /** Agents write a title again and again. The newest that has the terms stands for the current one. */

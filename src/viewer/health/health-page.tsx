@@ -1,6 +1,6 @@
 import type { ComponentChildren, VNode } from 'preact'
-import { useState } from 'preact/hooks'
 import type { AuditItem, AuditReport, Health } from '../../index.js'
+import { useConnection } from '../api/connection.js'
 import { journal } from '../api/journal.js'
 import { useLoaded, usePolling } from '../api/use-loaded.js'
 import { Command } from '../controls/command.js'
@@ -8,24 +8,38 @@ import { Ago, type Definition, Definitions } from '../controls/display.js'
 import { Empty, Progress } from '../controls/notices.js'
 import { linkToSession, useTitle } from '../navigation/address.js'
 import { counted, exact, size } from '../wording.js'
+import { GoneSessions, isGoneFile } from './gone-sessions.js'
+import { Recommendation } from './recommendation.js'
+import { type Audit, useAudit } from './use-audit.js'
 
 export function HealthPage(): VNode {
   const [revision] = usePolling()
   const health = useLoaded('health', journal.health, revision)
+  const audit = useAudit(health, revision)
+  const isKnown = useConnection() === 'live' && !health.error
   useTitle('Health')
   return (
     <main class="page">
       <h1>Health</h1>
       <Progress of={health} />
-      {health.value && <HealthReport health={health.value} />}
-      <Audit />
+      {health.value && <HealthReport health={health.value} isKnown={isKnown} audit={audit} />}
+      <AuditSection audit={audit} />
     </main>
   )
 }
 
-function HealthReport({ health }: { health: Health }): VNode {
-  const { status, position, activeRuns, storage } = health
-  const verdict = status === 'ok' ? <span class="good">Healthy</span> : <span class="bad">Degraded</span>
+/** Only an audit tells a lost file from one that was offloaded, has moved, or is of a deleted session. */
+function verdictOf({ status, watermarks }: Health, { value, isBusy }: Audit): VNode {
+  if (status !== 'ok') return <span class="bad">Degraded</span>
+  if (value?.report.items.some((item) => item.category === 'unsafe_to_repair' && !isGoneFile(item)))
+    return <span class="bad">Needs a person</span>
+  const isUnexplained = watermarks.sources.missing > 0 && (isBusy || !value)
+  if (value?.gone.length || (isUnexplained && !isBusy)) return <span class="warn">Files are gone</span>
+  return isUnexplained ? <span>Checking…</span> : <span class="good">Healthy</span>
+}
+
+function HealthReport({ health, isKnown, audit }: { health: Health; isKnown: boolean; audit: Audit }): VNode {
+  const { position, activeRuns, storage } = health
   return (
     <>
       <div class="toolbar">
@@ -36,13 +50,14 @@ function HealthReport({ health }: { health: Health }): VNode {
       <Definitions
         class="figures"
         items={[
-          ['Status', verdict],
+          ['Status', isKnown ? verdictOf(health, audit) : 'Unknown'],
           ['Events', exact(position)],
           ['Size', size(storage.bytes + (storage.walBytes ?? 0))],
           ['Active runs', exact(activeRuns)],
         ]}
       />
-      <Definitions class="checks" items={checksOf(health)} />
+      <Definitions class="checks" items={checksOf(health, audit)} />
+      <GoneSessions sessions={audit.value?.gone ?? []} />
     </>
   )
 }
@@ -51,17 +66,17 @@ function check(name: string, state: ComponentChildren, tone: 'good' | 'warn' | '
   return [[<span key="dot" class={`dot ${tone}`} />, name], state]
 }
 
-function checksOf({
-  watermarks: { projections, sources, pendingPurges, vacuumPendingSince },
-  backups,
-  outbox,
-  runs,
-}: Health): Definition[] {
+function checksOf(
+  { watermarks: { projections, sources, pendingPurges, vacuumPendingSince }, backups, outbox, runs }: Health,
+  audit: Audit,
+): Definition[] {
   const lagging = projections.filter(({ lag, error }) => lag > 0 || error)
-  const files = `${exact(sources.known)} known, ${exact(sources.behind)} behind, ${exact(sources.missing)} gone`
+  const isMeant = sources.missing > 0 && !audit.isBusy && audit.value?.gone.length === 0
+  const gone = `${exact(sources.missing)} ${isMeant ? 'offloaded, moved or no longer needed' : 'gone'}`
+  const files = `${exact(sources.known)} known, ${exact(sources.behind)} behind, ${gone}`
   const upToDate = `${projections.length - lagging.length} of ${projections.length} up to date`
   const checks = [
-    check('Source files', files, sources.behind + sources.missing > 0 ? 'warn' : 'good'),
+    check('Source files', files, sources.behind > 0 || (sources.missing > 0 && !isMeant) ? 'warn' : 'good'),
     check('Projections', upToDate, lagging.length > 0 ? 'warn' : 'good'),
   ]
   for (const { name, lag, error } of lagging)
@@ -116,24 +131,22 @@ const CATEGORIES = {
   note: { label: 'note', tone: '' },
 }
 
-function Audit(): VNode {
-  const [{ deep, attempt }, setAudit] = useState({ deep: false, attempt: 0 })
-  const audit = useLoaded(String(attempt), () => journal.audit(deep))
-  const busy = !audit.value && !audit.error
+function AuditSection({ audit }: { audit: Audit }): VNode {
+  const { value, deep, isBusy, repeat } = audit
   return (
     <section>
       <h2>{deep ? 'Deep audit' : 'Audit'}</h2>
       <div class="toolbar">
-        <p>{audit.value && summaryOf(audit.value)}</p>
-        <button type="button" disabled={busy} onClick={() => setAudit({ deep: false, attempt: attempt + 1 })}>
+        <p>{value && (isBusy ? 'Auditing…' : summaryOf(value.report))}</p>
+        <button type="button" disabled={isBusy} onClick={() => repeat(false)}>
           Audit again
         </button>
-        <button type="button" disabled={busy} onClick={() => setAudit({ deep: true, attempt: attempt + 1 })}>
+        <button type="button" disabled={isBusy} onClick={() => repeat(true)}>
           Audit deeply
         </button>
       </div>
       <Progress of={audit} />
-      {audit.value && <Findings items={audit.value.items} />}
+      {value && <Findings all={value.report.items} />}
     </section>
   )
 }
@@ -142,8 +155,9 @@ function summaryOf({ summary: { ok, repairable, unsafeToRepair } }: AuditReport)
   return `${counted(ok, 'session')} in order, ${exact(repairable)} repairable, ${exact(unsafeToRepair)} unsafe to repair`
 }
 
-function Findings({ items }: { items: AuditItem[] }): VNode {
-  if (items.length === 0) return <Empty title="No findings" />
+function Findings({ all }: { all: AuditItem[] }): VNode {
+  const items = all.filter((item) => !isGoneFile(item))
+  if (items.length === 0) return <Empty title={all.length > 0 ? 'No other findings' : 'No findings'} />
   const sorted = Object.keys(CATEGORIES).flatMap((name) => items.filter(({ category }) => category === name))
   return (
     <ul class="findings">
@@ -164,15 +178,5 @@ function Findings({ items }: { items: AuditItem[] }): VNode {
         </li>
       )}
     </ul>
-  )
-}
-
-function Recommendation({ text }: { text: string }): VNode {
-  const [, advice = text, command] = /^(.*)Run: (session-journal .*)$/s.exec(text) ?? []
-  return (
-    <p>
-      {advice}
-      {command && <code>{command}</code>}
-    </p>
   )
 }

@@ -1,6 +1,7 @@
 import type { VNode } from 'preact'
 import { useRef, useState } from 'preact/hooks'
-import type { Query } from '../api/journal.js'
+import { journal, type Query } from '../api/journal.js'
+import { useLoaded, usePolling } from '../api/use-loaded.js'
 import { Choice, Field, Switch } from '../controls/option-controls.js'
 import type { Address } from '../navigation/address.js'
 import { useKeys } from '../navigation/keys.js'
@@ -12,16 +13,19 @@ declare const AGENT_NAMES: string[]
 
 const FORMATS = [...AGENT_NAMES, 'openai-agents', 'langgraph', 'ai-sdk', 'native']
 
+/** The sessions that a restore would bring a file back for. */
+export const GONE = { missing: true, status: 'kept', includeSubagents: true }
+
 export const countFilters = ({ options }: Address): number => NAMES.filter((name) => options[name]).length
 
 export function filtersOf({ options }: Address): Query {
   const { status, format, cwd, tags, since, until, subagents, missing } = options
   return {
-    status,
+    status: status ?? (missing && GONE.status),
     format,
     cwd,
     missing,
-    includeSubagents: subagents,
+    includeSubagents: subagents ?? (missing && GONE.includeSubagents),
     tags: tags
       ?.split(',')
       .map((tag) => tag.trim())
@@ -40,8 +44,9 @@ export function Filters({ address }: { address: Address }): VNode {
   const search = useRef<HTMLInputElement>(null)
   useKeys({ '/': () => search.current?.select() })
 
+  const { q, missing } = address.options
   const statuses: [string, string][] = [
-    ['', address.options.q ? 'Active or archived' : 'Active'],
+    ['', q || missing ? 'Active or archived' : 'Active'],
     ['archived', 'Archived'],
     ['deleted', 'Deleted'],
     ['all', 'Any status'],
@@ -58,8 +63,8 @@ export function Filters({ address }: { address: Address }): VNode {
       {open && (
         <div class="filter-grid">
           <Choice address={address} name="status" label="Status" choices={statuses} />
-          <Choice address={address} name="format" label="Format" choices={[['', 'Any format'], ...formats]} />
-          <Field address={address} name="cwd" label="Folder’s full path" />
+          <Choice address={address} name="format" label="Agent" choices={[['', 'Any agent'], ...formats]} />
+          <ProjectChoice address={address} />
           <Field address={address} name="tags" label="Tags, with commas" />
           <Field address={address} name="since" label="From" type="date" />
           <Field address={address} name="until" label="Until" type="date" />
@@ -69,4 +74,29 @@ export function Filters({ address }: { address: Address }): VNode {
       )}
     </search>
   )
+}
+
+function ProjectChoice({ address }: { address: Address }): VNode {
+  const [revision] = usePolling()
+  const { q, cwd } = address.options
+  const { status = q ? 'kept' : 'active', includeSubagents = !!q } = filtersOf(address)
+  const query = { status, includeSubagents }
+  const projects = useLoaded(JSON.stringify(query), () => journal.projects(query), revision)
+  // The chosen one stays a choice, even if the other filters leave it no session.
+  const paths = [...new Set([...(projects.value ?? []), ...(cwd ? [cwd] : [])])]
+  return <Choice address={address} name="cwd" label="Project" choices={[['', 'Any project'], ...named(paths)]} />
+}
+
+/** Each by as much of its path's end as tells it from the others. */
+function named(paths: string[]): [path: string, name: string][] {
+  const endsOf = (path: string): string[] =>
+    path
+      .split(/[\\/]/)
+      .map((_, index, folders) => folders.slice(-index - 1).join('/'))
+      .filter(Boolean)
+  const uses = new Map<string, number>()
+  for (const end of paths.flatMap(endsOf)) uses.set(end, (uses.get(end) ?? 0) + 1)
+  return paths
+    .map((path): [string, string] => [path, endsOf(path).find((end) => uses.get(end) === 1) ?? path])
+    .sort(([, a], [, b]) => a.localeCompare(b))
 }

@@ -7,6 +7,7 @@ import { EventList } from '../events/events-page.js'
 import { type Address, linkToSession, linkWith, useTitle } from '../navigation/address.js'
 import { Transcript } from '../transcript/transcript.js'
 import { titleOf } from '../wording.js'
+import { GoneNotice } from './restore.js'
 import { SessionHeader } from './session-header.js'
 import { useLiveSession } from './use-live-session.js'
 
@@ -15,12 +16,14 @@ const CONNECTIONS = { connecting: 'Connecting…', live: 'Live', reconnecting: '
 interface SessionViewProps {
   sessionId: string
   address: Address
+  /** That of the list, so that both learn at once of a file that has gone or come back. */
+  revision: number
   onEdit: () => void
 }
 
-export function SessionView({ sessionId, address, onEdit }: SessionViewProps): VNode {
+export function SessionView({ sessionId, address, revision, onEdit }: SessionViewProps): VNode {
   const live = useLiveSession(sessionId)
-  const info = useLoaded(sessionId, () => journal.session(sessionId), live.revision)
+  const info = useLoaded(sessionId, () => journal.session(sessionId), live.revision + revision)
   const session = info.value
   const showsEvents = address.options.tab === 'events'
   useTitle(session && titleOf(session))
@@ -40,6 +43,7 @@ export function SessionView({ sessionId, address, onEdit }: SessionViewProps): V
         <>
           <header class="session-header">
             <SessionHeader session={session} onEdit={afterEdit} />
+            <GoneNotice session={session} />
             <Relatives session={session} address={address} revision={live.revision} />
             <nav class="tabs" aria-label="Views of the session">
               <a href={linkWith(address, { tab: undefined })} aria-current={!showsEvents && 'page'}>

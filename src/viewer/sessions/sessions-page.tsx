@@ -1,5 +1,7 @@
 import type { ComponentChildren, VNode } from 'preact'
 import { useRef } from 'preact/hooks'
+import type { SessionInfo } from '../../index.js'
+import { formatCost } from '../../model/cost.js'
 import { journal } from '../api/journal.js'
 import { usePages, usePolling } from '../api/use-loaded.js'
 import { Command } from '../controls/command.js'
@@ -35,7 +37,7 @@ export function SessionsPage({ address }: { address: Address }): VNode {
       </aside>
       <main class="session">
         {sessionId ? (
-          <SessionView key={sessionId} sessionId={sessionId} address={address} onEdit={poll} />
+          <SessionView key={sessionId} sessionId={sessionId} address={address} revision={revision} onEdit={poll} />
         ) : (
           <Empty title="Choose a session">
             <Shortcuts />
@@ -47,7 +49,7 @@ export function SessionsPage({ address }: { address: Address }): VNode {
 }
 
 function SessionList({ address, revision }: { address: Address; revision: number }): VNode {
-  const pages = usePages(journal.sessions, filtersOf(address), revision)
+  const pages = usePages(journal.sessions, { ...filtersOf(address), costs: true }, revision)
   return (
     <>
       <Progress of={pages} />
@@ -62,9 +64,16 @@ function SessionList({ address, revision }: { address: Address; revision: number
           <span class="row-title clipped">{titleOf(session)}</span>
           <span class="row-facts remark">
             <span class="clipped">
-              {session.cwd ? folderName(session.cwd) : session.format} · {counted(session.messageCount, 'message')}
+              {factsOf(
+                session.format,
+                session.cwd && folderName(session.cwd),
+                counted(session.messageCount, 'message'),
+              )}
             </span>
-            <Ago time={session.updatedAt} />
+            <span>
+              <Cost session={session} />
+              <Ago time={session.updatedAt} />
+            </span>
           </span>
           <Badges session={session} />
         </a>
@@ -72,6 +81,14 @@ function SessionList({ address, revision }: { address: Address; revision: number
       <Pager of={pages} />
     </>
   )
+}
+
+const factsOf = (...facts: (string | undefined)[]): string => facts.filter(Boolean).join(' · ')
+
+function Cost({ session: { costUsd = 0, unpriced = [] } }: { session: SessionInfo }): VNode | null {
+  if (costUsd === 0 && unpriced.length === 0) return null
+  const title = `At list prices, with subagents${unpriced.length > 0 ? `. No price for ${unpriced.join(', ')}` : ''}`
+  return <span title={title}>{formatCost({ costUsd, unpriced })} · </span>
 }
 
 function NoSessions({ address }: { address: Address }): VNode {
@@ -98,7 +115,7 @@ function HitList({ address }: { address: Address }): VNode {
           <p>Try fewer words, or fewer filters.</p>
         </Empty>
       )}
-      {pages.value?.items.map(({ sessionId, messageId, title, snippet, role, timestamp }) => (
+      {pages.value?.items.map(({ sessionId, messageId, title, format, cwd, snippet, role, timestamp }) => (
         <a
           key={`${sessionId} ${messageId}`}
           class="row"
@@ -108,7 +125,7 @@ function HitList({ address }: { address: Address }): VNode {
           <span class="row-title clipped">{title || sessionId}</span>
           <span class="snippet">{highlighted(snippet, q)}</span>
           <span class="row-facts remark">
-            <span>{role ?? 'title'}</span>
+            <span class="clipped">{factsOf(format, cwd && folderName(cwd), role ?? 'title')}</span>
             <Ago time={timestamp} />
           </span>
         </a>
