@@ -108,7 +108,7 @@ inBrowsers('the viewer', () => {
     await sees(page, '"stream"')
     await page.keyboard.press('3')
     await page.getByRole('heading', { name: 'Events' }).waitFor()
-    await page.getByLabel('Type').fill('session.purged')
+    await page.goto('/#/events?type=session.purged')
     await sees(page, 'No events of this type')
   })
 
@@ -230,7 +230,7 @@ inBrowsers('the viewer', () => {
     await page.getByLabel('Mask secrets').check()
     const [download] = await Promise.all([page.waitForEvent('download'), button(page, 'Markdown').click()])
     const exported = readFileSync(await download.path(), 'utf8')
-    expect(download.suggestedFilename()).toBe(`${SESSION}.md`)
+    expect(download.suggestedFilename()).toBe('A-better-name.masked.md')
     expect(exported).toContain('A better name')
     expect(exported).not.toContain(secret)
 
@@ -248,7 +248,7 @@ inBrowsers('the viewer', () => {
     const bars = () => page.locator('.bar').evaluateAll((all) => all.map((bar) => bar.title))
 
     await eventually(bars).toEqual(['2026-01-01\nmodel-a: 15\nmodel-b: 15', '2026-01-02\nmodel-a: 15'])
-    await page.getByLabel('Tokens', { exact: true }).selectOption('Output')
+    await page.getByLabel('Measure').selectOption('Output')
     await eventually(bars).toEqual(['2026-01-01\nmodel-a: 5\nmodel-b: 5', '2026-01-02\nmodel-a: 5'])
 
     rmSync(files[0])
