@@ -1,11 +1,11 @@
 import { once } from 'node:events'
-import { appendFileSync, readFileSync, rmSync } from 'node:fs'
-import { createServer } from 'node:http'
+import { appendFileSync, rmSync } from 'node:fs'
+import { createServer, get } from 'node:http'
 import { expect, it, onTestFinished } from 'vitest'
 import { SESSION, turn, turns, uuid } from '../support/claude-code.js'
 import { engines, open } from '../support/engines.js'
 import { jsonl } from '../support/scratch.js'
-import { eventually, inBrowsers, isInView, newPage, openViewer, serve, syncedJournal } from './browser.js'
+import { eventually, inBrowsers, isInView, newPage, openViewer, savedBy, serve, syncedJournal } from './browser.js'
 
 const PIXEL = 'iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg=='
 
@@ -104,7 +104,7 @@ inBrowsers('the viewer', () => {
     await page.goto(`/#/sessions/${SESSION}?message=${uuid(3)}`)
     await page.locator('.linked').getByText('2 broke').waitFor()
     await page.getByLabel('Views of the session').getByText('Events').click()
-    await page.getByText('messages.appended').first().click()
+    await page.locator('summary', { hasText: 'messages.appended' }).first().click()
     await sees(page, '"stream"')
     await page.keyboard.press('3')
     await page.getByRole('heading', { name: 'Events' }).waitFor()
@@ -228,9 +228,8 @@ inBrowsers('the viewer', () => {
 
     await button(page, 'Export').click()
     await page.getByLabel('Mask secrets').check()
-    const [download] = await Promise.all([page.waitForEvent('download'), button(page, 'Markdown').click()])
-    const exported = readFileSync(await download.path(), 'utf8')
-    expect(download.suggestedFilename()).toBe('A-better-name.masked.md')
+    const { name, text: exported } = await savedBy(page, button(page, 'Markdown'))
+    expect(name).toBe('A-better-name.masked.md')
     expect(exported).toContain('A better name')
     expect(exported).not.toContain(secret)
 
@@ -385,7 +384,7 @@ inBrowsers('the viewer', () => {
     await page.reload()
     await sees(page, /^Live$/)
     await button(page, 'Export').click()
-    await Promise.all([page.waitForEvent('download'), button(page, 'JSON').click()])
+    expect((await savedBy(page, button(page, 'JSON'))).text).toContain('turn 2')
     expect(await page.evaluate(() => JSON.stringify([localStorage, location.href]))).not.toContain(token)
   })
 
@@ -412,18 +411,19 @@ inBrowsers('the viewer', () => {
     await page.goto('/#/usage')
     await sees(page, 'The server does not answer')
     await serve(path, { port: server.port })
-    await button(page, 'Try again').click()
     await sees(page, 'No usage in this period')
   })
 
   it('works under a prefix, on a narrow screen, in light and dark', async () => {
     const { path } = await syncedJournal({ [SESSION]: [turn(1), turn(2, `\`\`\`\n${'wide'.repeat(99)}\n\`\`\``)] })
     const { origin } = await serve(path)
-    const page = await newPage(origin, { viewport: { width: 360, height: 700 }, colorScheme: 'dark' })
-    await page.route('**/*', (route) => {
-      const [, rest] = route.request().url().split('/mounted/')
-      return rest === undefined ? route.abort() : route.continue({ url: `${origin}/${rest}` })
+    const proxy = await listen(({ url, headers }, response) => {
+      if (!url.startsWith('/mounted/')) return response.writeHead(404).end()
+      get(origin + url.slice('/mounted'.length), { headers }, (answer) =>
+        answer.pipe(response.writeHead(answer.statusCode, answer.headers)),
+      ).on('error', () => response.destroy())
     })
+    const page = await newPage(proxy, { viewport: { width: 360, height: 700 }, colorScheme: 'dark' })
     await page.goto('/mounted/')
     await page.locator('.row').click()
     await message(page, 2).waitFor()
@@ -431,10 +431,12 @@ inBrowsers('the viewer', () => {
     await page.getByText('All sessions').click()
     await page.locator('.row').waitFor()
 
-    const background = () => page.evaluate(() => getComputedStyle(document.body).backgroundColor)
-    expect(await background()).not.toBe('rgb(255, 255, 255)')
+    const isDark = () => page.evaluate(() => getComputedStyle(document.body).backgroundColor !== 'rgb(255, 255, 255)')
+    // Firefox's automation may ignore the colour scheme that was asked for.
+    const systemIsDark = await page.evaluate(() => matchMedia('(prefers-color-scheme: dark)').matches)
+    expect(await isDark()).toBe(systemIsDark)
     await page.keyboard.press('t')
     await page.reload()
-    expect(await background()).toBe('rgb(255, 255, 255)')
+    expect(await isDark()).toBe(!systemIsDark)
   })
 })
