@@ -21,6 +21,7 @@ const ROWS = [
   'chat-turn-postgres-adapters',
   'append-peers',
   'list',
+  'usage',
   'tenants',
   'bytes-on-disk',
   'streamed-answer',

@@ -167,6 +167,7 @@ test.each([
   ['claude-3-5-sonnet-latest', 'anthropic claude-3-5-sonnet'],
   ['anthropic/claude-sonnet-4.5', 'anthropic claude-sonnet-4-5'],
   ['us.anthropic.claude-sonnet-4-5-20250929-v1:0', 'aws regional.anthropic.claude-sonnet-4-5-20250929-v1:0'],
+  ['gemini-2.0-flash-001', 'google gemini-2.0-flash'],
   ['gpt-5.2-codex', 'openai gpt-5.2'],
   ['codex-mini-latest', 'openai codex-mini'],
   ['models/gemini-2.5-pro-preview-05-06', 'google gemini-2.5-pro'],

@@ -26,8 +26,8 @@ function placesToLook(name: string): [name: string, providerId?: string][] {
   return [[name], ...(provider ? [[rest, provider.id] as [string, string]] : []), [name, 'openrouter']]
 }
 
-/** What names a release of a model, and no other model: a date, `latest`, `preview`, or Bedrock's version. */
-const RELEASE = /([-@](20\d\d-?\d\d-?\d\d|latest|preview(-\d\d-(20)?\d\d)?|v\d+:\d+))+$/
+/** What names a release of a model, and no other model: a date, a number such as `001`, `latest`, `preview`, or Bedrock's version. */
+const RELEASE = /([-@](20\d\d-?\d\d-?\d\d|00\d|latest|preview(-\d\d-(20)?\d\d)?|v\d+:\d+))+$/
 
 const withoutRelease = (name: string): string => name.toLowerCase().replace(RELEASE, '')
 
