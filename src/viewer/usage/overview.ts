@@ -82,5 +82,7 @@ function monthsOf(groups: UsageGroup[]): string[] {
   const first = Math.min(...numbers)
   const length = Math.max(...numbers) - first + 1
   if (length > MOST_MONTHS) return inUse
-  return Array.from({ length }, (_, n) => new Date(Date.UTC(Math.floor(first / 12), (first % 12) + n)).toISOString().slice(0, 7))
+  return Array.from({ length }, (_, n) =>
+    new Date(Date.UTC(Math.floor(first / 12), (first % 12) + n)).toISOString().slice(0, 7),
+  )
 }

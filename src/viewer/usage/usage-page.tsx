@@ -53,7 +53,12 @@ export function UsagePage({ address }: { address: Address }): VNode {
       <h1>Usage</h1>
       <div class="toolbar">
         <p>Subagents included. Dates are in {TIME_ZONE}.</p>
-        <Choice address={address} name="tokens" label="Measure" choices={MEASURES.map(({ key, label }) => [key, label])} />
+        <Choice
+          address={address}
+          name="tokens"
+          label="Measure"
+          choices={MEASURES.map(({ key, label }) => [key, label])}
+        />
         <Choice address={address} name="days" label="Period" choices={PERIODS} />
       </div>
       <Progress of={loaded} />
@@ -67,7 +72,8 @@ export function UsagePage({ address }: { address: Address }): VNode {
           <Definitions class="figures totals" items={figuresOf(overview.total)} />
           <p class="remark">
             Costs are list prices in US dollars, not your bill.
-            {overview.total.unpriced.length > 0 && ` Left out, with no known price: ${overview.total.unpriced.join(', ')}.`}
+            {overview.total.unpriced.length > 0 &&
+              ` Left out, with no known price: ${overview.total.unpriced.join(', ')}.`}
           </p>
           <UsageChart key={period} overview={overview} measure={measure} />
           <UsageTable
