@@ -50,11 +50,11 @@ export const show: Command<{ context?: boolean; last?: number; full?: boolean } 
       ? await lastTurns(sent?.toReversed() ?? session.messages({ includeRewound, order: 'desc' }), last)
       : (sent ?? session.messages({ includeRewound }))
 
-    if (output.json) return output.streamDocument({ session: info }, 'messages', allUnmarked(messages))
+    if (output.json) return output.streamDocument({ session: info }, 'messages', allPlain(messages))
     await output.styled(describeSession(info, output.colors))
     for await (const message of messages) {
       const parts = full ? message.parts : splitBoilerplate(message)
-      await output.styled(`\n${describeMessage(message, parts, output.colors)}`)
+      await output.styled(`\n${describeMessage(full ? plain(message) : message, parts, output.colors)}`)
       if (output.closed) break
     }
   },
@@ -79,8 +79,13 @@ function isPrompt(message: Message): boolean {
   return !parts.some(({ type }) => type === 'tool_result')
 }
 
-async function* allUnmarked(messages: Messages): AsyncGenerator<Message> {
-  for await (const message of messages) yield unmarked(message)
+/** Without the marks by which it is folded and labelled. */
+function plain({ queued, error, ...message }: Message): Message {
+  return unmarked(message)
+}
+
+async function* allPlain(messages: Messages): AsyncGenerator<Message> {
+  for await (const message of messages) yield plain(message)
 }
 
 const FORMATS: ExportOptions['format'][] = ['jsonl', 'json', 'markdown', 'html']
@@ -136,6 +141,8 @@ function describeMessage(message: Message, parts: PartOrBoilerplate[], colors: C
     message.timestamp && time(message.timestamp),
     message.model,
     message.state !== 'active' && message.state,
+    message.queued && 'queued',
+    message.error && 'error',
     message.partial && 'partial',
     message.transcriptOnly && 'not sent to the model',
   ]
