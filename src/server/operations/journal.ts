@@ -19,7 +19,7 @@ import {
   usage,
 } from '../schemas.js'
 
-/** None takes a path or a URL: backups, restores, repairs and sinks are for the owner's command line. */
+/** None takes a path or a URL: backups, restores to another place, repairs and sinks are for the owner's command line. */
 export const JOURNAL: Operation[] = [
   ownerOperation({
     method: 'get',

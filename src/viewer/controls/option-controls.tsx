@@ -1,4 +1,4 @@
-import type { Ref, VNode } from 'preact'
+import type { VNode } from 'preact'
 import { useEffect, useLayoutEffect, useState } from 'preact/hooks'
 import { type Address, setOptions } from '../navigation/address.js'
 
@@ -39,10 +39,9 @@ export function Switch({ address, name, label }: ControlProps): VNode {
 
 interface FieldProps extends ControlProps {
   type?: 'search' | 'date'
-  inputRef?: Ref<HTMLInputElement>
 }
 
-export function Field({ address, name, label, type = 'search', inputRef }: FieldProps): VNode {
+export function Field({ address, name, label, type = 'search' }: FieldProps): VNode {
   const value = address.options[name] ?? ''
   const [typed, setTyped] = useState<string>()
   useLayoutEffect(() => setTyped((text) => (text === value ? undefined : text)), [value, typed])
@@ -52,7 +51,6 @@ export function Field({ address, name, label, type = 'search', inputRef }: Field
   }, [typed])
   const input = (
     <input
-      ref={inputRef}
       type={type as 'search'}
       aria-label={label}
       placeholder={label}

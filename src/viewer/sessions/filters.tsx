@@ -1,10 +1,9 @@
 import type { VNode } from 'preact'
-import { useRef, useState } from 'preact/hooks'
+import { useState } from 'preact/hooks'
 import { journal, type Query } from '../api/journal.js'
 import { useLoaded, usePolling } from '../api/use-loaded.js'
 import { Choice, Field, Switch } from '../controls/option-controls.js'
 import type { Address } from '../navigation/address.js'
-import { useKeys } from '../navigation/keys.js'
 
 const NAMES = ['status', 'format', 'cwd', 'tags', 'since', 'until', 'subagents', 'missing']
 
@@ -41,8 +40,6 @@ const localTime = (day: string | undefined, time: string): string | undefined =>
 export function Filters({ address }: { address: Address }): VNode {
   const count = countFilters(address)
   const [open, setOpen] = useState(count > 0)
-  const search = useRef<HTMLInputElement>(null)
-  useKeys({ '/': () => search.current?.select() })
 
   const { q, missing } = address.options
   const statuses: [string, string][] = [
@@ -55,7 +52,7 @@ export function Filters({ address }: { address: Address }): VNode {
   return (
     <search class="filters">
       <div class="search-line">
-        <Field address={address} name="q" label="Search all messages" inputRef={search} />
+        <Field address={address} name="q" label="Search all messages" />
         <button type="button" aria-expanded={open} onClick={() => setOpen(!open)}>
           Filters{count > 0 && ` · ${count}`}
         </button>
