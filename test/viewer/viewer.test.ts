@@ -38,7 +38,7 @@ inBrowsers('the viewer', () => {
     await button(page, 'Next').click()
     await eventually(() => titles(page)).toEqual(['filler-0', 'Fix the cart'])
     await button(page, 'Filters').click()
-    await page.getByLabel('Agent').selectOption('claude-code')
+    await page.getByLabel('Agent', { exact: true }).selectOption('claude-code')
     await eventually(() => titles(page)).toEqual(['Fix the cart'])
     await page.getByLabel('From').fill('2026-01-03')
     await page.getByText('Clear the filters').click()
