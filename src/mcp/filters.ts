@@ -1,7 +1,9 @@
 import { z } from 'zod'
 import { FORMATS } from '../agents/agents.js'
+import { MASK } from '../formats/redact.js'
 import { is, readAge } from '../model/check.js'
 import { invalidInput } from '../model/journal-error.js'
+import type { SessionFilters } from '../model/session-info.js'
 import type { MaskedSession } from './masked-session.js'
 
 export const TEXT = z.string().min(1).max(2000)
@@ -27,7 +29,7 @@ const DAY_MS = 86_400_000
 
 export class Filters {
   /** What the database can narrow by. A session that went on after `until` may have been at work before it. */
-  readonly stored: { format?: string; since?: Date }
+  readonly stored: Pick<SessionFilters, 'format' | 'project' | 'since'>
   readonly #project?: string
   readonly #since: number
   readonly #until: number
@@ -37,7 +39,11 @@ export class Filters {
     this.#since = since === undefined ? Number.NEGATIVE_INFINITY : readTime('since', since)
     this.#until = until === undefined ? Number.POSITIVE_INFINITY : readTime('until', until)
     if (until && /^\d{4}-\d\d-\d\d$/.test(until)) this.#until += DAY_MS - 1
-    this.stored = { format: agent, since: since === undefined ? undefined : new Date(this.#since) }
+    this.stored = {
+      format: agent,
+      project: project && longestUnmasked(project === '.' ? process.cwd() : project),
+      since: since === undefined ? undefined : new Date(this.#since),
+    }
   }
 
   /** Goes by the masked path, so that it confirms no guess at a secret in one. */
@@ -53,6 +59,15 @@ export class Filters {
 }
 
 const comparable = (path: string): string => path.toLowerCase().replaceAll('\\', '/').replace(/\/$/, '')
+
+/** What the stored path has too, if the masked one matches. */
+function longestUnmasked(project: string): string | undefined {
+  const [longest] = project
+    .replace(/[\\/]$/, '')
+    .split(MASK)
+    .sort((a, b) => b.length - a.length)
+  return longest || undefined
+}
 
 function readTime(name: string, text: string): number {
   if (is.time(text) === undefined) return Date.parse(text)

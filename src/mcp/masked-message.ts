@@ -26,7 +26,7 @@ export class MaskedMessage {
   }
 
   static async of(message: Message): Promise<MaskedMessage> {
-    const parts = splitBoilerplate(message).filter(({ type }) => type !== 'unknown')
+    const parts = splitBoilerplate(message).filter((part) => ('text' in part ? part.text : part.type !== 'unknown'))
     return new MaskedMessage(await redact(parts.map(withoutReply)))
   }
 

@@ -57,6 +57,7 @@ async function addFolded(log: Log, sessionId: string, args: ReadArguments, reply
     for (const resolved of group) {
       const masked = await MaskedMessage.of(resolved.message)
       const [text, whole] = [masked.folded(), masked.whole()]
+      if (!whole) continue
       const record = { ...factsOf(resolved), text, foldedFrom: text === whole ? undefined : whole.length }
       if (left-- === 0 || !reply.add(record)) return goOnWith({ cursor: cursors.write([after ?? 0]) })
       after = resolved.pointer.ordinal

@@ -120,6 +120,8 @@ describe.each(engines)('on $name', ({ target }) => {
     expect(replies.map(({ records }) => records.length)).toEqual([2, 4, 4, 2])
     for (const { text } of replies) expect(text).not.toMatch(/k2Vb|9XqT|plum|orchard/)
 
+    expect(idsOf(await list({ project: '/srv/[REDACTED]' }))).toEqual([id])
+
     const guesses = (key, password) => [
       search({ query: key }),
       search({ query: `pears ${password}`, limit: 1 }),
