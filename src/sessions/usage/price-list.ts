@@ -44,7 +44,7 @@ function asListed({ input, output, cacheRead, cacheWrite, cacheWrite1h }: ModelP
 async function listedTiers(): Promise<number[]> {
   const rates = ((await waitForUpdate()) ?? [])
     .flatMap(({ models }) => models)
-    .flatMap(({ prices }) => (Array.isArray(prices) ? prices.map((period) => period.prices) : prices))
+    .flatMap(({ prices }) => (Array.isArray(prices) ? prices.map((period) => period.prices) : [prices]))
     .flatMap((prices) => Object.values(prices ?? {}))
   const starts = rates.flatMap((rate) => (typeof rate === 'object' ? rate.tiers.map(({ start }) => start) : []))
   return [...new Set(starts)].sort((a, b) => a - b)
