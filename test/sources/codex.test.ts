@@ -21,6 +21,34 @@ const exchange = (n, prompt = `ask ${n}`) => [
 ]
 
 describe.each(engines)('Codex on $name', ({ target }) => {
+  test('shows each error once, outside the context, and rolls it back only with its turn', async () => {
+    const { root, journal, save, expectRecoverable } = await agentFolder(target())
+    const failure = { message: 'Usage limit reached' }
+    const lines = timed([
+      header(ID),
+      item(message('user', 'one')),
+      event('error', failure),
+      event('task_complete', { error: failure }),
+      item(message('user', 'two')),
+      event('task_complete', { error: failure }),
+      event('thread_rolled_back', { num_turns: 1 }),
+      item(message('user', 'three')),
+      event('task_complete', { error: null }),
+    ])
+    await save(rollout(root), lines.slice(0, 3))
+    await save(rollout(root), lines)
+    const session = journal.session(ID)
+    expect((await session.transcript({ includeRewound: true })).items.map(({ text, state, error }) => [text, state, error])).toEqual([
+      ['one', 'active', undefined],
+      [failure.message, 'active', true],
+      ['two', 'rewound', undefined],
+      [failure.message, 'rewound', true],
+      ['three', 'active', undefined],
+    ])
+    expect(await contextTexts(session)).toEqual(['one', 'three'])
+    await expectRecoverable()
+  })
+
   test('shows each item once, and takes usage from the running totals across syncs', async () => {
     const { root, journal, save, expectRecoverable } = await agentFolder(target())
     const lines = timed([

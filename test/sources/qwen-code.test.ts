@@ -15,6 +15,27 @@ const compressedHistory = [
 ]
 
 describe.each(engines)('Qwen Code on $name', ({ target }) => {
+  test('shows the session’s own API errors, outside the context', async () => {
+    const { root, journal, save, expectRecoverable } = await agentFolder(target())
+    const fails = (n, more) => system(n, 'ui_telemetry', { uiEvent: { 'event.name': 'qwen-code.api_error', ...more } })
+    await save(chatPath(root), [
+      asks(1, 'go'),
+      fails(2, { error_message: 'Too many requests' }),
+      fails(3, { error_message: 'Elsewhere', subagent_name: 'Explore' }),
+      fails(4),
+      answers(5, 'gone'),
+    ])
+    const session = journal.session(CHAT)
+    expect((await session.transcript({ includeRewound: true })).items.map(({ text, error }) => [text, error])).toEqual([
+      ['go', undefined],
+      ['Too many requests', true],
+      ['The request failed.', true],
+      ['gone', undefined],
+    ])
+    expect(await contextTexts(session)).toEqual(['go', 'gone'])
+    await expectRecoverable()
+  })
+
   test('joins fragments across syncs, also in a fork, an export, a search and a resume', async () => {
     const { root, journal, save, exported, expectRecoverable } = await agentFolder(target())
     const first = [asks(1, 'go'), answers(2, [{ text: 'hm', thought: true }, { text: 'walrus' }])]

@@ -1,5 +1,6 @@
 import { allOf, elementsAround, markBoilerplate, type Span } from '../../formats/mark-boilerplate.js'
 import { readMessage } from '../../formats/native.js'
+import { readFailure } from '../../formats/read-failure.js'
 import { readResponsesItem } from '../../formats/read-responses.js'
 import { readTime } from '../../formats/read-time.js'
 import { readUsage } from '../../formats/read-usage.js'
@@ -31,6 +32,8 @@ type State = {
   /** The time of the last record with an id, and how many before it had that time too. */
   time?: string
   nth?: number
+  /** The id of the last error. */
+  failure?: string
 }
 
 export const codexReader: Format = {
@@ -192,7 +195,18 @@ function identify(item: JsonObject, state: State, time = ''): string {
 function readEvent(event: JsonObject, state: State, timestamp: string | undefined): Reading {
   if (event.type === 'token_count') return readCall(asObject(event.info), state, timestamp)
   if (event.type === 'thread_rolled_back') return rollBack(asCount(event.num_turns), state)
+  if (event.type === 'error') return readError(event, state, timestamp)
+  // The end of a turn repeats its error, where that had an event of its own.
+  if (event.type === 'task_complete' && isObject(event.error))
+    return state.failure && state.failure === state.last ? {} : readError(event.error, state, timestamp)
   return event.type === 'thread_name_updated' ? readName(event) : {}
+}
+
+/** It is not counted among the items of its millisecond, whose ids must stay as they are. */
+function readError(error: JsonObject, state: State, timestamp: string | undefined): Reading {
+  const id = digestOf(JSON.stringify([timestamp, state.last, error])).slice(0, 16)
+  state.last = state.failure = id
+  return { id, ...readFailure(error.message, timestamp) }
 }
 
 function readCall(info: JsonObject, state: State, timestamp: string | undefined): Reading {

@@ -1,4 +1,5 @@
 import { elementsAround, markBoilerplate } from '../../formats/mark-boilerplate.js'
+import { readFailure } from '../../formats/read-failure.js'
 import { readContent } from '../../formats/read-gemini.js'
 import { readTime } from '../../formats/read-time.js'
 import { readUsage } from '../../formats/read-usage.js'
@@ -22,6 +23,8 @@ export const qwenCodeReader: Format = {
     const parent = forkOf(asObject(record.forkedFrom).sessionId)
     const envelope = { id: asText(record.uuid), cwd: asText(record.cwd), parent }
     if (isMessage(record)) return { ...envelope, ...readMessage(record, parent !== undefined) }
+    const failure = readError(record)
+    if (failure) return { ...envelope, ...failure, copied: parent !== undefined }
     // A rewind names the last record that it keeps, which is seldom a message.
     return { ...envelope, anchor: true, ...readSystem(record), ...(parent ? {} : readTelemetry(record)) }
   },
@@ -79,13 +82,25 @@ function readTelemetry({ subtype, systemPayload, uuid, sessionId, timestamp }: J
     totalTokenCount: event.total_token_count,
   }) as Usage
   if (!Object.values(usage).some(Boolean)) return {}
-  // A fork gives its copies its own `sessionId`, but leaves this alone.
-  const caller = /^([^#]+)#[^#]+#\d+$/.exec(asText(event.prompt_id) ?? '')?.[1]
-  const identity: Partial<ApiCall> =
-    caller || event.subagent_name || event.subagent_id
-      ? subagentCall(caller ?? sessionId, usage)
-      : { sharedKey: sharedKeyOf(asText(uuid), usage), provisional: true }
+  const identity: Partial<ApiCall> = isOfSubagent(event)
+    ? subagentCall(callerOf(event) ?? sessionId, usage)
+    : { sharedKey: sharedKeyOf(asText(uuid), usage), provisional: true }
   return { timestamp: readTime(timestamp), call: { model: asText(event.model), usage, ...identity } }
+}
+
+function readError({ subtype, systemPayload, timestamp }: JsonObject): Reading | undefined {
+  const event = asObject(asObject(systemPayload).uiEvent)
+  const hasFailed = subtype === 'ui_telemetry' && event['event.name'] === 'qwen-code.api_error'
+  return hasFailed && !isOfSubagent(event) ? readFailure(event.error_message, readTime(timestamp)) : undefined
+}
+
+function isOfSubagent(event: JsonObject): boolean {
+  return Boolean(callerOf(event) || event.subagent_name || event.subagent_id)
+}
+
+/** The session that started a subagent. A fork gives its copies its own `sessionId`, but leaves this alone. */
+function callerOf(event: JsonObject): string | undefined {
+  return /^([^#]+)#[^#]+#\d+$/.exec(asText(event.prompt_id) ?? '')?.[1]
 }
 
 function readSystem({ subtype, systemPayload, parentUuid }: JsonObject): Reading {
