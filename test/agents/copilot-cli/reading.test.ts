@@ -56,6 +56,7 @@ describe.each(engines)('on $name', (engine) => {
       event(7, 'tool.execution_start', { toolCallId: 'a', toolName: 'bash', arguments: { command: 'ls' } }),
       event(8, 'tool.execution_complete', { toolCallId: 'a', success: false, error: { message: 'Denied' } }),
       event(9, 'session.never_seen', { content: 'something new' }),
+      asks(12, 'Be brief', { delivery: 'steering' }),
       answers(10, 'I cannot', 5, { reasoningText: 'It failed' }),
       event(11, 'session.error', { errorType: 'quota', message: 'No credits' }),
     ])
@@ -67,9 +68,11 @@ describe.each(engines)('on $name', (engine) => {
       ['user', text('List them'), { type: 'media', mediaType: 'image/png', data: 'AAAA' }],
       ['assistant', { type: 'tool_call', callId: 'a', name: 'bash', input: { command: 'ls' } }],
       ['tool', { type: 'tool_result', callId: 'a', output: 'Denied', isError: true }],
+      ['user', text('Be brief')],
       ['assistant', { type: 'reasoning', text: 'It failed' }, text('I cannot')],
       ['system', text('No credits')],
     ])
+    expect((await shown()).filter(({ queued }) => queued)).toMatchObject([{ text: 'Be brief' }])
     expect((await shown()).filter(({ error }) => error)).toMatchObject([{ text: 'No credits' }])
     expect((await contextTexts(session)).at(-1)).toBe('I cannot')
     expect(await session.info()).toMatchObject({ title: 'List them', cwd: '/srv/shop', format: 'copilot-cli' })

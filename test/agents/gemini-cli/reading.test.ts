@@ -139,11 +139,10 @@ describe.each(engines)("Gemini CLI's chats on $name", ({ target }) => {
   ])('a resume by %s changes nothing, and keeps the notices in view', async (_, resume) => {
     const before = [message(7, 'warning', 'Low on quota'), ...firstTurns, message(8, 'error', 'Failed')]
     const turns = ['one', 'two', 'list', 'call c1 + pears', 'done']
-    expect(await read([...before, ...resume])).toMatchObject({
-      shown: ['Low on quota', ...turns, 'Failed'],
-      context: turns,
-      usage: usageOf(3),
-    })
+    const { journal, ...view } = await read([...before, ...resume])
+    expect(view).toMatchObject({ shown: ['Low on quota', ...turns, 'Failed'], context: turns, usage: usageOf(3) })
+    const { items } = await journal.session(CHAT).transcript()
+    expect(items.filter(({ error }) => error)).toMatchObject([{ text: 'Failed' }])
   })
 
   test.each([

@@ -100,7 +100,7 @@ describe.each(engines)('$name', ({ target }) => {
   })
 
   test("messages go by their times, a person's command is no call, and a failure stays out of the context", async () => {
-    const { message, ask, states, context } = await inUse()
+    const { message, ask, states, context, messages } = await inUse()
     message('ses_a', { id: 'msg_fff', role: 'user' }, ['before the wrap'])
     message(
       'ses_a',
@@ -111,6 +111,7 @@ describe.each(engines)('$name', ({ target }) => {
     const command = tool('c1', { status: 'completed', input: { command: 'ls' }, output: 'pears' })
     message('ses_a', { role: 'assistant', parentID }, [command])
     expect(await states()).toEqual(['before the wrap', 'Refused', expect.any(String), '$ ls\npears'])
+    expect((await messages()).filter(({ error }) => error)).toMatchObject([{ text: 'Refused' }])
     expect(JSON.stringify(await context())).not.toMatch(/Refused|tool_call/)
   })
 
