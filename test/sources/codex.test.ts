@@ -38,7 +38,9 @@ describe.each(engines)('Codex on $name', ({ target }) => {
     await save(rollout(root), lines.slice(0, 3))
     await save(rollout(root), lines)
     const session = journal.session(ID)
-    expect((await session.transcript({ includeRewound: true })).items.map(({ text, state, error }) => [text, state, error])).toEqual([
+    expect(
+      (await session.transcript({ includeRewound: true })).items.map(({ text, state, error }) => [text, state, error]),
+    ).toEqual([
       ['one', 'active', undefined],
       [failure.message, 'active', true],
       ['two', 'rewound', undefined],
