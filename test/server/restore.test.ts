@@ -1,16 +1,18 @@
-import { existsSync, readFileSync, rmSync, statSync } from 'node:fs'
+import { existsSync, readdirSync, readFileSync, rmSync, statSync } from 'node:fs'
 import { dirname, join } from 'node:path'
+import { setImmediate } from 'node:timers/promises'
 import Sqlite from 'better-sqlite3'
 import { sign } from 'hono/jwt'
 import { describe, expect, onTestFinished, test } from 'vitest'
 import { enterScratchHome } from '../../scripts/scratch-home.js'
 import { serve } from '../../src/server/index.js'
+import { isUnfinished } from '../../src/sources/write-file.js'
 import { sample as codex } from '../agents/codex/sample.js'
 import { sample as gemini } from '../agents/gemini-cli/sample.js'
 import { sample as openclaw } from '../agents/openclaw/sample.js'
 import { sample as opencode } from '../agents/opencode/sample.js'
 import { saveFiles } from '../agents/sample.js'
-import { SESSION, transcriptPath, turns } from '../support/claude-code.js'
+import { SESSION, transcriptPath, turn, turns } from '../support/claude-code.js'
 import { engines, open } from '../support/engines.js'
 import { jsonl, scratch, tree, write } from '../support/scratch.js'
 import { ask, served } from './client.js'
@@ -39,6 +41,30 @@ describe.each(engines)('restoring over HTTP on $name', (engine) => {
       expect((await api.ok('POST', ROUTE)).restored).toEqual([])
       expect(readFileSync(file, 'utf8')).toBe(content)
     }
+  })
+
+  test('leaves the files that appear during the restore: the one being written, and one still to come', async () => {
+    const { journal, api } = await served(engine.target())
+    const root = scratch()
+    const scout = (n) => turn(n, 'Scout', { isSidechain: true, agentId: 'a1' })
+    const files = [
+      [transcriptPath(root), turns(1, 4)],
+      [join(dirname(transcriptPath(root)), SESSION, 'subagents/agent-a1.jsonl'), [scout(1), scout(2)]],
+    ]
+    for (const [path, records] of files) write(path, jsonl(records))
+    await journal.sync(root)
+    for (const [path] of files) rmSync(path)
+
+    const answer = api.ok('POST', ROUTE)
+    while (!files.some(([path]) => readdirSync(dirname(path)).some(isUnfinished))) await setImmediate()
+    for (const [path, [first]] of files) write(path, jsonl([first]))
+    const { restored, warnings } = await answer
+    expect(restored).toEqual([])
+    expect(warnings.map(({ message }) => message)).toEqual([
+      expect.stringMatching(/changed during the restore/),
+      expect.stringMatching(/left as it is/),
+    ])
+    for (const [path, [first]] of files) expect(readFileSync(path, 'utf8')).toBe(jsonl([first]))
   })
 
   test('takes no option, no part of an id, and no deleted session', async () => {

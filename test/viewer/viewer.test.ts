@@ -391,7 +391,7 @@ inBrowsers('the viewer', () => {
   it('says what is empty, unknown or out of reach', async () => {
     const { journal, path } = await syncedJournal()
     const { page, server } = await openViewer(path, '')
-    await sees(page, 'session-journal sync --discover')
+    await sees(page, 'session-journal setup')
     await journal.session('chat').append(user('m1', 'Hello'))
     const notices = {
       usage: 'No usage in this period',

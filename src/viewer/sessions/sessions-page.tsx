@@ -98,8 +98,8 @@ function NoSessions({ address }: { address: Address }): VNode {
     </Empty>
   ) : (
     <Empty title="No active sessions">
-      <p>Bring in your agents’ transcripts:</p>
-      <Command words="sync --discover" />
+      <p>Bring in your agents’ sessions, and keep them from now on:</p>
+      <Command words="setup" />
     </Empty>
   )
 }
