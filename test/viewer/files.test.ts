@@ -86,6 +86,10 @@ inBrowsers('projects and gone files in the viewer', () => {
     await page.getByText('Restored 1 file.').waitFor()
     await eventually(marks).toEqual([0, 0])
     expect([readFileSync(files.cart), await restoreButtons(page).count()]).toEqual([content, 0])
+
+    rmSync(files.cart)
+    await restoreButtons(page).waitFor()
+    expect(await page.getByText('Restored 1 file.').count()).toBe(0)
   })
 
   it('names each session that lost files once, restores it, and is healthy only after that', async () => {
@@ -109,6 +113,19 @@ inBrowsers('projects and gone files in the viewer', () => {
     await restoreButtons(page).click()
     await eventually(() => verdict(page)).toBe('Healthy')
     expect(existsSync(files.memory)).toBe(true)
+  })
+
+  it('asks again who may restore when the server comes back', async () => {
+    const { path, files } = await threeProjects()
+    rmSync(files.cart)
+    const { page, server } = await openViewer(path, `sessions/${SESSION}`)
+    await restoreButtons(page).waitFor()
+    await server.kill()
+    await page.getByText('The server does not answer').waitFor()
+    await eventually(() => restoreButtons(page).count()).toBe(0)
+    await serve(path, { port: server.port })
+    await restoreButtons(page).click()
+    await page.getByText('Restored 1 file.').waitFor()
   })
 
   it('offers no restore to a tenant, nor on a read-only server', async () => {

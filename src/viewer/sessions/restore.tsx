@@ -1,6 +1,7 @@
 import type { VNode } from 'preact'
 import { useState } from 'preact/hooks'
 import type { SessionInfo } from '../../index.js'
+import { useConnection } from '../api/connection.js'
 import { journal, type Restored } from '../api/journal.js'
 import { useLoaded } from '../api/use-loaded.js'
 import { Failure } from '../controls/notices.js'
@@ -16,7 +17,8 @@ export interface Restorer {
 }
 
 export function useRestorer(): Restorer {
-  const permissions = useLoaded('permissions', journal.permissions)
+  // After a break, it may be another server or another token.
+  const permissions = useLoaded(useConnection(), journal.permissions)
   const [state, setState] = useState<Pick<Restorer, 'busyWith' | 'outcome'>>({})
   return {
     ...state,
@@ -58,6 +60,8 @@ export function GoneNotice({ session }: { session: SessionInfo }): VNode {
   const restorer = useRestorer()
   const gone = session.sources.filter(({ missing }) => missing).map(({ path }) => path)
   const isKept = session.status === 'active' || session.status === 'archived'
+  const { outcome } = restorer
+  const isUndone = !(outcome instanceof Error) && outcome?.restored.some((path) => gone.includes(path))
   return (
     <>
       {gone.length > 0 && isKept && (
@@ -69,7 +73,7 @@ export function GoneNotice({ session }: { session: SessionInfo }): VNode {
           <RestoreButton restorer={restorer} sessionId={session.id} />
         </div>
       )}
-      <RestoreOutcome restorer={restorer} />
+      {!isUndone && <RestoreOutcome restorer={restorer} />}
     </>
   )
 }
