@@ -13,6 +13,10 @@ type PrivatePeriod = [after: number, before: number]
 
 const CHANGES = ['session.created', 'session.fork_started', 'session.updated']
 
+/** A tenant's session is a customer's and not the user's, and what an agent reads goes to its model's provider. */
+const isOut = ({ private: isPrivate, status, tenant }: SessionRow): boolean =>
+  isPrivate || status === 'deleted' || status === 'purged' || tenant !== null
+
 /** Which sessions an agent may know of. It remembers its answers, so it serves one call. */
 export class Visibility {
   readonly #log: LogReader
@@ -22,11 +26,10 @@ export class Visibility {
     this.#log = log
   }
 
-  /** The session, unless it or one that it draws on is deleted or private, or was written to in private. */
+  /** The session, unless it or one that it draws on is deleted, private or a tenant's, or was written to in private. */
   find(sessionId: string): Promise<SessionRow | undefined> {
     return ensure(this.#sessions, sessionId, async () => {
       const lineage = await this.#lineageOf(sessionId)
-      const isOut = (row: SessionRow): boolean => row.private || row.status === 'deleted' || row.status === 'purged'
       if (isShared(sessionId) || lineage.some(isOut)) return undefined
       return (await this.#wasWrittenInPrivate(lineage)) ? undefined : lineage[0]
     })

@@ -132,7 +132,7 @@ describe.each(engines)('on $name', ({ target }) => {
     expect(await Promise.all(guesses(KEY, PASSWORD))).toEqual(await Promise.all(guesses('ghp_wrongwrong', 'wrong')))
   })
 
-  test('private and deleted sessions stay out by every road', async () => {
+  test("private, deleted and tenants' sessions stay out by every road", async () => {
     const { journal, add, search, list, read } = await start()
     const hidden = []
     const hide = {
@@ -152,6 +152,10 @@ describe.each(engines)('on $name', ({ target }) => {
       await change(session)
       hidden.push(id, `${id}-fork`, `${id}-sub`)
     }
+    const customers = journal.forTenant('acme').session('s-tenant')
+    await customers.append(said('pears'))
+    await journal.session('s-tenant').fork({ id: 's-tenant-fork' })
+    hidden.push('s-tenant', 's-tenant-fork')
     const shown = await add('s-shown', said('pears '.repeat(2) + 'and more '.repeat(50)))
     await shown.update({ private: true })
     await shown.update({ private: false })
