@@ -70,12 +70,21 @@ export async function lastPosition(db: Database): Promise<number> {
   return (await positionsOf(db, { order: 'desc' }, 1))[0] ?? 0
 }
 
-/** No index has the type, so without a session this reads every event's row. */
-export async function typesOf(db: Database, sessionId?: string): Promise<string[]> {
+export async function typesOf(db: Database, sessionId: string): Promise<string[]> {
   const all = db.selectFrom('events').select('type').distinct()
   const half = (column: 'stream' | 'owner', id: string) => all.where(column, '=', sessionStream(id))
-  const query = sessionId === undefined ? all : half('stream', sessionId).union(half('owner', sessionId))
+  const query = half('stream', sessionId).union(half('owner', sessionId))
   return (await query.execute()).map(({ type }) => type).sort()
+}
+
+/** Each type among the events after a position, with the position of its last. */
+export function typesAfter(db: Database, after: number): Promise<{ type: string; last: number }[]> {
+  return db
+    .selectFrom('events')
+    .select(({ fn }) => ['type', fn.max('position').as('last')])
+    .where('position', '>', after)
+    .groupBy('type')
+    .execute()
 }
 
 async function select<Column extends keyof EventRow>(

@@ -21,6 +21,7 @@ import {
   readPage,
   scanCached,
   scanEvents,
+  typesAfter,
   typesOf,
 } from './event-queries.js'
 import { decodeEvent, toJournalEvent } from './event-row.js'
@@ -55,10 +56,24 @@ export async function eventsPage(log: Log, options: EventOptions): Promise<Page<
   return { ...page, items: page.items.map((row) => toJournalEvent(decodeEvent(row, formats))) }
 }
 
-export async function eventTypes({ db }: Log, options: Pick<EventOptions, 'sessionId'>): Promise<string[]> {
+export async function eventTypes(log: Log, options: Pick<EventOptions, 'sessionId'>): Promise<string[]> {
   checkOptions(options, { sessionId: is.text })
   const { sessionId } = options
-  return sessionId === undefined || isName(sessionId) ? typesOf(db, sessionId) : []
+  if (sessionId === undefined) return allTypes(log)
+  return isName(sessionId) ? typesOf(log.db, sessionId) : []
+}
+
+const typesSeen = new WeakMap<Log, { through: number; types: string[] }>()
+
+/** No index has the types. But no event is removed or changes its type, so each is read once. */
+async function allTypes(log: Log): Promise<string[]> {
+  const seen = typesSeen.get(log) ?? { through: 0, types: [] }
+  const newer = await typesAfter(log.db, seen.through)
+  const through = newer.reduce((highest, { last }) => Math.max(highest, last), seen.through)
+  const types = [...new Set([...seen.types, ...newer.map(({ type }) => type)])].sort()
+  // Which events are a tenant's may change.
+  if (log.tenant === undefined) typesSeen.set(log, { through, types })
+  return [...types]
 }
 
 function positionOf({ position }: { position: number }): [number] {

@@ -47,9 +47,11 @@ describe.each(engines)('the HTTP API on $name', (engine) => {
     await ok('POST', `${CHAT}/compact`, { summary: 'So far', keepFrom: 'm5' })
     expect(await ok('GET', `${CHAT}/context?as=openai`)).toMatchObject([{ content: 'So far' }, { content: 'm5' }])
     expect(await ok('GET', `${CHAT}/resume`)).toMatchObject({ status: 'clean' })
+    const types = await ok('GET', '/v1/log/types')
+    expect(types).toContain('messages.appended')
     await ok('POST', `${CHAT}/record`, { type: 'order.placed', data: { pears: 2 } })
     expect((await ok('GET', '/v1/log?type=order.placed')).items).toMatchObject([{ data: { pears: 2 } }])
-    expect(await ok('GET', '/v1/log/types')).toContain('order.placed')
+    expect(await ok('GET', '/v1/log/types')).toEqual([...types, 'order.placed'].sort())
     expect((await api.follow('/v1/events?after=1').next()).value.data).toMatchObject({ position: 2 })
 
     const { leaseId } = await ok('POST', `${CHAT}/lease`)

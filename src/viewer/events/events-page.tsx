@@ -33,7 +33,7 @@ export function EventList({ address, sessionId, revision }: EventListProps): VNo
   const query = { sessionId, type: address.options.type, order: 'desc', limit: PAGE_SIZE }
   const [list] = useState(() => (sessionId ? journal.events : eventsWithNames()))
   const pages = usePages<NamedEvent>(list, query, revision)
-  // Finding the types reads the whole log, so it is done once, and the events in view add the new ones.
+  // Finding the types may read the whole log, so it is done once, and the events in view add the new ones.
   const stored = useLoaded(sessionId ?? '', () => journal.eventTypes({ sessionId }))
   const inView = pages.value?.items.map(({ type }) => type) ?? []
   const types = [...new Set([stored.value ?? [], inView, query.type || []].flat())].sort()
