@@ -97,6 +97,27 @@ inBrowsers('the header, events and usage', (browserName) => {
     expect(await edits()).toEqual(['session.updated', 'session.updated', 'session.archived'])
   })
 
+  it('marks a hit in the title, and keeps the focus through a rename and an export', async () => {
+    const { path } = await syncedJournal({ [SESSION]: [turn(1, 'Count the walruses'), turn(2)] })
+    const { page } = await openViewer(path, `sessions/${SESSION}?q=walruses`)
+    const focused = () => page.evaluate(() => document.activeElement.textContent.slice(0, 20))
+    await page.locator('article').first().waitFor()
+    expect.soft(await page.locator('h1 mark').allTextContents()).toEqual(['walruses'])
+
+    await watchDownloads(page)
+    await button(page, 'Export').press('Enter')
+    await button(page, 'Markdown').press('Enter')
+    await page.waitForFunction(() => window.saved.length === 1)
+    expect.soft(await focused()).toBe('Export')
+
+    for (const key of ['Escape', 'Enter']) {
+      await button(page, 'Rename').press('Enter')
+      await page.getByLabel('Title').press(key)
+      await button(page, 'Rename').waitFor()
+      expect(await focused()).toBe('Rename')
+    }
+  })
+
   it('keeps masking through a rename and a reload, and names the file by its title', async () => {
     const { path } = await syncedJournal({ [SESSION]: [turn(1), turn(2, `Use ${SECRET}`)] })
     const { page } = await openViewer(path, `sessions/${SESSION}`)

@@ -23,9 +23,10 @@ export function ExportMenu({ of: { underWay, start } }: { of: SessionExport }): 
     localStorage.setItem(MASK_KEY, String(!redact))
   }
 
+  // Unlike `disabled`, `aria-disabled` lets the button keep the focus.
   return (
     <>
-      <button type="button" popovertarget="export" disabled={!!underWay}>
+      <button type="button" popovertarget={underWay ? undefined : 'export'} aria-disabled={!!underWay}>
         Export
       </button>
       <div id="export" popover="auto">

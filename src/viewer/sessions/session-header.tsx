@@ -3,6 +3,7 @@ import { useLayoutEffect, useRef, useState } from 'preact/hooks'
 import type { SessionInfo } from '../../index.js'
 import { journal } from '../api/journal.js'
 import { Ago } from '../controls/display.js'
+import { Marked } from '../controls/marks.js'
 import { Failure } from '../controls/notices.js'
 import { useKeys } from '../navigation/keys.js'
 import { allTokens, compact, counted, titleOf } from '../wording.js'
@@ -17,6 +18,14 @@ export function SessionHeader({ session, onEdit }: { session: SessionInfo; onEdi
   const editable = status === 'active' || status === 'archived'
   const archived = status === 'archived'
   useKeys({ r: () => setRenaming(editable) })
+
+  // The form takes the focus with it when it closes.
+  const renameButton = useRef<HTMLButtonElement>(null)
+  const wasRenaming = useRef(false)
+  useLayoutEffect(() => {
+    if (wasRenaming.current && document.activeElement === document.body) renameButton.current?.focus()
+    wasRenaming.current = renaming
+  }, [renaming])
 
   /** One edit at a time, or a double click would make each twice. */
   async function attempt(edit: () => Promise<unknown>): Promise<void> {
@@ -38,9 +47,9 @@ export function SessionHeader({ session, onEdit }: { session: SessionInfo; onEdi
       ) : (
         <div class="title-line">
           <h1 class="clipped" title={titleOf(session)}>
-            {titleOf(session)}
+            <Marked text={titleOf(session)} />
           </h1>
-          <button type="button" disabled={!editable} onClick={() => setRenaming(true)}>
+          <button ref={renameButton} type="button" disabled={!editable} onClick={() => setRenaming(true)}>
             Rename
           </button>
           <button

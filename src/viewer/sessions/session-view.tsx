@@ -1,7 +1,9 @@
 import type { VNode } from 'preact'
 import type { SessionInfo } from '../../index.js'
+import { parseQuery } from '../../model/text/query.js'
 import { journal } from '../api/journal.js'
 import { useLoaded, usePages, usePolling } from '../api/use-loaded.js'
+import { Sought } from '../controls/marks.js'
 import { Empty, Pager, Progress } from '../controls/notices.js'
 import { EventList } from '../events/events-page.js'
 import { type Address, linkToSession, linkWith, useTitle } from '../navigation/address.js'
@@ -26,6 +28,8 @@ export function SessionView({ sessionId, address, revision, onEdit }: SessionVie
   const info = useLoaded(sessionId, () => journal.session(sessionId), live.revision + revision)
   const session = info.value
   const showsEvents = address.options.tab === 'events'
+  // A hit without a message is in the title.
+  const words = !address.options.message && address.options.q?.trim()
   useTitle(session && titleOf(session))
 
   function afterEdit(): void {
@@ -42,7 +46,9 @@ export function SessionView({ sessionId, address, revision, onEdit }: SessionVie
       {session && (
         <>
           <header class="session-header">
-            <SessionHeader session={session} onEdit={afterEdit} />
+            <Sought.Provider value={words ? parseQuery(words) : undefined}>
+              <SessionHeader session={session} onEdit={afterEdit} />
+            </Sought.Provider>
             <GoneNotice session={session} />
             <Relatives session={session} address={address} revision={live.revision} />
             <nav class="tabs" aria-label="Views of the session">
