@@ -41,6 +41,7 @@ describe('the readers', () => {
     ['codex', '# AGENTS.md instructions for /srv\n\nBe brief', ['[AGENTS.md instructions]']],
     ['codex', '<environment_context>\n</environment_context>', ['[environment context]']],
     ['codex', '# Context from my IDE setup:\na.ts\n## My request for Codex:\nFix it', ['[editor context]', 'Fix it']],
+    ['codex', '<skill>Steps</skill>\nFix it', ['[skill]', 'Fix it']],
     ['qwen-code', `${reminder('a')}Fix it`, ['[system reminder]', 'Fix it']],
     ['gemini-cli', ['Read @a', '\n--- Content from referenced files ---'], ['Read @a', '[attached files]']],
     ['pi', '<skill name="tidy" location="/a">\nSteps\n</skill>\n\nFix it', ['[skill]', 'Fix it']],
@@ -66,6 +67,18 @@ describe('the readers', () => {
     'leave %j to the person',
     (text) => expect(read('claude-code', turn(1, text))).not.toHaveProperty('boilerplate'),
   )
+
+  it.each([
+    ['claude-code', `${command('/goal')}\nWhy is this in my log?`],
+    ['claude-code', '<bash-input>ls</bash-input> is in my log. Why?'],
+    ['claude-code', '<local-command-stdout>Bye</local-command-stdout>\nWho said that?'],
+    ['codex', '<skill> is a tag that I want to parse'],
+    ['codex', '<user_shell_command>ls</user_shell_command> is in my log. Why?'],
+    ['codex', '# AGENTS.md instructions are too long\nShorten them'],
+    ['copilot-cli', 'Parse this:\n<reminder>Buy pears</reminder>'],
+  ])('of %s hide none of the prompt %j', (agent, text) => {
+    expect(outline(read(agent, prompts[agent](text)))).toEqual([text])
+  })
 
   it('take a system prompt for boilerplate, and an error for none', () => {
     const parts = [{ type: 'text', text: 'Words' }]

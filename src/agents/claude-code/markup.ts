@@ -18,6 +18,8 @@ const notesIn = elementsAround(
 )
 
 export function boilerplateIn(text: string): Span[] {
+  // Words after the markup are those of a person who quotes it.
+  if (!/<\/[\w-]+>$/.test(text.trimEnd())) return notesIn(text)
   if (COMMAND_OUTPUT.test(text)) return allOf(text, 'command output')
   const typed = commandIn(text)
   return typed ? allOf(text, 'command', typed) : notesIn(text)

@@ -270,8 +270,9 @@ const IDE_CONTEXT =
   /^\s*# (?:Context from my IDE setup|Files mentioned by the user):[\s\S]*?\n## My request(?: for Codex)?:/
 
 function boilerplateIn(text: string): Span[] {
-  const [, heading, tag] = NOTE.exec(text) ?? []
-  if (heading) return allOf(text, tag?.replaceAll('_', ' ') ?? 'AGENTS.md instructions')
+  if (/^\s*# AGENTS\.md instructions(?: for |\n)/.test(text)) return allOf(text, 'AGENTS.md instructions')
+  const tag = NOTE.exec(text)?.[2]
+  if (tag && text.trimEnd().endsWith(`</${tag}>`)) return allOf(text, tag.replaceAll('_', ' '))
   const context = IDE_CONTEXT.exec(text)?.[0]
   return context ? allOf(context, 'editor context') : notesIn(text)
 }

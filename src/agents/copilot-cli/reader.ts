@@ -8,7 +8,7 @@ import type { ApiCall, Format, ReaderState, Reading } from '../../model/reading.
 import { UUID } from '../../sources/stores/store.js'
 import { callsOf, hasTokens, noteReload } from './usage.js'
 
-const notesIn = elementsAround('current_datetime|reminder|system_reminder|system_notification')
+const notesIn = elementsAround('current_datetime|reminder')
 
 const KNOWN_VERSION = 1
 const EVENT = /^(session\.(start|resume|shutdown)|(system|user|assistant)\.message|tool\.execution_complete)$/
@@ -133,7 +133,8 @@ function readContent(type: unknown, data: JsonObject): Content | undefined {
     case 'user.message': {
       const parts = readParts(isTyped(data) ? data.content : data.content || data.transformedContent)
       parts.push(...asArray(data.attachments).flatMap(readAttachment))
-      return markBoilerplate({ role: 'user', parts }, isTyped(data) ? notesIn : INJECTED)
+      // What the agent puts around a typed prompt is in `transformedContent` alone.
+      return isTyped(data) ? { role: 'user', parts } : markBoilerplate({ role: 'user', parts }, INJECTED)
     }
     case 'assistant.message':
       return { role: 'assistant', parts: readAnswer(data), model: asText(data.model) }
