@@ -96,6 +96,17 @@ describe.each(engines)('on $name', ({ target }) => {
     expect((await session.info()).usage).toEqual(usageOf(4))
   })
 
+  test.each([
+    ['api_req_started', 1.8],
+    ['deleted_api_reqs', 0.9],
+    ['subagent_usage', 0.9],
+  ])('300,000 tokens in %s cost $%d, since a sum is no long prompt', async (say, costUsd) => {
+    const { save, journal } = await home()
+    const call = shownCall(0, { say, text: '{"tokensIn":300000}', modelInfo: { modelId: 'claude-sonnet-4-5' } })
+    await save({ [CONVERSATION]: TURNS.slice(0, 2), [SHOWN]: [call] })
+    expect(await journal.usage()).toMatchObject({ costUsd, unpriced: [] })
+  })
+
   test("the conversation's own figures count only until the file of usage is there", async () => {
     const { save, session } = await home()
     const metrics = { tokens: { prompt: 7, completion: 3, cached: 25 } }

@@ -44,6 +44,16 @@ describe.each(engines)('on $name', (engine) => {
     return { ...folder, report: await save(events), save, session, shown }
   }
 
+  test("a shutdown's totals are priced as short prompts, and a call's own record by its size", async () => {
+    const model = 'claude-sonnet-4-5'
+    const { journal } = await synced([
+      starts(),
+      records(1, { model, inputTokens: 250_000 }),
+      shutsDown(2, { [model]: [550_000, 0] }),
+    ])
+    expect((await journal.usage()).costUsd).toBe(2.4)
+  })
+
   test('shows each prompt, thought, call and result once, and keeps what it does not know', async () => {
     const { session, shown, report, expectRecoverable } = await synced([
       starts(),
