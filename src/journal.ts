@@ -243,6 +243,11 @@ export class Journal extends JournalScope {
     this.boot = addFlag(report, log.flag)
   }
 
+  /** @internal Whether it is of format 1, and read as it is. */
+  get awaitsUpgrade(): boolean {
+    return this.#log.olderTables !== undefined
+  }
+
   /** The journal as one tenant has it. Each session that is made through it is that tenant's, for good. */
   forTenant(id: string): TenantJournal {
     return new TenantJournal(this.#log, this.#runs, id)

@@ -1,8 +1,9 @@
+import { cpSync } from 'node:fs'
 import { join } from 'node:path'
 import { expect, test } from 'vitest'
 import { served } from '../server/client.js'
 import { SESSION, turns } from '../support/claude-code.js'
-import { synced } from '../support/cli.js'
+import { cliFor, synced } from '../support/cli.js'
 import { engines } from '../support/engines.js'
 import { scratch, write } from '../support/scratch.js'
 import { soakTest } from '../support/soak.js'
@@ -39,6 +40,25 @@ soakTest('usage says what is wrong with a prices file or a zone', async () => {
     ['--timezone', 'Berlin', /such as Europe\/Berlin/],
   ])
     expect(await cli('usage', flag, value)).toMatchObject({ status: 2, stderr: expect.stringMatching(message) })
+})
+
+soakTest('usage and list say that the costs of a format 1 journal are rough, until a sync', async () => {
+  const path = join(scratch(), 'journal.db')
+  cpSync('test/fixtures/format-1/journal.db', path)
+  const cli = cliFor(path)
+  for (const command of ['usage', 'list']) expect((await cli(command)).stderr).toMatch(/Costs are rough.* sync/)
+  await cli('sync', scratch())
+  for (const command of ['usage', 'list']) expect((await cli(command)).stderr).toBe('')
+})
+
+soakTest('usage, list and search name the agents when given a name that none has', async () => {
+  const { cli } = await synced({ [SESSION]: turns(1, 2) })
+  for (const command of [['usage'], ['list'], ['search', 'turn']])
+    expect(await cli(...command, '--agent', 'claude')).toMatchObject({
+      status: 0,
+      stderr: expect.stringMatching(/The agents are: .*claude-code/),
+    })
+  expect((await cli('list', '--agent', 'codex')).stderr).toBe('No sessions match.\n')
 })
 
 test.each(engines)('the HTTP API gives the same costs on $name', async ({ target }) => {

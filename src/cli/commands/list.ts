@@ -7,6 +7,7 @@ import type { JournalEvent } from '../../model/event.js'
 import type { Order } from '../../model/page.js'
 import type { SessionInfo } from '../../model/session-info.js'
 import { findMatch, parseQuery } from '../../model/text/query.js'
+import { noteRoughCosts, noteUnknownAgent } from '../caveats.js'
 import type { Command } from '../command.js'
 import {
   FILTER_OPTIONS,
@@ -87,6 +88,8 @@ export const list: Command<FilterFlags & PageFlags & { subagents?: boolean }> = 
       columns: sessionColumns(journal),
       empty: 'No sessions match.',
     })
+    await noteUnknownAgent(invocation.output, journal, flags)
+    await noteRoughCosts(invocation.output, journal)
     if (flags.missing && !flags.status && !invocation.output.json) {
       const { items } = await journal.sessions({
         ...filtersOf(flags),
@@ -156,6 +159,7 @@ export const search: Command<FilterFlags & PageFlags & { session?: string }> = {
       columns: hitColumns(journal, words.join(' ')),
       empty: 'Nothing was found.',
     })
+    await noteUnknownAgent(invocation.output, journal, flags)
   },
 }
 

@@ -6,6 +6,7 @@ import { formatCost, USAGE_GROUPINGS, type UsageGrouping } from '../../model/cos
 import { invalidInput, messageOf } from '../../model/journal-error.js'
 import { checkPrices, type Prices } from '../../model/prices.js'
 import { textOfFile } from '../../model/text/file-text.js'
+import { noteRoughCosts, noteUnknownAgent } from '../caveats.js'
 import type { Command } from '../command.js'
 import { FILTER_OPTIONS, type FilterFlags, filtersOf, parseText, parseTimeZone } from '../flags.js'
 import { type Column, printTable } from '../output/print-list.js'
@@ -54,6 +55,8 @@ export const usage: Command<FilterFlags & { by: UsageGrouping; timezone?: string
     await output.line(`US dollars at ${prices ? 'your prices, or else at ' : ''}API list prices. Your bill may differ.`)
     if (cost.unpriced.length > 0)
       await output.line(`Left out, with no price: ${cost.unpriced.join(', ')}. Give theirs with --prices.`)
+    await noteUnknownAgent(output, journal, flags)
+    await noteRoughCosts(output, journal)
   },
 }
 
