@@ -1,5 +1,6 @@
 import { INJECTED, markBoilerplate } from '../../formats/mark-boilerplate.js'
 import { native } from '../../formats/native.js'
+import { readFailure } from '../../formats/read-failure.js'
 import { readParts, roleOf } from '../../formats/read-parts.js'
 import { readTime } from '../../formats/read-time.js'
 import { readUsage } from '../../formats/read-usage.js'
@@ -104,11 +105,7 @@ function readRetry(record: JsonObject): Reading {
   const isCounted = typeof retryAttempt === 'number' && typeof maxRetries === 'number'
   const retry = isCounted ? ` (retry ${retryAttempt} of ${maxRetries})` : ''
   const text = `API Error: ${typeof status === 'number' ? `${status} ` : ''}${reason}${retry}`
-  const timestamp = readTime(record.timestamp)
-  return {
-    message: { role: 'system', parts: [{ type: 'text', text }], timestamp, transcriptOnly: true, error: true },
-    timestamp,
-  }
+  return readFailure(text, readTime(record.timestamp))
 }
 
 /** Each layer wraps the error of the one below, and the innermost says most. A failed connection has only a code. */
