@@ -9,10 +9,13 @@ export interface MaskedSession {
   title?: string
 }
 
+/** Scripts without case may have no spaces either, and a whole title would go. */
+const CUT_WORD = /(?<![!-~\p{Cased}])[!-~\p{Cased}]*…$/u
+
 export async function maskSession({ sessionId, format, cwd, title }: SessionRow): Promise<MaskedSession> {
   const masked = await redact({ id: sessionId, agent: format, project: cwd ?? undefined, title: title ?? undefined })
   // The journal cuts a long title before it is masked, and half of a secret may match no rule.
-  if (title?.endsWith('…')) masked.title = masked.title?.replace(/(?<![!-~])[!-~]*…$/, '…')
+  if (title?.endsWith('…')) masked.title = masked.title?.replace(CUT_WORD, '…')
   return masked
 }
 

@@ -115,9 +115,10 @@ describe.each(engines)('on $name', ({ target }) => {
     ]
     await add(`id-${KEY}`, records, { title: `pears ${KEY}`, cwd: `/srv/${KEY}` })
     await add('cut', said(`${'z'.repeat(173)} ${url}`))
+    await add('cut-umlaut', said(`${'z'.repeat(173)} postgres://ann:plumü7orchard@db/shop`))
     const id = 'id-[REDACTED]'
     const replies = [await list(), await search({ query: 'pears' }), await read({ id }), await read({ id, message: 2 })]
-    expect(replies.map(({ records }) => records.length)).toEqual([2, 4, 4, 2])
+    expect(replies.map(({ records }) => records.length)).toEqual([3, 4, 4, 2])
     for (const { text } of replies) expect(text).not.toMatch(/k2Vb|9XqT|plum|orchard/)
 
     expect(idsOf(await list({ project: '/srv/[REDACTED]' }))).toEqual([id])
