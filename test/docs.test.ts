@@ -1,5 +1,5 @@
-import { readdirSync, readFileSync, symlinkSync } from 'node:fs'
-import { join, resolve } from 'node:path'
+import { existsSync, readdirSync, readFileSync, symlinkSync } from 'node:fs'
+import { dirname, join, resolve } from 'node:path'
 import { pathToFileURL } from 'node:url'
 import { transform } from 'esbuild'
 import ts from 'typescript'
@@ -9,7 +9,9 @@ import { outcomeOf, startNode } from './support/cli.js'
 import { scratch, write } from './support/scratch.js'
 import { isSoak, soakTest } from './support/soak.js'
 
-const PAGES = ['README.md', ...readdirSync('docs').map((name) => `docs/${name}`)].filter((page) => page.endsWith('.md'))
+const PAGES = ['README.md', ...readdirSync('docs', { recursive: true }).map((name) => `docs/${name}`)].filter((page) =>
+  page.endsWith('.md'),
+)
 
 /** Each is padded to the line that it has on its page, so that an error points to the right place. */
 const EXAMPLES = PAGES.flatMap((page) => {
@@ -38,7 +40,7 @@ function project() {
 
 test('the examples are found, and the README links every page', () => {
   expect(EXAMPLES.map(({ page }) => page)).toEqual(
-    expect.arrayContaining(['README.md', 'docs/embedding.md', 'docs/projections.md']),
+    expect.arrayContaining(['README.md', 'docs/guides/embedding.md', 'docs/guides/projections.md']),
   )
   const readme = readFileSync('README.md', 'utf8')
   for (const page of PAGES.slice(1)) expect(readme).toContain(`](${page})`)
@@ -89,4 +91,27 @@ soakTest('the extensions of the source tree type-check, in the places that the m
   )
   const files = Object.fromEntries(Array.from(blocks, ([, path, code]) => [resolve(path), code]))
   expect([Object.keys(files).length, typeErrors(files)]).toEqual([3, ''])
+})
+
+test('every link leads to a file of the project, and to a heading that it has', () => {
+  const proseOf = (page) => readFileSync(page, 'utf8').replace(/^```.*?^```$/gms, '')
+  const anchorOf = (heading) =>
+    heading
+      .toLowerCase()
+      .replace(/[^\p{L}\p{N} _-]/gu, '')
+      .replaceAll(' ', '-')
+  const anchorsOf = (page) => Array.from(proseOf(page).matchAll(/^#+ (.*)$/gm), ([, heading]) => anchorOf(heading))
+  const broken = PAGES.flatMap((page) =>
+    [
+      ...proseOf(page)
+        .replace(/`[^`\n]*`/g, '')
+        .matchAll(/\]\((?!https?:)([^)#]*)(?:#([^)]*))?\)/g),
+    ]
+      .filter(([, file, anchor]) => {
+        const target = file ? join(dirname(page), file) : page
+        return !existsSync(target) || (anchor && !anchorsOf(target).includes(anchor))
+      })
+      .map(([link]) => `${page}: ${link}`),
+  )
+  expect(broken).toEqual([])
 })

@@ -23,7 +23,7 @@ describe('help', () => {
   })
 
   test('the manual has every command and flag', () => {
-    const manual = readFileSync('docs/command-line.md', 'utf8')
+    const manual = readFileSync('docs/reference/commands.md', 'utf8')
     for (const { name, options = [] } of COMMANDS) {
       expect(manual).toMatch(new RegExp(`^##.* \`${name}\\b`, 'm'))
       for (const { long } of options) expect(manual).toContain(`\`${long}`)
@@ -47,7 +47,7 @@ describe('wrong usage', () => {
     ['list --limit 5 --all', 'cannot be used with'],
     ['list --since yesterday', 'ISO 8601'],
     ['list --journal=', 'not empty'],
-    ['usage --by year', 'day, model, session'],
+    ['usage --by year', 'day, month, model, session, project, agent'],
     ['sync --format native', 'needs a path'],
     ['search', "argument 'text'"],
     ['export abc', '--format'],

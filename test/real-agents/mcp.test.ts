@@ -12,7 +12,7 @@ async function addServer(box, agent) {
   )
   chmodSync(launcher, 0o755)
   const env = { PATH: `${join(box.root, 'bin')}:${box.env.PATH}` }
-  const [, line] = new RegExp(`\`${agent.command} (mcp add [^\`]+)\``).exec(readFileSync('docs/mcp.md', 'utf8'))
+  const [, line] = new RegExp(`\`${agent.command} (mcp add [^\`]+)\``).exec(readFileSync('docs/guides/mcp.md', 'utf8'))
   const { status, stderr } = await box.launch(agent, line.split(' '), { env }).ended
   expect(status, stderr).toBe(0)
   return env

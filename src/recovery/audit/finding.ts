@@ -7,7 +7,7 @@ import type { Ingestion } from '../../sources/stores/store-kind.js'
 
 export type AuditCategory = 'repairable' | 'unsafe_to_repair' | 'note'
 
-/** docs/audit.md lists the kinds. */
+/** docs/guides/audit.md lists the kinds. */
 export interface AuditItem {
   kind: string
   category: AuditCategory
