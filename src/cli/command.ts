@@ -8,6 +8,8 @@ export type Example = [line: string, purpose: string]
 export interface Command<Flags = object> {
   name: string
   summary: string
+  /** Paragraphs of Markdown for `help <command>` and the reference, one to an item. Links start from docs/reference. */
+  details?: string[]
   arguments?: Argument[]
   options?: Option[]
   examples: Example[]

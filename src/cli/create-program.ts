@@ -30,7 +30,7 @@ export function createProgram(run: (command: Command, operands: string[], flags:
   for (const [task, commands] of Object.entries(COMMAND_GROUPS)) {
     program.commandsGroup(`${task}:`)
     for (const command of commands) {
-      const parser = program.command(command.name).description(command.summary)
+      const parser = program.command(command.name).summary(command.summary).description(describeInFull(command))
       for (const argument of command.arguments ?? []) parser.addArgument(argument)
       for (const option of command.options ?? []) parser.addOption(option)
       parser.addHelpText('after', describeExamples(command.examples))
@@ -39,6 +39,10 @@ export function createProgram(run: (command: Command, operands: string[], flags:
   }
   program.commandsGroup('Help:').helpCommand('help [command]', "show a command's flags and examples")
   return program
+}
+
+function describeInFull({ summary, details = [] }: Command): string {
+  return [summary, ...details].join('\n\n').replace(/\[([^\]]+)\]\([^)]+\)/g, '$1')
 }
 
 function describeExamples(examples: Example[]): string {
