@@ -15,7 +15,7 @@ import { checkNotNewer, findMark, markKey } from './projection-mark.js'
 
 /** How far the sessions are folded again that older readers have read. Its position is the last event that those read. */
 export type Refold = Watermark<{
-  /** The names of the readers that were raised, or what `inFiles` makes of them. */
+  /** The names of the readers that were raised. */
   formats: string[]
   /** Sessions are taken in the order of their streams, and those up to this one are done. */
   after: string
@@ -27,9 +27,6 @@ export type Refold = Watermark<{
   erasedAt?: number
 }>
 
-/** Stands for a reader that was raised for files alone, so that an application's own sessions are not folded again. */
-const inFiles = (name: string): string => `${name} in files`
-
 /** Also one that no writer has noted yet. */
 export async function pendingRefold({ db, formats }: LogReader, projection: Projection): Promise<Refold | undefined> {
   const mark = await findMark(db, 'projection', projection)
@@ -37,11 +34,9 @@ export async function pendingRefold({ db, formats }: LogReader, projection: Proj
   const key = markKey('refold', projection)
   const noted = await findWatermark<Refold['detail']>(db, '', key)
   if (!projection.followsReaders) return noted
-  const raised = formats.all.flatMap(({ name, version = 1, appendedVersion = version }) => {
-    const before = mark.detail.readers?.[name] ?? 1
-    if (version <= before) return []
-    return appendedVersion > before ? name : inFiles(name)
-  })
+  const raised = formats.all.flatMap(({ name, version = 1 }) =>
+    version > (mark.detail.readers?.[name] ?? 1) ? name : [],
+  )
   if (raised.length === 0) return noted
   const names = new Set([...(noted?.detail.formats ?? []), ...raised])
   return {
@@ -64,8 +59,7 @@ const EVENTS_PER_SEARCH = 5000
 export async function candidateAfter(db: Database, formats: string[], stream: string): Promise<string | undefined> {
   const later = db.selectFrom('events').select('stream').where('stream', '>', stream).orderBy('stream').limit(1)
   const last = (await later.offset(EVENTS_PER_SEARCH).executeTakeFirst())?.stream
-  // Only a file's slice has a `source`.
-  const words = [...formats, SNAPSHOT_FORMAT, 'source']
+  const words = [...formats, SNAPSHOT_FORMAT]
   const slices = (last === undefined ? later : later.where('stream', '<=', last))
     .where('type', '=', 'messages.appended')
     .where((eb) => eb.or(words.map((word) => eb('header', 'like', `%"${word}"%`))))
@@ -81,9 +75,8 @@ export async function awaitsRefold(db: Database, refold: Refold | undefined, str
   if (Buffer.compare(Buffer.from(stream), Buffer.from(after)) <= 0) return false
   for await (const row of scanEnvelopes(db, { stream, type: 'messages.appended', before: refold.position + 1 })) {
     if (row.codec === 'erased') return false
-    const header = asObject(openEnvelope(row).header)
-    const format = asText(header.format) ?? ''
-    if (formats.includes(format) || (header.source !== undefined && formats.includes(inFiles(format)))) return true
+    const format = asText(asObject(openEnvelope(row).header).format) ?? ''
+    if (formats.includes(format)) return true
     // A snapshot names the format of the record that it wraps.
     const whole = format === SNAPSHOT_FORMAT ? await eventAt(db, row.position) : undefined
     const wrapped = whole && whole.codec !== 'erased' ? unpack(whole) : undefined

@@ -153,8 +153,6 @@ export interface Format {
   name: string
   /** 1 when absent. Raise it when `read` makes something else of old records: their sessions are folded again. */
   version?: number
-  /** The last version that made something else of appended records, if the later ones differ only for files. */
-  appendedVersion?: number
   /** A session that has records of both this format and the named one counts as this format's. */
   supersedes?: string
   /** Whether a file that holds this record is of this format. */

@@ -105,15 +105,17 @@ function refoldInChild(job) {
 }
 
 describe.each(engines)('a raised reader on $name', ({ target }) => {
-  test('that differs only for files reads those again, and passes other sessions without a query for each', async () => {
+  test('reads its own sessions again, and passes the others without a query for each', async () => {
     const file = write(join(scratch(), 'chat.jsonl'), jsonl([said(1, 'filed')]))
     const place = await written(target(), async (old) => {
-      await Promise.all(Array.from({ length: 100 }, (_, n) => old.session(`s${n}`).append(said(n, 'sent'), ACME)))
+      await Promise.all(
+        Array.from({ length: 100 }, (_, n) => old.session(`s${n}`).append({ role: 'user', content: 'sent' })),
+      )
       await old.sync([{ path: file, sessionId: 's50-file', format: 'acme' }])
       await old.log.followers.feedAll()
     })
     const read = new Set()
-    const journal = await openWith(place, 2, { appendedVersion: 1, onRead: ({ say }) => read.add(say) })
+    const journal = await openWith(place, 2, { onRead: ({ say }) => read.add(say) })
     const queries = vi.spyOn(journal.log.db, 'selectFrom')
     await journal.refold()
     expect(queries.mock.calls.length).toBeLessThan(100)

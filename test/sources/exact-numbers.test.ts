@@ -1,7 +1,6 @@
 import { appendFileSync, readFileSync } from 'node:fs'
 import { join } from 'node:path'
-import { describe, expect, onTestFinished, test, vi } from 'vitest'
-import { native } from '../../src/formats/native.js'
+import { describe, expect, onTestFinished, test } from 'vitest'
 import { serve } from '../../src/server/index.js'
 import { ask } from '../server/client.js'
 import { engines, open } from '../support/engines.js'
@@ -56,25 +55,6 @@ describe.each(engines)('$name', ({ target }) => {
     for (const messages of [line('id', BIG), `[${line('id', NEXT)}, ${line('id', BIG)}]`])
       await ask(`${server.url}/v1/sessions/s/messages`, { ...post, body: `{"messages": ${messages}}` })
     expect(await idsOf(journal.session('s'))).toEqual([BIG, NEXT])
-  })
-
-  test('a reader that changes only for files folds them again, and not what was appended', async () => {
-    const [place, path] = [target(), join(scratch(), 'chat.jsonl')]
-    const { version, appendedVersion } = native
-    onTestFinished(() => void Object.assign(native, { version, appendedVersion }))
-    native.version = 1
-    const earlier = await open(place)
-    write(path, `${line('id', BIG)}\n`)
-    await earlier.sync({ path, sessionId: 'file' })
-    await earlier.session('app').append({ role: 'user', content: 'appended' })
-    await earlier.search('appended')
-    await earlier.close()
-
-    Object.assign(native, { version: 2, appendedVersion: 1 })
-    const read = vi.spyOn(native, 'read')
-    onTestFinished(() => read.mockRestore())
-    await (await open(place)).sync()
-    expect(new Set(read.mock.calls.map(([{ content }]) => content))).toEqual(new Set(['yes']))
   })
 
   test('a journal that holds the rounded number takes the exact one, and no second message', async () => {
