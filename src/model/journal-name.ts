@@ -2,8 +2,12 @@ import { homedir } from 'node:os'
 import { isAbsolute, join, resolve } from 'node:path'
 import { shellWord } from './shell-word.js'
 
+export function inDataFolder(...names: string[]): string {
+  return join(dataHome(), 'session-journal', ...names)
+}
+
 export function standardJournal(): string {
-  return join(dataFolder(), 'session-journal', 'journal.db')
+  return inDataFolder('journal.db')
 }
 
 /** What a command needs to reach this journal from any folder and shell. The standard one needs nothing. */
@@ -19,7 +23,7 @@ export function journalFlag(target: string, schema?: string): string | undefined
   return isStandard ? undefined : `--journal ${shellWord(path)}`
 }
 
-function dataFolder(): string {
+function dataHome(): string {
   const { XDG_DATA_HOME, LOCALAPPDATA } = process.env
   // The XDG specification says to ignore a relative path: it would give each working folder its own journal.
   if (XDG_DATA_HOME && isAbsolute(XDG_DATA_HOME)) return XDG_DATA_HOME

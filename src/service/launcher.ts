@@ -1,5 +1,4 @@
-import { dirname, join } from 'node:path'
-import { standardJournal } from '../model/journal-name.js'
+import { inDataFolder } from '../model/journal-name.js'
 import { asObject, asText, tryParse } from '../model/json.js'
 import { shellWord } from '../model/shell-word.js'
 import { type Program, withFallbacks } from '../sources/hook/hook-command.js'
@@ -20,10 +19,6 @@ export const RESTART_SECONDS = 10
 /** The script that the system starts. It can hold credentials, so it is private, and no part of the definition. */
 export function launcherPath(): string {
   return inDataFolder(process.platform === 'win32' ? 'service.ps1' : 'service.sh')
-}
-
-export function inDataFolder(name: string): string {
-  return join(dirname(standardJournal()), name)
 }
 
 const HEADING = '# Written by session-journal service install, from: '

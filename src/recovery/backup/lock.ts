@@ -1,11 +1,11 @@
 import { mkdirSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs'
 import { utimes } from 'node:fs/promises'
 import { tmpdir } from 'node:os'
-import { dirname, join, resolve } from 'node:path'
+import { join, resolve } from 'node:path'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { digestOf, newId } from '../../model/ids.js'
 import { codeOf, JournalError } from '../../model/journal-error.js'
-import { standardJournal } from '../../model/journal-name.js'
+import { inDataFolder } from '../../model/journal-name.js'
 import { isObject, tryParse } from '../../model/json.js'
 import { orNothing } from '../../model/or-nothing.js'
 import { isAtWork, type ProcessIdentity, thisProcess } from '../../sessions/process-identity.js'
@@ -45,7 +45,7 @@ export async function withLock<T>(place: Place, work: (place: Place, checkLock: 
 
 function localFolderFor(location: string): string {
   const name = digestOf(isBucket(location) ? location : resolve(location))
-  const folder = join(dirname(standardJournal()), 'locks', name)
+  const folder = inDataFolder('locks', name)
   try {
     mkdirSync(folder, { recursive: true, mode: 0o700 })
     return folder

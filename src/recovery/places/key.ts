@@ -3,7 +3,7 @@ import { link, rm } from 'node:fs/promises'
 import { dirname, join } from 'node:path'
 import { check, is } from '../../model/check.js'
 import { codeOf, invalidInput, JournalError, toJournalError } from '../../model/journal-error.js'
-import { standardJournal } from '../../model/journal-name.js'
+import { inDataFolder } from '../../model/journal-name.js'
 import { syncFolder, unfinishedName, writeFileSafely } from '../../sources/write-file.js'
 
 const VARIABLE = 'SESSION_JOURNAL_KEY'
@@ -24,7 +24,7 @@ export class WrongKey extends JournalError {
   }
 }
 
-const keyFile = (): string => join(dirname(standardJournal()), 'key.txt')
+const keyFile = (): string => inDataFolder('key.txt')
 
 /** The variable's key, else the file's. */
 export async function currentKey(): Promise<Key> {

@@ -1,7 +1,8 @@
 import { homedir } from 'node:os'
 import { join } from 'node:path'
 import { setTimeout as sleep } from 'node:timers/promises'
-import { inDataFolder, RESTART_SECONDS } from '../launcher.js'
+import { inDataFolder } from '../../model/journal-name.js'
+import { RESTART_SECONDS } from '../launcher.js'
 import { ask, DESCRIPTION, NAME, type ServiceState, type ServiceSystem, tell, xmlText } from './system.js'
 
 const UNLOAD_CHECKS = 100

@@ -1,5 +1,6 @@
 import { userInfo } from 'node:os'
-import { inDataFolder, powerShellText } from '../launcher.js'
+import { inDataFolder } from '../../model/journal-name.js'
+import { powerShellText } from '../launcher.js'
 import { ask, DESCRIPTION, NAME, type ServiceState, type ServiceSystem, tell, xmlText } from './system.js'
 
 const POWERSHELL = ['-NoProfile', '-NonInteractive']

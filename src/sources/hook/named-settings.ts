@@ -1,10 +1,9 @@
-import { dirname, join } from 'node:path'
-import { standardJournal } from '../../model/journal-name.js'
+import { inDataFolder } from '../../model/journal-name.js'
 import { asArray, asText, tryParse } from '../../model/json.js'
 import { readSettings, type SettingsFile } from './settings-file.js'
 
 /** It lists the files that `--settings` put a hook in, which an audit could not find otherwise. */
-const list = (): SettingsFile => readSettings(join(dirname(standardJournal()), 'hooks.json'), () => {})
+const list = (): SettingsFile => readSettings(inDataFolder('hooks.json'), () => {})
 
 const pathsIn = ({ text = '' }: SettingsFile): string[] => asArray(tryParse(text)).flatMap((path) => asText(path) ?? [])
 
