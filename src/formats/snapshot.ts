@@ -1,5 +1,5 @@
 import { asText, isObject, type JsonObject } from '../model/json.js'
-import type { MessageState, Usage } from '../model/message.js'
+import { MESSAGE_STATES, type MessageState, type Usage } from '../model/message.js'
 import { derivedKey } from '../model/message-key.js'
 import type { Format, Reading } from '../model/reading.js'
 import { readUsage } from './read-usage.js'
@@ -37,8 +37,6 @@ export interface MessageSnapshot {
   unbound?: true
 }
 
-const STATES: readonly unknown[] = ['active', 'compacted', 'rewound', 'dropped']
-
 export function snapshotFormat(formatNamed: (name: string) => Format | undefined): Format {
   return {
     name: SNAPSHOT_FORMAT,
@@ -75,7 +73,7 @@ function unwrap(line: JsonObject, record: JsonObject, format: Format): Reading {
     record,
     format: format.name,
     item: isItem ? (line.item as number) : undefined,
-    state: STATES.includes(line.state) ? (line.state as MessageState) : undefined,
+    state: MESSAGE_STATES.find((state) => state === line.state),
     contextOnly: line.contextOnly === true,
     humanTurn: inner.humanTurn && line.humanTurn !== false,
     promptTitle: inner.promptTitle,

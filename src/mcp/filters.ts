@@ -1,7 +1,7 @@
 import { z } from 'zod'
 import { FORMATS } from '../agents/agents.js'
 import { MASK } from '../formats/redact.js'
-import { is, readAge } from '../model/check.js'
+import { DAY_MS, is, readAge } from '../model/check.js'
 import { invalidInput } from '../model/journal-error.js'
 import type { SessionFilters } from '../model/session-info.js'
 import type { MaskedSession } from './masked-session.js'
@@ -24,8 +24,6 @@ export const FILTERS = {
   since: TEXT.optional().describe('An age such as 12h, 7d or 2w, or an ISO 8601 date (UTC) or time'),
   until: TEXT.optional().describe('As since. A date includes that day'),
 }
-
-const DAY_MS = 86_400_000
 
 export class Filters {
   /** What the database can narrow by. A session that went on after `until` may have been at work before it. */

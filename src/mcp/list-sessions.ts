@@ -1,8 +1,7 @@
 import { z } from 'zod'
 import type { SessionCursor } from '../../projections/session-queries.js'
 import type { Log } from '../log/log.js'
-import { Cursor } from '../model/page.js'
-import { scanSessions } from '../sessions/list-sessions.js'
+import { scanSessions, sessionCursors } from '../sessions/list-sessions.js'
 import { argumentsOf, CURSOR, FILTERS, Filters, TEXT } from './filters.js'
 import { briefly, maskSession, timesOf } from './masked-session.js'
 import { goOnWith, Reply } from './reply.js'
@@ -15,8 +14,6 @@ export const LIST_ARGUMENTS = argumentsOf({
   cursor: CURSOR,
 })
 
-const cursors = new Cursor<SessionCursor>('sessions', 'number', 'number')
-
 export async function listSessions(log: Log, args: z.infer<typeof LIST_ARGUMENTS>): Promise<string> {
   const filters = new Filters(args)
   const visibility = new Visibility(log)
@@ -24,12 +21,12 @@ export async function listSessions(log: Log, args: z.infer<typeof LIST_ARGUMENTS
   const reply = new Reply()
   let left = args.limit ?? 20
   let last: SessionCursor | undefined
-  for await (const row of scanSessions(log, { ...filters.stored, parent }, cursors.read(args.cursor))) {
+  for await (const row of scanSessions(log, { ...filters.stored, parent }, sessionCursors.read(args.cursor))) {
     if (row.messageCount === 0 || !filters.overlaps(row.createdAt, row.updatedAt)) continue
     const session = await maskSession(row)
     if (!filters.hasProject(session) || !(await visibility.find(row.sessionId))) continue
     const record = { ...briefly(session), ...timesOf(row), messages: row.messageCount }
-    if ((left-- === 0 || !reply.add(record)) && last) return reply.end(goOnWith({ cursor: cursors.write(last) }))
+    if ((left-- === 0 || !reply.add(record)) && last) return reply.end(goOnWith({ cursor: sessionCursors.write(last) }))
     last = [row.updatedAt, row.updatedBy]
   }
   return reply.end(last ? 'No more sessions match.' : 'No sessions match.')

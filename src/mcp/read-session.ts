@@ -2,10 +2,9 @@ import { z } from 'zod'
 import { listPointers } from '../../projections/transcript.js'
 import type { Log } from '../log/log.js'
 import { invalidInput, JournalError } from '../model/journal-error.js'
-import { Cursor } from '../model/page.js'
 import { marksOf } from '../sessions/export/outline.js'
 import { type Resolved, readMessages, resolvePointers } from '../sessions/read-messages.js'
-import { selectionOf } from '../sessions/read-transcript.js'
+import { messageCursors, selectionOf } from '../sessions/read-transcript.js'
 import { argumentsOf, CURSOR, TEXT } from './filters.js'
 import { MaskedMessage } from './masked-message.js'
 import { briefly, maskSession, timeOf, timesOf } from './masked-session.js'
@@ -26,8 +25,6 @@ type ReadArguments = z.infer<typeof READ_ARGUMENTS>
 
 const SHOWN = selectionOf({})
 const MESSAGES_BEFORE_HIT = 2
-
-const cursors = new Cursor<[ordinal: number]>('messages', 'number')
 
 export async function readSession(log: Log, args: ReadArguments): Promise<string> {
   const { around, last, message, offset } = args
@@ -51,7 +48,7 @@ export async function readSession(log: Log, args: ReadArguments): Promise<string
 
 /** Gives the advice that follows the quote. */
 async function addFolded(log: Log, sessionId: string, args: ReadArguments, reply: Reply): Promise<string> {
-  let after = cursors.read(args.cursor)?.[0] ?? (await ordinalBeforeStart(log, sessionId, args))
+  let after = messageCursors.read(args.cursor)?.[0] ?? (await ordinalBeforeStart(log, sessionId, args))
   let left = args.limit ?? Number.POSITIVE_INFINITY
   for await (const group of readMessages(log, sessionId, { ...SHOWN, after })) {
     for (const resolved of group) {
@@ -59,7 +56,7 @@ async function addFolded(log: Log, sessionId: string, args: ReadArguments, reply
       const [text, whole] = [masked.folded(), masked.whole()]
       if (!whole) continue
       const record = { ...factsOf(resolved), text, foldedFrom: text === whole ? undefined : whole.length }
-      if (left-- === 0 || !reply.add(record)) return goOnWith({ cursor: cursors.write([after ?? 0]) })
+      if (left-- === 0 || !reply.add(record)) return goOnWith({ cursor: messageCursors.write([after ?? 0]) })
       after = resolved.pointer.ordinal
     }
   }

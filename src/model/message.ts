@@ -8,7 +8,7 @@ export interface Usage {
 
 export const NO_USAGE: Readonly<Usage> = { inputTokens: 0, outputTokens: 0, cacheReadTokens: 0, cacheWriteTokens: 0 }
 
-const TOKEN_KINDS = Object.keys(NO_USAGE) as (keyof Usage)[]
+export const TOKEN_KINDS = Object.keys(NO_USAGE) as (keyof Usage)[]
 
 export function isSameUsage(one: Usage, other: Usage): boolean {
   return TOKEN_KINDS.every((kind) => one[kind] === other[kind])
@@ -32,6 +32,8 @@ export function addUsage(usage: Usage, more: Usage, sign: 1 | -1 = 1): Usage {
 }
 
 export type Role = 'user' | 'assistant' | 'tool' | 'system'
+
+export const MESSAGE_STATES = ['active', 'compacted', 'rewound', 'dropped'] as const satisfies MessageState[]
 
 /** `dropped`: its file was rewritten without it. A file that is gone drops nothing. */
 export type MessageState = 'active' | 'compacted' | 'rewound' | 'dropped'

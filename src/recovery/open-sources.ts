@@ -1,4 +1,3 @@
-import { statSync } from 'node:fs'
 import { sql } from 'kysely'
 import { core } from '../../projections/core.js'
 import type { Engine, EventRow } from '../engines/engine.js'
@@ -11,6 +10,7 @@ import { toJournalError } from '../model/journal-error.js'
 import { DEFAULT_LIMITS } from '../model/limits.js'
 import { backupSource } from './backup/backup-source.js'
 import { type EventSource, purgedBy, REMOVAL_CODECS, REMOVAL_TYPES, verifies } from './event-source.js'
+import { isFolder } from './places/folder.js'
 import { openPlace } from './places/open-place.js'
 import { isBucket } from './places/place.js'
 
@@ -27,8 +27,7 @@ export async function withSources<T>(
     const sources: EventSource[] = []
     for (const path of paths) {
       check('A backup or journal', path, is.name)
-      if (isBucket(path) || (!path.includes('://') && statSync(path, { throwIfNoEntry: false })?.isDirectory()))
-        sources.push(await backupSource(await openPlace(path, { signal })))
+      if (isBucket(path) || isFolder(path)) sources.push(await backupSource(await openPlace(path, { signal })))
       else {
         const engine = await openEngine(path, { readOnly: true, create: false, lockWaitMs: DEFAULT_LIMITS.lockWaitMs })
         engines.push(engine)

@@ -8,7 +8,7 @@ import { invalidInput } from '../model/journal-error.js'
 import { isObject } from '../model/json.js'
 import { DEEPEST_NESTING } from '../model/limits.js'
 import type { Pins } from '../model/mask.js'
-import { NO_USAGE } from '../model/message.js'
+import { MESSAGE_STATES, TOKEN_KINDS } from '../model/message.js'
 import { TITLE_SOURCES } from '../model/reading.js'
 import { RELATIONS } from '../model/session-info.js'
 import { fullPath, locationOf, modifiedAt } from '../model/source.js'
@@ -64,7 +64,8 @@ const PATH_BYTES = 2600
 const KEY_BYTES = PATH_BYTES / 2
 /** Far beyond any call, and small enough to be summed. */
 const MOST_TOKENS = 2 ** 44
-const LAST_TIME = 8.64e15
+/** The last instant that a `Date` can hold. */
+export const LAST_TIME = 8.64e15
 
 const count = is.integer(0)
 const absent = exactly(undefined)
@@ -76,11 +77,10 @@ const hash: Rule = (value) => (typeof value === 'string' && /^[0-9a-f]{64}$/.tes
 const number: Rule = (value) => (Number.isFinite(value) ? undefined : 'a number')
 const stat: Rule = (value) =>
   typeof value === 'string' && Math.abs(modifiedAt(value) as number) <= LAST_TIME ? undefined : "a file's stat"
-const usage = shape(Object.fromEntries(Object.keys(NO_USAGE).map((kind) => [kind, is.integer(0, MOST_TOKENS)])))
+const usage = shape(Object.fromEntries(TOKEN_KINDS.map((kind) => [kind, is.integer(0, MOST_TOKENS)])))
 const parent = shape({ id: key, relation: is.oneOf(...RELATIONS) })
 const address: Rule = (value) => tupleOf(count, count)(value) ?? listOf(count)(value)
 const receipt = shape({ scope: key, key, fingerprint: is.string })
-const STATES = ['active', 'compacted', 'rewound', 'dropped']
 
 const META_RULES = {
   tenant: name,
@@ -153,7 +153,7 @@ const change = shape(
 )
 
 const itemMessage = shape(
-  { id: is.string, state: is.oneOf(...STATES, 'held'), [FINGERPRINT]: is.string },
+  { id: is.string, state: is.oneOf(...MESSAGE_STATES, 'held'), [FINGERPRINT]: is.string },
   { time: number, slot: is.string },
 )
 const documentChange = shape(
@@ -163,7 +163,7 @@ const documentChange = shape(
       shape({ key: is.string, hash: is.string }, { at: count, value: tupleOf(count, count), message: itemMessage }),
     ),
     removed: listOf(is.string),
-    states: listOf(tupleOf(is.string, is.oneOf(...STATES))),
+    states: listOf(tupleOf(is.string, is.oneOf(...MESSAGE_STATES))),
     order: listOf(is.string),
     digest: is.string,
   },

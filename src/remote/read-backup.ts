@@ -21,6 +21,7 @@ import {
 import { hasPayload } from '../recovery/event-source.js'
 import { folderPlace } from '../recovery/places/folder.js'
 import { isBucket, type Place } from '../recovery/places/place.js'
+import { LAST_TIME } from './check-event.js'
 import { IF_IT_STAYS, isCount, type KnownMachine, notThere, type Positions, Problem } from './machines.js'
 import type { Point } from './setting.js'
 
@@ -178,16 +179,13 @@ function isInOrder(segment: Segment, index: number, all: readonly Segment[]): bo
   return range.first <= range.last && range.first > (all[index - 1]?.last ?? 0)
 }
 
-/** The last instant that a `Date` can hold. */
-const END_OF_TIME = 8.64e15
-
 /** A hash vouches for the values, and not for their types. */
 function isWellFormed(row: EventRow): boolean {
   const { position, version, commitStart, commitEnd, sequence, recordedAt, size } = row
   const isJson = (text: unknown): boolean => text === null || (typeof text === 'string' && isObject(tryParse(text)))
   return (
     [position, version, commitStart, commitEnd, sequence, recordedAt, size].every(isCount) &&
-    recordedAt <= END_OF_TIME &&
+    recordedAt <= LAST_TIME &&
     [row.journalId, row.commitId, row.digest, row.payloadHash, row.hash].every(isName) &&
     [row.stream, row.type].every((text) => typeof text === 'string' && text !== '') &&
     [row.owner, row.slice, row.previousHash].every((text) => text === null || typeof text === 'string') &&

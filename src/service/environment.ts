@@ -1,6 +1,7 @@
 import { isAbsolute, resolve } from 'node:path'
 import type { Agent } from '../agents/agent.js'
 import { withoutPassword } from '../model/journal-name.js'
+import { isBucket } from '../recovery/places/place.js'
 import { isInside } from '../sources/paths.js'
 import type { Environment } from './launcher.js'
 
@@ -38,7 +39,7 @@ export function environmentFor(
 export function credentialsFor(target: string, { remote, tokens }: Connections, earlier: Environment): Environment {
   const groups = tokens.map((name) => [name])
   if (remote) groups.push(['SESSION_JOURNAL_KEY'])
-  if (remote?.startsWith('s3://')) groups.push(S3_LOGIN, ['AWS_REGION'], ['AWS_ENDPOINT_URL'])
+  if (remote && isBucket(remote)) groups.push(S3_LOGIN, ['AWS_REGION'], ['AWS_ENDPOINT_URL'])
   const credentials: Environment = {}
   if (target.includes('://')) {
     groups.push(...POSTGRES.map((name) => [name]))

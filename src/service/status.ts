@@ -1,7 +1,8 @@
 import type { Log } from '../log/log.js'
+import { pulledOrigin } from '../log/origins.js'
 import { checkOptions, is } from '../model/check.js'
 import { throwIfAborted, toJournalError } from '../model/journal-error.js'
-import { asObject, defined, tryParse } from '../model/json.js'
+import { defined } from '../model/json.js'
 import { inspectHooks, isJournal, whyUnrunnable } from '../recovery/audit/checks/hooks.js'
 import { counted, run } from '../recovery/audit/finding.js'
 import { remoteStatus } from '../remote/membership.js'
@@ -159,6 +160,6 @@ async function waitedMs({ db, engine }: Log, position: number): Promise<number> 
     .orderBy('position')
     .limit(EVENTS_LOOKED_AT)
     .execute()
-  const own = rows.find(({ meta }) => !asObject(meta && tryParse(meta)).origin)
+  const own = rows.find((row) => !pulledOrigin(row))
   return (await engine.now()) - Number(own?.recordedAt ?? 0)
 }

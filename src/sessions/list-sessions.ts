@@ -14,7 +14,7 @@ import { sessionCosts } from './usage/costs.js'
 
 const SCAN_PAGE_SIZE = 500
 
-const cursors = new Cursor<SessionCursor>('sessions', 'number', 'number')
+export const sessionCursors = new Cursor<SessionCursor>('sessions', 'number', 'number')
 
 export interface ListOptions extends SessionFilters, PageOptions {
   /** Adds `costUsd` and `unpriced` to each session. */
@@ -25,12 +25,12 @@ export async function sessionsPage(log: HostReader, options: ListOptions): Promi
   checkOptions(options, { ...FILTER_RULES, ...PAGE_RULES, costs: is.boolean })
   const { limit = DEFAULT_PAGE_SIZE, cursor, status = 'active' } = options
   const filters = { ...options, status }
-  const after = cursors.read(cursor)
+  const after = sessionCursors.read(cursor)
   const rows =
     filters.missing === undefined
       ? await listSessions(log.db, filters, after, limit + 1, [...DESCRIBED, 'updatedBy'])
       : await take(scanSessions(log, filters, after), limit + 1)
-  const page = cursors.page(rows, limit, cursorOf)
+  const page = sessionCursors.page(rows, limit, cursorOf)
   const items = await describeSessions(log, page.items)
   if (!options.costs) return { ...page, items }
   const costs = await sessionCosts(

@@ -27,7 +27,7 @@ export interface TranscriptOptions extends MessageOptions, PageOptions {
 
 export const MESSAGE_RULES = { order: ORDER_RULE, includeRewound: is.boolean, ids: is.texts }
 
-const cursors = new Cursor<[ordinal: number]>('messages', 'number')
+export const messageCursors = new Cursor<[ordinal: number]>('messages', 'number')
 
 export function selectionOf({ order, includeRewound, ids }: MessageOptions): Selection {
   if (ids && ids.length > 1000) throw invalidInput('ids must have 1,000 entries at most. Ask in several calls.')
@@ -38,13 +38,13 @@ export function selectionOf({ order, includeRewound, ids }: MessageOptions): Sel
 export async function readTranscript(log: Log, sessionId: string, options: TranscriptOptions): Promise<Page<Message>> {
   checkOptions(options, { ...MESSAGE_RULES, ...PAGE_RULES, branch: is.text })
   const { limit = Number.POSITIVE_INFINITY, cursor, branch } = options
-  const selection = { ...selectionOf(options), after: cursors.read(cursor)?.[0] }
+  const selection = { ...selectionOf(options), after: messageCursors.read(cursor)?.[0] }
   const isWhole = options.limit === undefined && !options.ids && branch === undefined
   const reader = isWhole ? await log.slices.readerIfReadBefore(sessionId) : log
   const found = await (branch === undefined
     ? allMessages(reader, sessionId, selection, limit + 1)
     : readBranch(log, sessionId, branch, { ...selection, ids: options.ids }, limit + 1))
-  const page = cursors.page(found, limit, ({ pointer }) => [pointer.ordinal])
+  const page = messageCursors.page(found, limit, ({ pointer }) => [pointer.ordinal])
   const items = page.items.map(({ message }) => message)
   return { ...page, items: reader === log ? items : copyOf(items) }
 }

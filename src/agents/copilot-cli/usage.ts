@@ -1,7 +1,7 @@
 import { readUsage } from '../../formats/read-usage.js'
 import { digestOf } from '../../model/ids.js'
 import { asCount, asObject, asText, type JsonObject } from '../../model/json.js'
-import { addUsage, NO_USAGE, type Usage } from '../../model/message.js'
+import { addUsage, NO_USAGE, TOKEN_KINDS, type Usage } from '../../model/message.js'
 import type { ApiCall, ReaderState } from '../../model/reading.js'
 
 // Tokens are told of in three ways. A shutdown has running totals for each model. Before that, newer versions write a
@@ -19,7 +19,6 @@ interface Tally {
   hasCallRecords?: true
 }
 
-const COUNTERS = Object.keys(NO_USAGE) as (keyof Usage)[]
 const NO_MODEL = ''
 
 /** The calls that an event reports for the first time. `model` is the one that was chosen last. */
@@ -109,7 +108,7 @@ function withCall(
 
 function less(usage: Usage, part: Usage): Usage {
   const rest = addUsage(usage, part, -1)
-  for (const counter of COUNTERS) rest[counter] = asCount(rest[counter])
+  for (const counter of TOKEN_KINDS) rest[counter] = asCount(rest[counter])
   return rest
 }
 
@@ -118,5 +117,5 @@ function outputOf(byModel: Record<string, Usage> = {}): number {
 }
 
 export function hasTokens(usage: Usage): boolean {
-  return COUNTERS.some((counter) => usage[counter] > 0)
+  return TOKEN_KINDS.some((counter) => usage[counter] > 0)
 }

@@ -51,3 +51,7 @@ export function folderPlace(folder: string, lastCheck?: () => void): Place {
     },
   }
 }
+
+export function isFolder(location: string): boolean {
+  return !location.includes('://') && statSync(location, { throwIfNoEntry: false })?.isDirectory() === true
+}

@@ -1,6 +1,5 @@
-import { statSync } from 'node:fs'
 import { MANIFEST } from '../backup/segment.js'
-import { folderPlace } from './folder.js'
+import { folderPlace, isFolder } from './folder.js'
 import { openPlace } from './open-place.js'
 import { isBucket } from './place.js'
 
@@ -17,8 +16,4 @@ export async function isRemote(location: string, signal: AbortSignal | undefined
     if (names.some((name) => place.isEncrypted || name.endsWith('.age'))) return true
   }
   return false
-}
-
-function isFolder(location: string): boolean {
-  return !location.includes('://') && statSync(location, { throwIfNoEntry: false })?.isDirectory() === true
 }

@@ -1,5 +1,6 @@
 import { invalidInput } from '../../model/journal-error.js'
 import { withoutPassword } from '../../model/journal-name.js'
+import { MANIFEST } from '../backup/segment.js'
 import { folderPlace } from './folder.js'
 import { currentKey } from './key.js'
 import { isBucket, type Place } from './place.js'
@@ -23,6 +24,6 @@ export async function openPlace(location: string, { encrypt, signal }: PlaceOpti
 
 async function holdsEncrypted(place: Place): Promise<boolean> {
   const { files } = await place.list()
-  if (files.has('manifest.json')) return false
-  return [...files.keys()].some((name) => name === 'manifest.json.age' || name.endsWith('.segment.age'))
+  if (files.has(MANIFEST)) return false
+  return [...files.keys()].some((name) => name === `${MANIFEST}.age` || name.endsWith('.segment.age'))
 }
