@@ -1,6 +1,7 @@
 import { z } from '@hono/zod-openapi'
 import { RUN_STATUSES } from '../../projections/runs.js'
 import { isObject, type JsonObject } from '../model/json.js'
+import { MESSAGE_STATES } from '../model/message.js'
 import { RELATIONS, STATUSES } from '../model/session-info.js'
 
 /** Passed on as it is: a copy could lose a key such as `__proto__`. */
@@ -116,7 +117,7 @@ export const message = z
     role,
     text: string,
     parts: z.array(part),
-    state: z.enum(['active', 'compacted', 'rewound', 'dropped']),
+    state: z.enum(MESSAGE_STATES),
     timestamp: optional,
     model: optional,
     usage: usage.optional(),
