@@ -76,7 +76,7 @@ export async function pull(log: Log, others: readonly Machine[], options: PullOp
     .map((machine) => {
       const start = startOf(machine.head, taken)
       progress.total += Math.max(machine.head.position - start.position, 0)
-      return new Intake(log, machine, start, result, onRows, options)
+      return new BackupIntake(log, machine, start, result, onRows, options)
     })
 
   for (let open = intakes; open.length > 0; ) {
@@ -94,7 +94,7 @@ export async function pull(log: Log, others: readonly Machine[], options: PullOp
 }
 
 /** One backup on its way in. It holds one segment and one batch. */
-class Intake {
+class BackupIntake {
   /** The envelope that it has stopped at. */
   awaited: LoadedRow | undefined
   readonly #log: Log

@@ -13,7 +13,7 @@ export interface Point {
 
 export const START: Point = { position: 0, hash: null }
 
-export interface RemoteState {
+export interface SyncState {
   /** The name that this journal's backup goes under, if that is not its id. */
   writer?: string
   /** When it took that name, since another copy of the journal wrote to its backup. */
@@ -34,7 +34,7 @@ export interface RemoteState {
  * The journal's remote. `path` is its place, and `position` says how far the log needs no push. It is no event, since
  * it means nothing on another machine, and it holds neither the key nor a credential.
  */
-export type RemoteSetting = Watermark<RemoteState> & { path: string }
+export type RemoteSetting = Watermark<SyncState> & { path: string }
 
 export function findRemote(db: Database): Promise<RemoteSetting | undefined> {
   return findWatermark(db, '', KEY) as Promise<RemoteSetting | undefined>
@@ -63,7 +63,7 @@ export function newRemote(path: string): RemoteSetting {
 }
 
 export function putRemote({ rows }: Commit, setting: RemoteSetting): void {
-  rows.put(watermarks<RemoteState>(), setting)
+  rows.put(watermarks<SyncState>(), setting)
 }
 
 export function deleteRemote({ rows }: Commit): void {
@@ -74,9 +74,9 @@ export function deleteRemote({ rows }: Commit): void {
 export async function noteRemote(
   commit: Commit,
   path: string,
-  { position, ...state }: Partial<RemoteState> & { position?: number },
+  { position, ...state }: Partial<SyncState> & { position?: number },
 ): Promise<void> {
-  const setting = await commit.rows.get(watermarks<RemoteState>(), '', KEY)
+  const setting = await commit.rows.get(watermarks<SyncState>(), '', KEY)
   if (setting?.path !== path) return
   putRemote(commit, {
     ...setting,

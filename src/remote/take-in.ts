@@ -43,7 +43,7 @@ export interface Sender {
   originAt(position: number): Promise<EventRef | undefined>
 }
 
-export interface Intake {
+export interface TakeInResult {
   taken: number
   /** A message for each event that was left out as malformed, or as another tenant's. */
   refused: string[]
@@ -68,13 +68,13 @@ export interface Taken extends Point {
   gaps?: Record<string, number>
 }
 
-type Progress = Omit<Taken, 'position'> & { name: string }
+type PullMark = Omit<Taken, 'position'> & { name: string }
 
-const progress = watermarks<Progress>()
+const pullMarks = watermarks<PullMark>()
 
 /** By a sender's name, the last of its rows that was taken in or passed. */
 export async function takenUpTo(db: Database): Promise<Map<string, Taken>> {
-  const marks = await listWatermarks<Progress>(db, 'pulled')
+  const marks = await listWatermarks<PullMark>(db, 'pulled')
   return new Map(marks.map(({ position, detail: { name, ...rest } }) => [name, { position, ...rest }]))
 }
 
@@ -86,7 +86,7 @@ export async function takeIn(
   log: Pick<LogWriter, 'submit'>,
   rows: readonly LoadedRow[],
   from: Sender,
-): Promise<Intake> {
+): Promise<TakeInResult> {
   const last = rows.at(-1)
   if (!last) return { taken: 0, refused: [] }
   const arrivals: Arrival[] = []
@@ -101,10 +101,10 @@ export async function takeIn(
       return await log.submit({
         bytes: rows.reduce((sum, { payload }) => sum + payload.length, 0),
         isAlone: true,
-        async decide(commit): Promise<Intake> {
-          const intake = await emitAll(commit, arrivals)
-          commit.rows.put(progress, { sessionId: '', key: `pulled:${keyFor(from.name)}`, kind: 'pulled', ...mark })
-          return intake
+        async decide(commit): Promise<TakeInResult> {
+          const result = await emitAll(commit, arrivals)
+          commit.rows.put(pullMarks, { sessionId: '', key: `pulled:${keyFor(from.name)}`, kind: 'pulled', ...mark })
+          return result
         },
       })
     } catch (error) {
@@ -145,8 +145,8 @@ function positionsNamedBy({ envelope: { type, header }, meta: { place } }: Arriv
   return Object.entries(places).flatMap(([position, [record]]) => [Number(position), record])
 }
 
-async function emitAll(commit: Commit, arrivals: readonly Arrival[]): Promise<Intake> {
-  const intake: Intake = { taken: 0, refused: [] }
+async function emitAll(commit: Commit, arrivals: readonly Arrival[]): Promise<TakeInResult> {
+  const result: TakeInResult = { taken: 0, refused: [] }
   const carriers: Carriers = new Map()
   for (const { origin } of arrivals) commit.rows.want(origins, '', origin.hash)
   const own = await ownAmong(commit.db, arrivals)
@@ -166,10 +166,10 @@ async function emitAll(commit: Commit, arrivals: readonly Arrival[]): Promise<In
       throw error
     })
     if (arrival.refusal)
-      intake.refused.push(`Event ${origin.position} of ${origin.machine} was left out. ${arrival.refusal}`)
-    else intake.taken++
+      result.refused.push(`Event ${origin.position} of ${origin.machine} was left out. ${arrival.refusal}`)
+    else result.taken++
   }
-  return intake
+  return result
 }
 
 /** The hashes of those that this journal wrote, or the one that it was recovered or copied from. */
@@ -254,7 +254,7 @@ function withPinnedKeys(row: LoadedRow): LoadedRow {
 }
 
 /** Notes that an event was seen, and keeps only what outlives a purge: its row of the ledger. */
-export async function passedOver(commit: Commit, arrival: Arrival): Promise<Draft> {
+async function passedOver(commit: Commit, arrival: Arrival): Promise<Draft> {
   const { envelope, origin, refusal } = arrival
   const charge = refusal ? undefined : await chargeHere(commit, arrival)
   const sessionId = envelope.sessionId ?? (envelope.header as HeaderOf<'journal.charged'> | undefined)?.sessionId

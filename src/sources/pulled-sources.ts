@@ -18,9 +18,9 @@ export async function asLocalSource<D extends Draft>(rows: Rows, draft: D, write
   const { header, meta, sessionId = '' } = draft
   const path = (header as Partial<SourceRef> | undefined)?.path
   if (path === undefined) return draft
-  const [given, root] = [asText(meta?.host), asText(meta?.root)]
+  const [given, root] = [storableText(meta?.host), storableText(meta?.root)]
   const host = isPulled(given) ? given : pulledHost(writer, given)
-  const location = { host, root, path: asText(path) }
+  const location = { host, root, path: storableText(path) }
   const local =
     draft.type === 'document.changed'
       ? { header: await documentHeader(rows, sessionId, location, draft.header, draft.body) }
@@ -32,7 +32,7 @@ export async function asLocalSource<D extends Draft>(rows: Rows, draft: D, write
   }
 }
 
-const asText = (value: unknown): string => (typeof value === 'string' ? storable(value) : '')
+const storableText = (value: unknown): string => (typeof value === 'string' ? storable(value) : '')
 
 async function sourceFields(
   rows: Rows,
@@ -73,7 +73,7 @@ async function documentHeader(
   header: DocumentHeader,
   change: DocumentChange,
 ): Promise<Partial<DocumentHeader>> {
-  const name = asText(header.document).replace(PULLED_NAME, '')
+  const name = storableText(header.document).replace(PULLED_NAME, '')
   const document = name.includes('/') ? name.replace('/', `/@${pulledTag(location.host)}:`) : `/${name}`
   const fresh = { document, inherits: undefined, lacksStart: undefined }
   const gives = (held: readonly Pick<ItemChange, 'key' | 'at' | 'hash'>[]): boolean =>
