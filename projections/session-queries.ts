@@ -90,7 +90,7 @@ export async function findSession(db: Database, sessionId: string): Promise<Sess
 }
 
 /** A session, then the one whose subagent it is, and so on up, as far as the journal knows them. */
-export async function lineageOf(db: Database, sessionId: string): Promise<SessionRow[]> {
+async function lineageOf(db: Database, sessionId: string): Promise<SessionRow[]> {
   const lineage: SessionRow[] = []
   for (let id: string | null = sessionId; id !== null && !lineage.some((row) => row.sessionId === id); ) {
     const session: SessionRow | undefined = await findSession(db, id)

@@ -75,7 +75,6 @@ export type FileEvent = Exclude<
 >
 
 export type SourceWatermark = Watermark<SourceState>
-export type RootWatermark = Watermark<Root>
 
 export const sources = watermarks<SourceState>()
 export const roots = watermarks<Root>()

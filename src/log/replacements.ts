@@ -133,7 +133,7 @@ function joinPins(first: Pins, second: Pins): Pins {
   })
 }
 
-export function replacementDraft(original: Envelope, payload: PackedPayload, pins: Pins = {}): Draft {
+function replacementDraft(original: Envelope, payload: PackedPayload, pins: Pins = {}): Draft {
   const { position, sessionId, meta } = openEnvelope(original)
   return {
     stream: replacementStream(position),

@@ -2,7 +2,7 @@ import { randomBytes } from 'node:crypto'
 import { visibleJson } from '../sessions/export/outline.js'
 
 /** No reply is longer, in UTF-8. */
-export const REPLY_BYTES = 12_000
+const REPLY_BYTES = 12_000
 /** What the notice, the tags and a cursor leave. */
 const QUOTED_BYTES = REPLY_BYTES - 1000
 

@@ -33,7 +33,7 @@ export async function isPast(db: Database, { position, hash }: Point): Promise<b
 }
 
 /** Whether a backup's name is one that a copy of this journal took. */
-export function isCopysName(name: string, journalId: string): boolean {
+function isCopysName(name: string, journalId: string): boolean {
   return name.startsWith(`${journalId}/`)
 }
 

@@ -12,7 +12,7 @@ import { openPlace } from '../recovery/places/open-place.js'
 import { isBucket, type Place } from '../recovery/places/place.js'
 import type { Point } from './setting.js'
 
-export const HEAD = 'head.json'
+const HEAD = 'head.json'
 /** A salvage may declare many gaps. */
 const HEAD_BYTES = 16 * MIB
 const MOST_MACHINES = 200

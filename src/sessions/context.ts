@@ -113,7 +113,7 @@ function repairsOf({ turns, strays }: Conversation): Repair[] {
 }
 
 /** The context in its own order, without stray results, and with the made-up ones after those that their turn has. */
-export function repaired(context: readonly Message[], { turns, strays }: Conversation): Message[] {
+function repaired(context: readonly Message[], { turns, strays }: Conversation): Message[] {
   const stray = new Set<Part>(strays.map(({ result }) => result.part))
   const madeUp = new Map<Message, Message[]>()
   for (const { message, answers } of turns) {
@@ -140,7 +140,7 @@ export function repaired(context: readonly Message[], { turns, strays }: Convers
  */
 export type ResumeStatus = 'clean' | 'interrupted_prompt' | 'interrupted_turn' | 'degraded_history'
 
-export function statusOf(turns: readonly Turn[], asides: ReadonlySet<Message>, repairs: Repair[]): ResumeStatus {
+function statusOf(turns: readonly Turn[], asides: ReadonlySet<Message>, repairs: Repair[]): ResumeStatus {
   // An app that goes on by itself after an interruption should not do so across a hole.
   if (repairs.some(({ kind }) => kind === 'history_gap')) return 'degraded_history'
   const last = turns.findLast(({ message }) => !asides.has(message))

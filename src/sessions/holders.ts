@@ -34,7 +34,7 @@ export interface Hold extends Row {
 }
 
 /** Holders of the whole journal's lock have no session. */
-export const JOURNAL = ''
+const JOURNAL = ''
 /** How long such a holder is believed, where its process cannot be seen. */
 const LONGEST_STALL_MS = 15 * 60_000
 

@@ -111,7 +111,7 @@ async function discardUnreadableMarks(connection: Connection, path: string, lock
 const CANNOT_SYNC = ['EACCES', 'EPERM', 'EROFS', 'EISDIR', 'EINVAL', 'ENOTSUP', 'EBADF']
 
 /** Puts the names in a folder on disk. A power cut can take a synced file away as long as its name is not. */
-export function syncFolder(folder: string): void {
+function syncFolder(folder: string): void {
   let descriptor: number | undefined
   try {
     descriptor = openSync(folder, 'r')

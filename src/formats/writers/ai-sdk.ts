@@ -88,7 +88,7 @@ function isHosted({ call, missing }: Answer): boolean {
 }
 
 /** A UI message has them under other names, and Gemini's own parts have only a signature. */
-export function optionsOf(given: JsonObject): AiSdkOptions {
+function optionsOf(given: JsonObject): AiSdkOptions {
   const { thoughtSignature } = given
   const fromGemini = typeof thoughtSignature === 'string' ? { google: { thoughtSignature } } : undefined
   const options = given.providerOptions ?? given.providerMetadata ?? given.callProviderMetadata ?? fromGemini

@@ -8,7 +8,7 @@ export interface Approval {
 }
 
 /** A UI message keeps both in the call's own part. */
-export function approvalIn({ given }: Call): Approval | undefined {
+function approvalIn({ given }: Call): Approval | undefined {
   const { id, approved, reason, signature, ...others } = asObject(given.approval)
   if (!asText(id) || typeof approved !== 'boolean') return undefined
   const { inputSchemaInput, isAutomatic } = others

@@ -22,7 +22,7 @@ const json: Exporter<Message> = {
 }
 
 /** All that another journal needs for an equal transcript and context. `role` and `text` are for other readers. */
-export const jsonl: Exporter<object> = {
+const jsonl: Exporter<object> = {
   kinds: ['message', 'context'],
   itemsOf(resolved): object[] {
     const { role, text } = resolved.message

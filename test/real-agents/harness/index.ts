@@ -28,7 +28,6 @@ export { codex } from './drivers/codex.js'
 export { geminiCli } from './drivers/gemini-cli.js'
 export { opencode } from './drivers/opencode.js'
 export { pi } from './drivers/pi.js'
-export { qwenCode } from './drivers/qwen-code.js'
 
 const DRIVERS = Object.values(import.meta.glob('./drivers/*.ts', { eager: true })).flatMap(Object.values)
 

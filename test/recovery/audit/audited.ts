@@ -12,7 +12,7 @@ import { scratch, tree } from '../../support/scratch.js'
 
 export const inFile = () => join(scratch(), 'journal.db')
 
-export const kindsOf = (items) => items.map(({ kind, category }) => `${kind}:${category}`).sort()
+const kindsOf = (items) => items.map(({ kind, category }) => `${kind}:${category}`).sort()
 
 /** A journal that follows a folder. It has no boot, which would mend some findings before a test could see them. */
 export async function audited(target = inFile(), root = scratch()) {
