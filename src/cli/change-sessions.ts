@@ -1,6 +1,6 @@
 import type { Session } from '../index.js'
 import { toJournalError } from '../model/journal-error.js'
-import { EXIT, type ExitCode } from './command.js'
+import { type DoneOrFailed, EXIT } from './command.js'
 import type { Invocation } from './invocation.js'
 import type { Output } from './output/output.js'
 
@@ -12,12 +12,15 @@ export interface SessionResult {
   error?: { code: string; message: string }
 }
 
+/** One that is done has the fields of `Detail`. */
+export type SessionResults<Detail> = (SessionResult & Partial<Detail>)[]
+
 /** Changes each session in turn. One that fails does not stop the others. */
 export async function changeSessions<Detail extends object>(
   invocation: Invocation,
   ids: string[],
   change: (session: Session) => Promise<Detail>,
-): Promise<(SessionResult & Partial<Detail>)[]> {
+): Promise<SessionResults<Detail>> {
   const journal = await invocation.openToChange()
   const results: SessionResult[] = []
   for (const given of ids) {
@@ -30,15 +33,15 @@ export async function changeSessions<Detail extends object>(
       results.push({ id: session?.id ?? given, done: false, error: { code, message } })
     }
   }
-  return results as (SessionResult & Partial<Detail>)[]
+  return results as SessionResults<Detail>
 }
 
 /** Prints a result for each session, and gives the exit code that they call for. */
 export async function reportResults<Result extends SessionResult>(
-  output: Output,
+  output: Output<NoInfer<Result>[]>,
   results: Result[],
   describe: (result: Result) => string,
-): Promise<ExitCode> {
+): Promise<DoneOrFailed> {
   if (output.json) await output.document(results)
   else for (const result of results) await (result.error ? output.error(result.error) : output.line(describe(result)))
   return results.some(({ error }) => error) ? EXIT.failed : EXIT.done

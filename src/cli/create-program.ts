@@ -1,6 +1,6 @@
 import { Command as Program } from 'commander'
 import manifest from '../../package.json' with { type: 'json' }
-import type { Command, Example } from './command.js'
+import { type Command, EXIT_MEANINGS, type Example } from './command.js'
 import { COMMAND_GROUPS } from './commands/commands.js'
 import { parseText } from './flags.js'
 
@@ -12,7 +12,7 @@ const FIRST_STEPS: Example[] = [
   ['help restore', 'read about one command'],
 ]
 
-const EXIT_CODES = '\nExit codes: 0 done, 1 failed, 2 wrong usage, 3 done but something needs a person.'
+const EXIT_CODES = Object.entries(EXIT_MEANINGS).map(([code, meaning]) => `${code} ${meaning}`)
 
 /** The parser of the command line. It throws instead of exiting, and leaves the reporting of errors to its caller. */
 export function createProgram(run: (command: Command, operands: string[], flags: object) => Promise<void>): Program {
@@ -22,7 +22,7 @@ export function createProgram(run: (command: Command, operands: string[], flags:
     .option('--json', 'print one JSON document on stdout')
     .version(manifest.version)
     .addHelpText('after', describeExamples(FIRST_STEPS))
-    .addHelpText('afterAll', EXIT_CODES)
+    .addHelpText('afterAll', `\nExit codes: ${EXIT_CODES.join(', ')}.`)
     .configureHelp({ showGlobalOptions: true })
     .configureOutput({ outputError: () => {} })
     .exitOverride()
@@ -37,12 +37,14 @@ export function createProgram(run: (command: Command, operands: string[], flags:
       parser.action(() => run(command, parser.args, parser.opts()))
     }
   }
-  program.commandsGroup('Help:').helpCommand('help [command]', "show a command's flags and examples")
+  program.commandsGroup('Help:').helpCommand('help [command]', "show a command's details, flags and examples")
   return program
 }
 
-function describeInFull({ summary, details = [] }: Command): string {
-  return [summary, ...details].join('\n\n').replace(/\[([^\]]+)\]\([^)]+\)/g, '$1')
+function describeInFull({ summary, details = [], needsPerson }: Command): string {
+  return [summary, ...details, ...(needsPerson ? [`It exits with 3 if ${needsPerson}.`] : [])]
+    .join('\n\n')
+    .replace(/\[([^\]]+)\]\([^)]+\)/g, '$1')
 }
 
 function describeExamples(examples: Example[]): string {

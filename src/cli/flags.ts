@@ -65,7 +65,10 @@ export const FILTER_OPTIONS: Option[] = [
   new Option('--agent <name>', "only this agent's sessions, such as claude-code")
     .argParser(parseText)
     .conflicts('format'),
-  new Option('--project <text>', "only sessions whose folder's path holds this text").argParser(parseText),
+  new Option(
+    '--project <text>',
+    "only sessions whose folder's path holds this text, in any case; it is no pattern",
+  ).argParser(parseText),
   new Option('--status <status>', 'only sessions with this status; kept is active or archived').choices([
     ...STATUSES,
     'kept',
@@ -74,12 +77,14 @@ export const FILTER_OPTIONS: Option[] = [
   new Option('--format <format>', 'the same as --agent').argParser(parseText),
   new Option('--cwd <folder>', 'only sessions that ran in this folder').argParser(parseFolder),
   new Option('--tenant <id>', "only this tenant's sessions").argParser(parseName),
-  new Option('--tag <tag>', 'only sessions with this tag; repeat it to ask for several').argParser(parseEach),
-  new Option('--parent <id>', 'only the subagents and forks of this session').argParser(parseText),
+  new Option('--tag <tag>', 'only sessions with this tag; repeat it, and every tag must match').argParser(parseEach),
+  new Option('--parent <id>', 'only the subagents and forks of the session with this whole id').argParser(parseText),
   new Option('--since <time>', 'from this ISO 8601 date or time').argParser(parseTime),
   new Option('--until <time>', 'up to this ISO 8601 date or time').argParser(parseTime),
   new Option('--missing', 'only sessions with a source file that is gone'),
-  new Option('--machine <name>', 'only sessions with a source file on this machine').argParser(parseText),
+  new Option('--machine <name>', 'only sessions with a source file on the machine of this host name').argParser(
+    parseText,
+  ),
 ]
 
 export function filtersOf({
@@ -112,6 +117,8 @@ export interface PageFlags {
 
 export const PAGE_OPTIONS: Option[] = [
   new Option('--limit <n>', `print at most this many (default: ${DEFAULT_PAGE_SIZE})`).argParser(parseInteger(1)),
-  new Option('--all', 'print all of them').conflicts('limit'),
-  new Option('--cursor <cursor>', 'go on from the nextCursor of an earlier --json').argParser(parseText),
+  new Option('--all', 'print all of them, streamed').conflicts('limit'),
+  new Option('--cursor <cursor>', 'go on from the nextCursor of an earlier --json, with the same filters').argParser(
+    parseText,
+  ),
 ]

@@ -9,12 +9,12 @@ import { HOW_TO_BEGIN } from './output/wording.js'
 const STOP_SIGNALS = ['SIGINT', 'SIGTERM'] as const
 
 /** What one run of a command works with. The journal that it opens is closed for it. */
-export class Invocation {
-  readonly output: Output
+export class Invocation<in Json = never> {
+  readonly output: Output<Json>
   readonly target: string
   #journal?: Journal
 
-  constructor(target: string, output: Output) {
+  constructor(target: string, output: Output<Json>) {
     this.target = target
     this.output = output
     output.flag = journalFlag(target)

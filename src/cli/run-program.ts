@@ -10,7 +10,7 @@ import { Output } from './output/output.js'
 export async function runProgram(args: string[]): Promise<ExitCode> {
   let exitCode: ExitCode = EXIT.done
   // Read ahead of the parser, which may give up before it reaches the flag.
-  const output = new Output(flagsOf(args).includes('--json'))
+  const output = new Output<object>(flagsOf(args).includes('--json'))
 
   const program = createProgram(async (command, operands, flags) => {
     const invocation = new Invocation(locateJournal(program.opts().journal), output)

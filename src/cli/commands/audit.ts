@@ -1,12 +1,13 @@
 import { Argument, Option } from 'commander'
-import type { AuditItem, AuditOptions, AuditReport, Health, RepairReport } from '../../index.js'
+import type { AuditItem, AuditOptions, AuditReport, Health, RebuildReport, RepairReport } from '../../index.js'
 import { type Command, EXIT, type ExitCode } from '../command.js'
 import { parseText } from '../flags.js'
 import { bytes, count, describeFacts, type Fact, fileAndLine, plural, time } from '../output/wording.js'
 
-export const health: Command = {
+export const health: Command<object, Health> = {
   name: 'health',
   summary: 'report active runs, what is behind the log, and storage',
+  details: ['It covers the runs of every process, and exits with 0 whatever it finds.'],
   examples: [
     ['health', 'see how the journal is doing'],
     ["health --json | jq -e '.activeRuns == 0'", 'succeed only when it is idle'],
@@ -60,9 +61,10 @@ const OPTIONS = [
   new Option('--backup <place>', 'also verify the backup in this folder or s3://bucket/prefix').argParser(parseText),
 ]
 
-export const audit: Command<Flags> = {
+export const audit: Command<Flags, AuditReport> = {
   name: 'audit',
   summary: "look for damage in the journal and the agents' files, and change nothing",
+  needsPerson: 'the status is not `ok`',
   options: OPTIONS,
   examples: [
     ['audit', 'see what is wrong, and what to run'],
@@ -77,9 +79,10 @@ export const audit: Command<Flags> = {
   },
 }
 
-export const repair: Command<Flags> = {
+export const repair: Command<Flags, RepairReport> = {
   name: 'repair',
   summary: 'fix what an audit calls repairable',
+  needsPerson: 'a repair fails, or the audit that follows is not `ok`',
   options: OPTIONS,
   examples: [['repair', 'fix what is safe to fix, and list the rest']],
 
@@ -117,9 +120,10 @@ function exitCodeOfAudit({ status }: AuditReport): ExitCode {
   return status === 'ok' ? EXIT.done : EXIT.needsPerson
 }
 
-export const rebuild: Command = {
+export const rebuild: Command<object, RebuildReport> = {
   name: 'rebuild',
   summary: 'drop projections and make them again from the log',
+  details: ['It takes the built-in projections.'],
   arguments: [new Argument('[projection...]', 'the projections to rebuild (default: all)')],
   examples: [
     ['rebuild', 'every projection'],

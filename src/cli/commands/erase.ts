@@ -7,9 +7,14 @@ import { type Command, EXIT } from '../command.js'
 import { plural } from '../output/wording.js'
 import { describeCopies, KEPT_ELSEWHERE } from './purge.js'
 
-export const erase: Command<{ stdin?: boolean; files?: boolean; yes?: boolean }> = {
+export const erase: Command<{ stdin?: boolean; files?: boolean; yes?: boolean }, EraseResult> = {
   name: 'erase',
   summary: 'mask a secret wherever it is stored, for good, and say where copies remain',
+  details: [
+    'The text itself is never an argument. Without `--yes` it is a dry run. An unknown fingerprint or a refusal exits with 2, and changes nothing.',
+  ],
+  needsPerson:
+    'a copy remains, the text cannot be masked somewhere, a compressed file is lost whole, or the bytes are still on disk',
   arguments: [new Argument('[fingerprint...]', 'of secrets that the command secrets lists')],
   options: [
     new Option('--stdin', 'take the text from standard input, without its last line break'),

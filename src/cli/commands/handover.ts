@@ -1,11 +1,14 @@
 import { Option } from 'commander'
-import type { HandoverOptions } from '../../index.js'
+import type { Handover, HandoverOptions } from '../../index.js'
 import type { Command } from '../command.js'
 import { ONE_ID, parseText } from '../flags.js'
 
-export const handover: Command<Pick<HandoverOptions, 'to' | 'cwd' | 'dryRun'>> = {
+export const handover: Command<Pick<HandoverOptions, 'to' | 'cwd' | 'dryRun'>, Handover> = {
   name: 'handover',
   summary: 'go on with a session in another agent',
+  details: [
+    "It writes the session's context as a new session of that agent, and says how to resume it. The original stays. In the JSON, `resume` is a command for a POSIX shell, and `notes` says what could not go along.",
+  ],
   arguments: [ONE_ID],
   options: [
     new Option('--to <agent>', 'claude-code, codex, qwen-code, gemini-cli or pi')

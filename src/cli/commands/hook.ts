@@ -1,6 +1,7 @@
 import { existsSync } from 'node:fs'
 import { Argument, Option } from 'commander'
 import { AGENTS } from '../../agents/agents.js'
+import type { SyncReport } from '../../index.js'
 import { invalidInput, type JournalError, messageOf } from '../../model/journal-error.js'
 import { withoutPassword } from '../../model/journal-name.js'
 import { thisProgram } from '../../service/this-program.js'
@@ -14,9 +15,14 @@ import { describeCounts, reportWarnings } from '../output/describe-sync.js'
 import type { Output } from '../output/output.js'
 
 /** A bare `hook` never gets here: `main.ts` hands it to `hook/run-hook.ts`. */
-export const hook: Command<{ settings?: string }> = {
+export const hook: Command<{ settings?: string }, HookReport> = {
   name: 'hook',
   summary: "sync the session that a hook's stdin names, or set that hook up in each installed agent",
+  details: [
+    '`install` also syncs the existing transcripts, and gives that report as `sync`. Without an action, this is the hook itself.',
+    "The JSON's own `settings` and `changed` are those of the first of its `agents`. If that one's settings cannot be changed, it exits with 1.",
+  ],
+  needsPerson: "another agent's settings cannot be changed, or a file cannot be read or recognised",
   arguments: [
     new Argument('[action]', 'add the hook to the settings, or take it out').choices(['install', 'uninstall']),
   ],
@@ -32,7 +38,7 @@ export const hook: Command<{ settings?: string }> = {
   },
 }
 
-async function install(invocation: Invocation, settings: string | undefined): Promise<ExitCode> {
+async function install(invocation: Invocation<HookReport>, settings: string | undefined): Promise<ExitCode> {
   const { output, target } = invocation
   const program = thisProgram(target, 'A hook')
   // A hook that cannot open its journal would fail at every turn.
@@ -51,7 +57,7 @@ async function install(invocation: Invocation, settings: string | undefined): Pr
   return reportWarnings(output, report.warnings) || exitCodeOf(changes)
 }
 
-async function uninstall({ output }: Invocation, settings: string | undefined): Promise<ExitCode> {
+async function uninstall({ output }: Invocation<HookReport>, settings: string | undefined): Promise<ExitCode> {
   const changes = await changeAll(output, agentsFor(settings), settings, (place) => place.uninstall())
   if (settings) await remember(output, changes.settings, false)
   await output.report(changes, () => describeChanges(changes.agents, 'Removed the hook from', 'The hook is not in'))
@@ -72,6 +78,8 @@ function agentsFor(settings: string | undefined): HookedAgent[] {
 
 /** `settings` and `changed` are those of the first agent. */
 type Changes = Pick<HookChange, 'settings' | 'changed'> & { agents: HookChange[] }
+
+type HookReport = Changes & { sync?: SyncReport }
 
 /** The first agent's broken settings fail the command. */
 async function changeAll(

@@ -5,7 +5,7 @@ import type { Command } from '../command.js'
 /** Far above a key with its comments. */
 const INPUT_BYTES = 64 * 1024
 
-export const key: Command = {
+export const key: Command<object, { key: string; path: string }> = {
   name: 'key',
   summary: 'make the key that encrypts backups and the remote, or take it from standard input',
   arguments: [new Argument('<action>', 'neither replaces a key').choices(['create', 'import'])],

@@ -4,7 +4,7 @@ import type { Journal, SearchHit } from '../../index.js'
 import { formatCost } from '../../model/cost.js'
 import { ensure } from '../../model/ensure.js'
 import type { JournalEvent } from '../../model/event.js'
-import type { Order } from '../../model/page.js'
+import type { Order, Page } from '../../model/page.js'
 import type { SessionInfo } from '../../model/session-info.js'
 import { findMatch, parseQuery } from '../../model/text/query.js'
 import { noteRoughCosts, noteUnknownAgent } from '../caveats.js'
@@ -65,9 +65,13 @@ function titleOf({ title = '', messageCount }: SessionInfo): string {
   return excerpt(title, terminalWidth() ?? 50) || (messageCount === 0 ? '(no messages)' : '(no prompt)')
 }
 
-export const list: Command<FilterFlags & PageFlags & { subagents?: boolean }> = {
+export const list: Command<FilterFlags & PageFlags & { subagents?: boolean }, Page<SessionInfo>> = {
   name: 'list',
   summary: 'list sessions, newest first; by default the active ones',
+  details: [
+    "It shows each one's agent, project, cost and title. An agent's session without messages has its file's date, and comes last. The JSON has no costs: use `usage --by session --json`.",
+    'It fits the terminal, or `$COLUMNS`, by leaving out columns and shortening each id to a start that commands accept. A pipe gets whole ids.',
+  ],
   options: [...FILTER_OPTIONS, new Option('--subagents', "include subagents' sessions"), ...PAGE_OPTIONS],
   examples: [
     ['list --cwd .', "this project's sessions"],
@@ -136,9 +140,12 @@ function hitColumns(journal: Journal, text: string): Column<SearchHit>[] {
   ]
 }
 
-export const search: Command<FilterFlags & PageFlags & { session?: string }> = {
+export const search: Command<FilterFlags & PageFlags & { session?: string }, Page<SearchHit>> = {
   name: 'search',
   summary: 'find messages and titles, the best hits first',
+  details: [
+    'It searches active and archived sessions, subagents included. A phrase needs quotes that reach the command. It fits the terminal as [`list`](#list) does.',
+  ],
   arguments: [new Argument('<text...>', 'the words to find; put -- before one that starts with a dash')],
   options: [
     new Option('--session <id>', 'only in this session: its id, or the start of it').argParser(parseText),
@@ -171,7 +178,7 @@ const EVENT_COLUMNS: Column<JournalEvent>[] = [
   { heading: 'STREAM', cell: ({ stream }) => stream },
 ]
 
-export const events: Command<PageFlags & { type?: string; after?: number; order?: Order }> = {
+export const events: Command<PageFlags & { type?: string; after?: number; order?: Order }, Page<JournalEvent>> = {
   name: 'events',
   summary: 'list the events of the log, oldest first',
   arguments: [new Argument('[id]', "only this session's events: its id, or the start of it")],

@@ -1,17 +1,17 @@
 import { Argument, Option } from 'commander'
 import type { ForkOptions, Session, WriteResult } from '../../index.js'
-import { changeSessions, reportResults } from '../change-sessions.js'
-import type { Command } from '../command.js'
+import { changeSessions, reportResults, type SessionResults } from '../change-sessions.js'
+import type { Command, Definition } from '../command.js'
 import { ID_LIST, ONE_ID, parseEach, parseName, parseText } from '../flags.js'
 
-interface Change extends Pick<Command, 'name' | 'summary' | 'examples'> {
+interface Change extends Omit<Definition, 'arguments' | 'options'> {
   /** What is printed before the id of each session that was changed. */
   past: string
   change(session: Session): Promise<WriteResult>
 }
 
 /** A command that takes only ids, and makes the same write to each session. */
-function defineChange({ past, change, ...help }: Change): Command {
+function defineChange({ past, change, ...help }: Change): Command<object, SessionResults<WriteResult>> {
   return {
     ...help,
     arguments: [ID_LIST],
@@ -23,7 +23,7 @@ function defineChange({ past, change, ...help }: Change): Command {
   }
 }
 
-export const rename: Command = {
+export const rename: Command<object, SessionResults<WriteResult>> = {
   name: 'rename',
   summary: 'give a session a title, which no automatic one replaces',
   arguments: [ONE_ID, new Argument('<title>', 'the new title').argParser(parseText)],
@@ -35,7 +35,7 @@ export const rename: Command = {
   },
 }
 
-export const tag: Command<{ remove?: boolean }> = {
+export const tag: Command<{ remove?: boolean }, SessionResults<WriteResult>> = {
   name: 'tag',
   summary: 'add tags to a session, or remove them',
   arguments: [ONE_ID, new Argument('<tag...>', 'the tags').argParser(parseEach)],
@@ -52,7 +52,7 @@ export const tag: Command<{ remove?: boolean }> = {
   },
 }
 
-export const pin: Command = defineChange({
+export const pin: Command<object, SessionResults<WriteResult>> = defineChange({
   name: 'pin',
   summary: 'keep sessions from being pruned',
   examples: [['pin 3f2a 8d41', 'keep these, however old they get']],
@@ -60,7 +60,7 @@ export const pin: Command = defineChange({
   change: (session) => session.update({ pinned: true }),
 })
 
-export const unpin: Command = defineChange({
+export const unpin: Command<object, SessionResults<WriteResult>> = defineChange({
   name: 'unpin',
   summary: 'let pinned sessions be pruned again',
   examples: [['unpin 3f2a', 'take its pin off']],
@@ -68,9 +68,10 @@ export const unpin: Command = defineChange({
   change: (session) => session.update({ pinned: false }),
 })
 
-export const fork: Command<Pick<ForkOptions, 'id' | 'at'>> = {
+export const fork: Command<Pick<ForkOptions, 'id' | 'at'>, SessionResults<{ forkId: string }>> = {
   name: 'fork',
   summary: 'copy a session, with its tags and metadata',
+  details: ['The ids of messages are in `show --json` and `search --json`.'],
   arguments: [ONE_ID],
   options: [
     new Option('--at <message>', 'the id of the last message to copy').argParser(parseText),
@@ -89,15 +90,16 @@ export const fork: Command<Pick<ForkOptions, 'id' | 'at'>> = {
   },
 }
 
-export const archive: Command = defineChange({
+export const archive: Command<object, SessionResults<WriteResult>> = defineChange({
   name: 'archive',
   summary: 'put sessions away, to be read and searched but not added to',
+  details: ['An archived session leaves the default list. It is still searched and synced, and `prune` spares it.'],
   examples: [['archive 3f2a 8d41', 'list shows them with --status archived']],
   past: 'archived',
   change: (session) => session.archive(),
 })
 
-export const unarchive: Command = defineChange({
+export const unarchive: Command<object, SessionResults<WriteResult>> = defineChange({
   name: 'unarchive',
   summary: 'make archived sessions active again',
   examples: [['unarchive 3f2a', 'back into the list']],
@@ -105,15 +107,16 @@ export const unarchive: Command = defineChange({
   change: (session) => session.unarchive(),
 })
 
-export const deletion: Command = defineChange({
+export const deletion: Command<object, SessionResults<WriteResult>> = defineChange({
   name: 'delete',
   summary: 'hide sessions, and keep their content',
+  details: ['A deleted session leaves lists, search and usage, and no sync brings it back. `undelete` does.'],
   examples: [['delete 3f2a 8d41', 'list shows them with --status deleted']],
   past: 'deleted',
   change: (session) => session.delete(),
 })
 
-export const undelete: Command = defineChange({
+export const undelete: Command<object, SessionResults<WriteResult>> = defineChange({
   name: 'undelete',
   summary: 'bring deleted sessions back',
   examples: [['undelete 3f2a', 'active or archived, as it was']],

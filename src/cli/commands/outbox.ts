@@ -72,11 +72,16 @@ const ACTIONS: Record<string, Action> = {
   retry: async (invocation, name) => (await invocation.openToChange()).outbox.retry(name),
 }
 
-export const outbox: Command<Flags> = {
+export const outbox: Command<Flags, { sinks: SinkReport[] }> = {
   name: 'outbox',
   summary: 'deliver every turn to a memory service, once',
+  details: [
+    '`add` keeps a sink, and sends nothing; adding it again changes it. `remove` forgets a sink, but not what it was sent. `status` says what is waiting, paused or refused. `retry` puts refused slices back, and ends a pause.',
+    '`drain` sends all that is waiting. Its JSON adds `delivered`, and that of a dry run `deliveries`.',
+  ],
+  needsPerson: '`drain` leaves a sink paused, or with refused slices',
   arguments: [
-    new Argument('<action>').choices(Object.keys(ACTIONS)),
+    new Argument('<action>', 'what to do').choices(Object.keys(ACTIONS)),
     new Argument('[name]', 'the sink (default: all)'),
   ],
   options: [...SINK_OPTIONS, new Option('--dry-run', 'drain: print what would be sent')],

@@ -1,15 +1,19 @@
 import { Option } from 'commander'
-import type { Pruned, PruneOptions, PurgeResult } from '../../index.js'
+import type { Pruned, PruneOptions, PurgeResult, VacuumResult } from '../../index.js'
 import { invalidInput } from '../../model/journal-error.js'
-import { changeSessions, reportResults } from '../change-sessions.js'
+import { changeSessions, reportResults, type SessionResults } from '../change-sessions.js'
 import { type Command, EXIT, type ExitCode, worstOf } from '../command.js'
 import { ID_LIST, parseAge } from '../flags.js'
 import type { Invocation } from '../invocation.js'
 import { plural, time } from '../output/wording.js'
 
-export const purge: Command<{ yes?: boolean }> = {
+export const purge: Command<{ yes?: boolean }, SessionResults<PurgeResult>> = {
   name: 'purge',
   summary: 'erase the content of sessions for good, and say where copies remain',
+  details: [
+    'It takes their subagents too. Each copy that remains is a warning: deal with it and purge again, to check.',
+  ],
+  needsPerson: "a copy remains, or another program's read keeps the bytes on disk (`pending`)",
   arguments: [ID_LIST],
   options: [new Option('--yes', 'confirm it: a purge cannot be undone')],
   examples: [['purge 3f2a --yes', 'with its subagents']],
@@ -31,9 +35,11 @@ export const purge: Command<{ yes?: boolean }> = {
   },
 }
 
-export const prune: Command<Pick<PruneOptions, 'olderThan' | 'purge' | 'yes'>> = {
+export const prune: Command<Pick<PruneOptions, 'olderThan' | 'purge' | 'yes'>, Pruned[]> = {
   name: 'prune',
   summary: 'delete or purge old sessions, but for pinned and archived ones',
+  details: ['It also spares sessions that are in use. Without `--yes` it is a dry run.'],
+  needsPerson: '`--purge` leaves a copy, or bytes on disk',
   options: [
     new Option('--older-than <age>', 'last updated this long ago, such as 12h, 90d or 1y')
       .argParser(parseAge)
@@ -63,9 +69,10 @@ export const prune: Command<Pick<PruneOptions, 'olderThan' | 'purge' | 'yes'>> =
   },
 }
 
-export const vacuum: Command = {
+export const vacuum: Command<object, VacuumResult> = {
   name: 'vacuum',
   summary: 'remove from the disk the bytes that purges and erasures have left there',
+  needsPerson: 'another program is in the way (`pending`)',
   examples: [['vacuum', 'at a quiet hour, beside serve --postpone-vacuum']],
 
   async run(invocation) {

@@ -1,11 +1,11 @@
 import { Argument, Option } from 'commander'
-import type { RecoveryReport } from '../../index.js'
+import type { BackupReport, RecoveryReport } from '../../index.js'
 import { type Command, EXIT, type ExitCode } from '../command.js'
 import { parseEach, parseName, parseTime } from '../flags.js'
 import type { Output } from '../output/output.js'
 import { count, plural } from '../output/wording.js'
 
-export const backup: Command<{ follow?: boolean; encrypt?: boolean }> = {
+export const backup: Command<{ follow?: boolean; encrypt?: boolean }, BackupReport> = {
   name: 'backup',
   summary: "copy the log's new events to a folder or to S3",
   arguments: [new Argument('<place>', 'a folder, or s3://bucket/prefix').argParser(parseName)],
@@ -38,9 +38,11 @@ const NEW_JOURNAL = new Option('--to <new journal>', 'a file or URL where there 
 
 const parseUntil = (text: string): number | string => (/^\d+$/.test(text) ? Number(text) : parseTime(text))
 
-export const replay: Command<{ to: string; until?: number | string }> = {
+export const replay: Command<{ to: string; until?: number | string }, RecoveryReport> = {
   name: 'replay',
   summary: 'make a new journal from backups or journals',
+  details: ['It also reads a remote.'],
+  needsPerson: 'something is lost',
   arguments: [
     new Argument('<from...>', 'backups, in folders or on S3, or journals of either engine').argParser(parseEach),
   ],
@@ -60,9 +62,10 @@ export const replay: Command<{ to: string; until?: number | string }> = {
   },
 }
 
-export const salvage: Command<{ to: string; with?: string[] }> = {
+export const salvage: Command<{ to: string; with?: string[] }, RecoveryReport> = {
   name: 'salvage',
   summary: "rescue a damaged journal, or Hermes' state.db, page by page",
+  needsPerson: 'something is lost',
   arguments: [new Argument('<damaged file>', 'it is only read').argParser(parseName)],
   options: [
     NEW_JOURNAL,
@@ -84,7 +87,7 @@ export const salvage: Command<{ to: string; with?: string[] }> = {
 
 const RANGES_SHOWN = 20
 
-async function reportRecovery(output: Output, report: RecoveryReport): Promise<ExitCode> {
+async function reportRecovery(output: Output<RecoveryReport>, report: RecoveryReport): Promise<ExitCode> {
   const { lost, tailUnknown, warnings } = report
   for (const warning of warnings) output.warn(warning)
   await output.report(report, describeRecovery)

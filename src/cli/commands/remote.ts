@@ -8,7 +8,9 @@ import type { Output } from '../output/output.js'
 import { plural, time } from '../output/wording.js'
 import { tellingService } from '../telling-service.js'
 
-const ACTIONS: Record<string, (invocation: Invocation, place: string) => Promise<ExitCode>> = {
+type RemoteReport = RemoteStatus | RemoteSyncReport
+
+const ACTIONS: Record<string, (invocation: Invocation<RemoteReport>, place: string) => Promise<ExitCode>> = {
   async add(invocation, place) {
     const journal = await invocation.open({ reconcile: false })
     const status = await tellingService(invocation, journal, () =>
@@ -45,11 +47,15 @@ const ACTIONS: Record<string, (invocation: Invocation, place: string) => Promise
   },
 }
 
-export const remote: Command = {
+export const remote: Command<object, RemoteReport> = {
   name: 'remote',
   summary: 'share one encrypted history between machines',
+  details: [
+    "`add`, `remove` and `status` set, forget and show the journal's one remote. In their JSON, `behind` counts this machine's unsent events. `sync` takes in the others' events and sends this machine's, and gives `pulled` and `pushed`.",
+  ],
+  needsPerson: "a warning's `kind` is `refused` or `copied`; `waiting` needs nobody",
   arguments: [
-    new Argument('<action>').choices(Object.keys(ACTIONS)),
+    new Argument('<action>', 'what to do').choices(Object.keys(ACTIONS)),
     new Argument('[place]', 'add: a folder, or s3://bucket/prefix').argParser(parseName),
   ],
   examples: [

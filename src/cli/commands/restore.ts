@@ -9,9 +9,14 @@ import { parseAge, parseInteger, parsePair, parseText } from '../flags.js'
 import { reportWarnings } from '../output/describe-sync.js'
 import { count, fileAndLine, plural } from '../output/wording.js'
 
-export const restore: Command<Omit<RestoreOptions, 'ids' | 'onProgress' | 'signal'>> = {
+export const restore: Command<Omit<RestoreOptions, 'ids' | 'onProgress' | 'signal'>, RestoreReport> = {
   name: 'restore',
   summary: "write the agent's files back, as last synced",
+  details: [
+    'Give ids, `--all`, `--missing` or `--map`. Subagents and side files come along, and it says how to resume. Under `--to`, each file keeps its path below the synced folder. Each rewrite of a file adds one to its generation.',
+    'Without `--force`, a file that differs is a conflict, and stays. In the JSON, `warnings` has the reason for each conflict, `changes` those of `--repaired`, and `sessions` those that had a file restored.',
+  ],
+  needsPerson: 'there is a conflict, or a file cannot be read or recognised',
   arguments: [new Argument('[id...]', 'the sessions to restore: their ids, or the start of each')],
   options: [
     new Option('--all', 'restore every session'),
@@ -88,7 +93,7 @@ function* describeResuming(sessions: RestoreReport['sessions'], elsewhere: boole
   }
 }
 
-export const offload: Command<Pick<OffloadOptions, 'olderThan' | 'yes'>> = {
+export const offload: Command<Pick<OffloadOptions, 'olderThan' | 'yes'>, OffloadReport> = {
   name: 'offload',
   summary: "remove an agent's stale files, once the journal has proved to hold every byte",
   options: [

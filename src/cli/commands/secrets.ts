@@ -1,13 +1,15 @@
-import type { Secret } from '../../index.js'
+import type { Secret, SecretsReport } from '../../index.js'
 import { type Command, EXIT } from '../command.js'
 import { FILTER_OPTIONS, type FilterFlags, filtersOf } from '../flags.js'
 import { count, plural } from '../output/wording.js'
 
 const SESSIONS_SHOWN = 5
 
-export const secrets: Command<FilterFlags> = {
+export const secrets: Command<FilterFlags, SecretsReport> = {
   name: 'secrets',
   summary: 'find keys, tokens and passwords in all that is stored',
+  details: ['It never prints one whole. By default it reads sessions of every status.'],
+  needsPerson: 'it finds any',
   options: FILTER_OPTIONS,
   examples: [
     ['secrets', 'in every session, deleted ones too'],

@@ -1,5 +1,5 @@
 import { Argument, Option } from 'commander'
-import type { AgentStatus, ServiceChange, Status } from '../../index.js'
+import type { AgentStatus, ServiceChange, SetupReport, Status } from '../../index.js'
 import { NO_MANAGER } from '../../service/systems/system.js'
 import { lastingName } from '../../service/this-program.js'
 import { type Command, EXIT, type ExitCode, worstOf } from '../command.js'
@@ -13,9 +13,12 @@ interface Flags {
 
 const DRY_RUN = new Option('--dry-run', 'say what would change, and change nothing')
 
-export const setup: Command<Flags> = {
+export const setup: Command<Flags, SetupReport> = {
   name: 'setup',
   summary: 'protect every agent from now on: sync, and install the hooks and the service',
+  details: ['It runs `sync --discover`, and installs the service, and the hook of each agent that is there.'],
+  needsPerson:
+    'a part fails, an agent is left with neither a hook nor the service, or a file cannot be read or recognised',
   options: [DRY_RUN],
   examples: [
     ['setup', 'the first command to run; running it again is safe'],
@@ -46,9 +49,10 @@ export const setup: Command<Flags> = {
   },
 }
 
-export const service: Command<Flags> = {
+export const service: Command<Flags, ServiceChange> = {
   name: 'service',
   summary: 'run `watch --discover` from login on, or stop that',
+  needsPerson: 'no service manager answers, so that `install` only writes the files',
   arguments: [new Argument('<action>', 'what to do with the service').choices(['install', 'uninstall'])],
   options: [DRY_RUN],
   examples: [
@@ -77,9 +81,11 @@ function describeInstall({ path, changed, managed }: ServiceChange, dryRun: bool
   return `${dryRun ? 'Would install' : managed ? 'Installed and started' : 'Installed'} the service ${path}.`
 }
 
-export const status: Command = {
+export const status: Command<object, Status> = {
   name: 'status',
   summary: 'say what is protected, and whether the hooks, the service and the remote work',
+  details: ["It changes nothing. Without a remote, the JSON's `remote` is `null`."],
+  needsPerson: 'any part has an `error`',
   examples: [['status', 'exits 3 if something needs you']],
 
   async run(invocation) {

@@ -1,6 +1,6 @@
 import { hostname } from 'node:os'
 import { Option } from 'commander'
-import type { ContextOptions, ExportOptions } from '../../index.js'
+import type { Api, ContextOptions, ExportOptions, MessagesFor } from '../../index.js'
 import { APIS } from '../../model/apis.js'
 import { isBoilerplate, type PartOrBoilerplate, splitBoilerplate, unmarked } from '../../model/boilerplate.js'
 import { JournalError } from '../../model/journal-error.js'
@@ -13,9 +13,20 @@ import type { Colors } from '../output/output.js'
 import { safeJson, safeLine, safeLines } from '../output/terminal-text.js'
 import { count, describeFacts, type Fact, plural, time } from '../output/wording.js'
 
-export const show: Command<{ context?: boolean; last?: number; full?: boolean } & ContextOptions> = {
+type ApiMessage = MessagesFor<Api>[number]
+
+interface Transcript {
+  session: SessionInfo
+  messages: (Message | ApiMessage)[]
+}
+
+export const show: Command<{ context?: boolean; last?: number; full?: boolean } & ContextOptions, Transcript> = {
   name: 'show',
   summary: "print a session's transcript, or its last turns",
+  details: [
+    "It shows reasoning, tool calls and results, and streams, so a session need not fit in memory. [Boilerplate](../formats.md#boilerplate) is folded to a line. Rewound messages are left out, unless the agent's files do not record rewinds: then they are marked.",
+    "`--as` and `--max-tokens` imply `--context`, which is read whole. With `--as`, the JSON's `messages` are that API's. Otherwise each has its original record as `raw`.",
+  ],
   arguments: [ONE_ID],
   options: [
     new Option('--last <turns>', 'only the last turns; each begins with a prompt')
@@ -40,8 +51,10 @@ export const show: Command<{ context?: boolean; last?: number; full?: boolean } 
     const info = await session.info()
     if (!info) throw new JournalError('session_not_found', `There is no session "${id}". Run: session-journal list`)
     if (as) {
-      const messages = await session.context({ as, maxTokens })
-      return output.json ? output.streamDocument({ session: info }, 'messages', messages) : output.document(messages)
+      const messages: ApiMessage[] = await session.context({ as, maxTokens })
+      return output.json
+        ? output.streamDocument({ session: info }, 'messages', messages)
+        : output.styled(safeJson(messages))
     }
     const { AGENTS } = await import('../../agents/agents.js')
     const includeRewound = info.sources.length > 0 && AGENTS.find(({ name }) => name === info.format)?.hasSilentRewinds
@@ -90,9 +103,13 @@ async function* allPlain(messages: Messages): AsyncGenerator<Message> {
 
 const FORMATS: ExportOptions['format'][] = ['jsonl', 'json', 'markdown', 'html']
 
-export const exporting: Command<ExportOptions> = {
+export const exporting: Command<ExportOptions, { format: ExportOptions['format']; text: string }> = {
   name: 'export',
   summary: 'print a session as a file to keep or share',
+  details: [
+    'It streams to stdout. A file or a pipe gets exactly what the library gives; only a terminal gets escapes added.',
+    'With `--format json`, `--json` prints the export itself, and a failure half-way is told on stderr.',
+  ],
   arguments: [ONE_ID],
   options: [
     new Option('--format <format>', 'what to write').choices(FORMATS).makeOptionMandatory(),

@@ -27,9 +27,14 @@ function sourcesOf(paths: string[], { format }: SourceFlags): SourceSpec[] | und
   return paths.length > 0 ? paths.map((path) => ({ path, format })) : undefined
 }
 
-export const sync: Command<SourceFlags> = {
+export const sync: Command<SourceFlags, SyncReport> = {
   name: 'sync',
   summary: 'journal what is new in transcript files or folders',
+  details: [
+    'It registers the paths, so that later syncs take them too. `--discover` says where it looked, as `places`. The counts are those of this run.',
+    'A damaged line is kept, and named in a warning. A file that cannot be read does not stop the others.',
+  ],
+  needsPerson: 'a file cannot be read or recognised',
   arguments: [PATH_LIST],
   options: SOURCE_OPTIONS,
   examples: [
@@ -55,9 +60,12 @@ export const sync: Command<SourceFlags> = {
 
 const MOST_REMEMBERED_WARNINGS = 10_000
 
-export const watch: Command<SourceFlags & { rescan?: number }> = {
+export const watch: Command<SourceFlags & { rescan?: number }, { syncs: number; events: number }> = {
   name: 'watch',
   summary: 'sync as files change, until Ctrl-C',
+  details: [
+    'It also delivers to the sinks, and syncs with the remote. It tells of its syncs on stderr, and prints its JSON when it stops. With very many files, it rescans less often by default.',
+  ],
   arguments: [PATH_LIST],
   options: [
     ...SOURCE_OPTIONS,

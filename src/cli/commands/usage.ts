@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs'
 import { Option } from 'commander'
 import stripJsonComments from 'strip-json-comments'
-import type { UsageGroup } from '../../index.js'
+import type { UsageGroup, UsageReport } from '../../index.js'
 import { formatCost, USAGE_GROUPINGS, type UsageGrouping } from '../../model/cost.js'
 import { invalidInput, messageOf } from '../../model/journal-error.js'
 import { checkPrices, type Prices } from '../../model/prices.js'
@@ -20,9 +20,10 @@ const AMOUNTS: Column<UsageGroup>[] = [
   { heading: 'COST', cell: formatCost, align: 'right' },
 ]
 
-export const usage: Command<FilterFlags & { by: UsageGrouping; timezone?: string; prices?: string }> = {
+export const usage: Command<FilterFlags & { by: UsageGrouping; timezone?: string; prices?: string }, UsageReport> = {
   name: 'usage',
   summary: 'count tokens, and what they cost at list prices',
+  details: ['Subagents are included. `--timezone` counts for a `--since` or `--until` that has no offset.'],
   options: [
     new Option('--by <grouping>', 'one row for each').choices(USAGE_GROUPINGS).default('day'),
     new Option('--timezone <zone>', 'the zone of days, months, --since and --until (default: UTC)').argParser(

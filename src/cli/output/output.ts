@@ -13,8 +13,8 @@ function colorsFor(stream: NodeJS.WriteStream): Colors {
   return picocolors.createColors(stream.isTTY === true && stream.hasColors())
 }
 
-/** Results go to stdout, as text or as one JSON document. Everything else goes to stderr. */
-export class Output {
+/** Results go to stdout, as text or as one JSON document, of the type `Json`. Everything else goes to stderr. */
+export class Output<in Json = never> {
   readonly json: boolean
   /** How advice names the journal, once that is known. */
   flag: string | undefined
@@ -46,30 +46,40 @@ export class Output {
     return this.#stdout.write(`${text}\n`)
   }
 
-  document(value: object): Promise<void> {
+  document(value: Json): Promise<void> {
+    return this.#document(value)
+  }
+
+  #document(value: unknown): Promise<void> {
     this.#begun = true
     return this.styled(safeJson(value))
   }
 
   /** Prints a result as a document, or as lines for a person. */
-  async report<Result extends object>(result: Result, describe: (result: Result) => Iterable<string>): Promise<void> {
+  async report<Result extends Json>(result: Result, describe: (result: Result) => Iterable<string>): Promise<void> {
     if (this.json) await this.document(result)
     else for (const line of describe(result)) await this.line(withFlag(line, this.flag))
   }
 
   /** Prints `{ ...head, [key]: [...items], ...tail() }`, holding one item at a time. */
-  async streamDocument(
-    head: object,
-    key: string,
-    items: AsyncIterable<unknown> | unknown[],
-    tail?: () => object,
+  async streamDocument<Head extends object, Key extends string, Item, Tail extends object = object>(
+    this: Output<NoInfer<Head & Record<Key, Item[]> & Tail>>,
+    head: Head,
+    key: Key,
+    items: AsyncIterable<Item> | Item[],
+    tail?: () => Tail,
   ): Promise<void> {
     await this.#streamField(head, key, ['[', ',', ']'], items, safeJson)
     await this.#endDocument(tail?.())
   }
 
   /** Prints `{ ...head, [key]: text }`, holding one piece of the text at a time. */
-  async streamTextDocument(head: object, key: string, pieces: AsyncIterable<string>): Promise<void> {
+  async streamTextDocument<Head extends object, Key extends string>(
+    this: Output<NoInfer<Head & Record<Key, string>>>,
+    head: Head,
+    key: Key,
+    pieces: AsyncIterable<string>,
+  ): Promise<void> {
     await this.#streamField(head, key, ['"', '', '"'], pieces, (piece) => safeJson(piece).slice(1, -1))
     await this.#endDocument()
   }
@@ -109,7 +119,7 @@ export class Output {
     const inDocument = this.json && (!this.#begun || this.#closing !== undefined) && !this.closed
     const failure = addFlag({ error: { code, message } }, this.flag)
     try {
-      if (inDocument) await (this.#begun ? this.#endDocument(failure) : this.document(failure))
+      if (inDocument) await (this.#begun ? this.#endDocument(failure) : this.#document(failure))
       await this.flush()
       if (inDocument && !this.closed) return
     } catch {

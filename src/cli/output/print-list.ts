@@ -94,7 +94,11 @@ export interface List<Item> {
 }
 
 /** Prints as much of a list as the flags ask for, a page at a time: as a table, or as one JSON `Page`. */
-export async function printList<Item>(output: Output, flags: PageFlags, list: List<Item>): Promise<void> {
+export async function printList<Item>(
+  output: Output<Page<NoInfer<Item>>>,
+  flags: PageFlags,
+  list: List<Item>,
+): Promise<void> {
   let { cursor } = flags
 
   async function* items(): AsyncGenerator<Item> {
