@@ -1,12 +1,6 @@
-# A hosted chat product
+// The back end of a chat product with many customers, for the AI SDK's `useChat`. See docs/guides/hosting.md.
+// It runs as it stands, on SQLite and a mock model. For several hosts, set DATABASE_URL to a postgres:// URL.
 
-This is the back end of a chat product with many customers, for the AI SDK's `useChat`. It keeps customers apart, streams
-answers that survive a reload or a crash, offers "regenerate", keeps long chats within a token budget, and bills each call once.
-
-It runs as it stands, on SQLite and a mock model. For several hosts, open a [`postgres://` URL](postgres.md) and change nothing
-else: any host can resume or cancel an answer that another began.
-
-```ts
 import assert from 'node:assert/strict'
 import { randomBytes } from 'node:crypto'
 import { createUIMessageStreamResponse, streamText, type UIMessage } from 'ai'
@@ -50,11 +44,13 @@ app.use('/api/*', jwt({ secret: jwtSecret, alg: 'HS256' }), (c, next) => {
 })
 
 // 2. A new prompt, an edit and a regeneration are all this route: the client sends the chat as it should be.
+// It chooses every message that is saved, so refuse here what it may not say, such as a system message.
 app.post('/api/chat', async (c) => {
   const { id, messages } = await c.req.json<{ id: string; messages: UIMessage[] }>()
   const { chats } = c.var
   await chats.save(id, messages)
   const stream = await chats.answer(id, async ({ session, abortSignal }) => {
+    // With tool approvals, use the `messages` that `answer` hands you: only they have the call that is about to run.
     const messages = await session.context({ as: 'ai-sdk', maxTokens: 100_000 })
     return streamText({ model, messages, abortSignal }).toUIMessageStream({
       messageMetadata: ({ part }) => (part.type === 'finish' ? { model: model.modelId, usage: part.totalUsage } : undefined),
@@ -67,6 +63,7 @@ app.get('/api/chat/:id/stream', async (c) => {
   const stream = await c.var.chats.resume(c.req.param('id'))
   return stream ? createUIMessageStreamResponse({ stream }) : c.body(null, 204)
 })
+// `useChat`'s `stop()` only disconnects, so have it call this route too.
 app.delete('/api/chat/:id/stream', async (c) => {
   await c.var.chats.cancel(c.req.param('id'))
   return c.body(null, 204)
@@ -80,10 +77,11 @@ app.post('/api/chat/:id/switch/:message', async (c) =>
   Response.json(await c.var.chats.switchTo(c.req.param('id'), c.req.param('message'))),
 )
 
-// 4. Lists, search and export come from the journal's own routes.
+// 4. Lists, search and export come from the journal's own routes. They name sessions, not chats: the second customer
+// to use a chat id gets a session with a ULID. A session's `route` is `ai-sdk/<chat id>`.
 app.route('/journal', createApp(journal, { jwtSecret }))
 
-// 5. Billing goes on from the last position that it has seen.
+// 5. Billing goes on from the last position that it has seen. Store that in the transaction that stores the totals.
 async function tokensSince(after: number): Promise<{ tokens: Record<string, number>; position: number }> {
   const tokens: Record<string, number> = Object.create(null)
   for (let position = after; ; ) {
@@ -126,20 +124,3 @@ await journal.forTenant('acme').purge()
 assert.deepEqual(await acme.get('/api/chat/support'), [])
 assert.equal((await tokensSince(0)).tokens.acme, 30)
 await journal.close()
-```
-
-| step | what to know |
-|---|---|
-| 1 | A [tenant](tenants.md) is whatever must be kept apart: a company, or one person. Each has its own chat ids. |
-| 2 | The client chooses every message that it saves, so refuse what it may not say, such as a system message. `useChat`'s `stop()` only disconnects, so have it call the `DELETE` route too. A [cut-off answer](ai-sdk.md#answers-that-are-cut-off) keeps its text. |
-| 2 | The [budget](resume.md#a-token-budget) leaves out the oldest turns. With [tool approvals](ai-sdk.md#tool-approvals), use the `messages` that `answer` hands you instead: only they have the call that is about to run. |
-| 3 | An edit or a regeneration makes a sibling. Nothing is lost by it, or by a switch. |
-| 4 | Give browsers `scope: 'read'`. A token that may write can append messages with any usage, and those are charged. Even a read token sees all of its tenant's data, runs' errors included. |
-| 4 | These routes name sessions, not chats: the second customer to use a chat id gets a session with a ULID. A session's `route` is `ai-sdk/<chat id>`. |
-| 5 | Store `position` in the transaction that stores your totals, and the [ledger](ledger.md) bills each call once. With `chargeSaved: false`, usage that a client saves is not charged. |
-| 5 | The SDK reports usage when a step ends, so an answer that is cancelled, regenerated or cut off before that has no row, although the provider charges for it. Limit how often a customer may do so. With tools, report a [running total after each step](ledger.md#adapters). |
-| 6 | A purge [says where copies remain](embedding.md#purge), such as a backup that has not run since. |
-
-Before you go live, run a [backup](recovery.md#backup) on a schedule, point your load balancer at [`/health`](../reference/http.md), and
-turn `JournalError` codes into your own statuses: `invalid_input`, `limit_exceeded`, `message_not_found` and
-`session_not_found` are the client's.
