@@ -53,7 +53,8 @@ app.post('/api/chat', async (c) => {
     // With tool approvals, use the `messages` that `answer` hands you: only they have the call that is about to run.
     const messages = await session.context({ as: 'ai-sdk', maxTokens: 100_000 })
     return streamText({ model, messages, abortSignal }).toUIMessageStream({
-      messageMetadata: ({ part }) => (part.type === 'finish' ? { model: model.modelId, usage: part.totalUsage } : undefined),
+      messageMetadata: ({ part }) =>
+        part.type === 'finish' ? { model: model.modelId, usage: part.totalUsage } : undefined,
     })
   })
   return createUIMessageStreamResponse({ stream })

@@ -14,13 +14,19 @@ const PAGES = ['README.md', ...readdirSync('docs', { recursive: true }).map((nam
 )
 
 /** Each is padded to the line that it has on its page, so that an error points to the right place. */
-const EXAMPLES = PAGES.flatMap((page) => {
+const BLOCKS = PAGES.flatMap((page) => {
   const markdown = readFileSync(page, 'utf8')
   return [...markdown.matchAll(/^```ts\n(.*?)^```$/gms)].map(({ index, 1: code }) => {
     const line = markdown.slice(0, index).split('\n').length
     return { name: `${page}-${line}`, page, code: `${'\n'.repeat(line)}${code}` }
   })
 })
+
+const PROGRAMS = readdirSync('examples')
+  .map((name) => `examples/${name}`)
+  .map((page) => ({ name: page, page, code: readFileSync(page, 'utf8') }))
+
+const EXAMPLES = [...BLOCKS, ...PROGRAMS]
 
 const SDKS = ['@anthropic-ai', '@langchain', '@openai', 'ai', 'hono', 'zod']
 
@@ -40,7 +46,7 @@ function project() {
 
 test('the examples are found, and the README links every page', () => {
   expect(EXAMPLES.map(({ page }) => page)).toEqual(
-    expect.arrayContaining(['README.md', 'docs/guides/embedding.md', 'docs/guides/projections.md']),
+    expect.arrayContaining(['README.md', 'docs/guides/embedding.md', 'examples/hosted-chat.ts']),
   )
   const readme = readFileSync('README.md', 'utf8')
   for (const page of PAGES.slice(1)) expect(readme).toContain(`](${page})`)

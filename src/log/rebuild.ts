@@ -9,10 +9,20 @@ import { lastPosition } from './event-queries.js'
 import type { Log } from './log.js'
 import { Superseded } from './projection-mark.js'
 
+/**
+ * A rebuild fills new tables in short commits, and swaps them in. After a kill, the next boot or rebuild goes on from
+ * where it got to. The `rebuild` command does not have a program's folds, so it rebuilds only the built-in projections.
+ */
 export interface RebuildOptions extends WorkOptions {
-  /** All of them by default. The built-in ones that every commit writes are rebuilt together. */
+  /**
+   * By default all that this process has. The name `core`, or that of one of its parts or tables, rebuilds all of those
+   * together. Naming one that a newer version has taken over fails, without `downgrade`.
+   */
   projections?: string[]
-  /** After a rollback: also replaces what a newer version of a projection has made. */
+  /**
+   * After a rollback: also replaces what a newer version of a projection has made. A newer program that still runs
+   * takes it over again.
+   */
   downgrade?: boolean
 }
 

@@ -80,6 +80,10 @@ function positionOf({ position }: { position: number }): [number] {
   return [position]
 }
 
+/**
+ * A subscription reads one page ahead of its consumer at most. An idle one wakes only for an event of its session or
+ * tenant, as a run's `stream` does for its run. One poll, every 25 ms, finds other processes' events for all of them.
+ */
 export interface SubscribeOptions {
   /** A position. From the first event by default. */
   after?: number

@@ -15,7 +15,12 @@ export interface Limits {
   lockWaitMs: number
   /** How long a run's owner may be silent before the run counts as interrupted. */
   heartbeatMs: number
-  /** The memory for messages that were read, which the next read of their session takes from there. */
+  /**
+   * The memory for messages that were read, which holds about an eighth as much JSON. It serves `context` and `resume`,
+   * and from a session's second read a whole `transcript` and the adapters' loads. Each read still asks the database
+   * which messages count, and its result is the caller's to change. A purge takes the session out at once. Another
+   * process serves none of it, and lets go of it at its next read of that session.
+   */
   cacheBytes?: number
 }
 

@@ -12,7 +12,7 @@ import { DEFAULT_VARIABLE, webhook } from './sinks/webhook.js'
 
 /** A sink that is kept in the journal, so that any process can deliver to it. */
 export interface SinkOptions extends SinkSettings {
-  /** The service's URL: one of these two. Hindsight needs `bank` too. */
+  /** The service's URL, which is stored: one of these two. Hindsight needs `bank` too. */
   hindsight?: string
   webhook?: string
   /** The environment variable that holds Hindsight's token, or the webhook's signing secret. Its value is never stored. */

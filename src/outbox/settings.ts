@@ -4,7 +4,13 @@ import { defined } from '../model/json.js'
 import { LONGEST_TIMER_MS } from '../model/limits.js'
 import type { Role } from '../model/message.js'
 
-/** How a sink's slices are cut, formatted and paced. */
+/**
+ * How a sink's slices are cut, formatted and paced.
+ *
+ * A slice is cut once, as an event that pins its messages, when the human turn after it arrives. A session's last turns
+ * go out when it ends, is archived or falls idle, or at a `drain`, but not while a run is under way. A slice has 200
+ * messages at most.
+ */
 export interface SinkSettings {
   /** New human turns in a slice: 3. */
   turns?: number
@@ -12,12 +18,13 @@ export interface SinkSettings {
   overlap?: number
   /** After this long without a message, a session's last turns go out: 5 minutes. */
   idleMs?: number
-  /** `user` and `assistant`. */
+  /** `user` and `assistant`. A change of this or of `toolCalls` applies to later cuts. */
   roles?: Role[]
-  /** Whether tool calls and their results are sent: yes. */
+  /** Whether tool calls and their results are sent, each cut at 2,000 characters: yes. */
   toolCalls?: boolean
-  /** Templates, with `{session_id}`, `{bank_id}`, `{timestamp}` and `{user_id}`. */
+  /** Templates, with `{session_id}`, `{bank_id}`, `{timestamp}` and `{user_id}`. A tag left as `name:` is dropped. */
   tags?: string[]
+  /** Its values are such templates too. */
   metadata?: Record<string, string>
   /** For the templates. `{user_id}` is otherwise the session's `metadata.user_id`. */
   bank?: string
@@ -26,7 +33,10 @@ export interface SinkSettings {
   topics?: Record<string, string>
   /** Deliveries a minute, at most: 600. */
   rate?: number
-  /** How many sessions are delivered at once: 1, and 8 for the built-in sinks. */
+  /**
+   * How many sessions are delivered at once, each in its order: 1, and 8 for the built-in sinks. After a failure, calls
+   * go one at a time until one succeeds.
+   */
   concurrency?: number
   /** How long one delivery may take: 10 minutes. */
   timeoutMs?: number

@@ -21,11 +21,13 @@ import { type BackupState, backupStates } from './backup/backup.js'
 export interface Health {
   /** `degraded` while a projection is stalled, or a purge or an erasure is unfinished. A postponed vacuum degrades nothing. */
   status: 'ok' | 'degraded'
+  /** That of the last event. */
   position: number
-  /** The runs whose owner is at work. A restart guard waits until there are none. */
+  /** The open runs whose owner is alive, so a crashed one never holds a restart up. */
   activeRuns: number
   runs: RunInfo[]
   oldestRunAgeSeconds: number | null
+  /** `null` before any run has ended. */
   lastRunFinishedAt: string | null
   /** 0 while a run is active. */
   idleSecondsSinceLastRun: number | null
@@ -39,6 +41,7 @@ export interface Health {
     /** Since when the bytes of a purge or an erasure have waited for a vacuum. */
     vacuumPendingSince?: string
   }
+  /** How far each backup is behind. */
   backups: BackupState[]
   outbox: SinkStatus[]
   /** `flag` is the `--journal …` by which the command reaches this journal, unless it is the default. */

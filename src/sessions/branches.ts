@@ -51,7 +51,18 @@ export async function readAlternatives(log: LogReader, sessionId: string, messag
   return (await resolveDistinct(log, sessionId, siblings)).map(({ message }) => message)
 }
 
-/** A place at which several messages have stood. */
+/**
+ * A place at which several messages have stood. Each rewind or clear leaves a branch, and the message that comes next
+ * is an alternative to the first one that left. All but the one in the history are `rewound`.
+ *
+ * - A message whose id a later alternative has taken is listed with a suffix, such as `q1~3`. The calls about branches
+ *   take that, and it has its plain id again after a switch to it.
+ * - A summary leaves and returns with its branch, and is no alternative to anything. One that is before the parting
+ *   stays on both sides.
+ * - The branches that an agent left in its files are alternatives too. A switch does not change those files, and the
+ *   agent does not see it.
+ * - The calls about branches read one small row for each message of the session, on every branch.
+ */
 export interface BranchPoint {
   /** Oldest first, as `alternatives` gives them. */
   messageIds: string[]

@@ -18,12 +18,13 @@ import type { SessionTarget } from './session-command.js'
 import { type Budget, budgetOf, cutToFit, type TokenBudget } from './token-budget.js'
 
 export interface ContextOptions<A extends Api | undefined = Api | undefined> extends TokenBudget {
-  /** Gives messages that this API accepts as they are, whichever format they came in. */
+  /** Gives repaired messages that this API accepts as they are, whichever format they came in. */
   as?: A
 }
 
 export type MessagesFor<A extends Api | undefined> = A extends Api ? ApiMessages[A][] : Message[]
 
+/** The status and the repairs are those of the whole context, whatever a budget cuts. */
 export interface Resumption<A extends Api | undefined = undefined> {
   status: ResumeStatus
   /** The context, in which every tool call has one result. */
@@ -89,10 +90,13 @@ export async function resume<A extends Api | undefined = undefined>(
 /** Something that was wrong with the stored context. The journal itself is left as it is. */
 export interface Repair {
   /**
-   * - `missing_tool_result`: a call of this message had no result, and was given an error. A call of a tool that
-   *   Anthropic runs is left out instead.
-   * - `orphan_tool_result`, `duplicate_tool_result`: a result of this message answers no open call, and was left out.
-   * - `history_gap`: the record before this message is not in the agent's file.
+   * `missing_tool_result`: a call of this message had no result. It gets an error with `synthetic: true`, which says
+   * that the tool may have taken effect, or why the call was denied. A call of a tool that Anthropic runs can get none,
+   * so `as: 'anthropic'` leaves it out once a prompt has followed it.
+   *
+   * `orphan_tool_result`, `duplicate_tool_result`: a result of this message answers no open call, and is left out.
+   *
+   * `history_gap`: the record before this message is not in the agent's file. It is only reported.
    */
   kind: 'missing_tool_result' | 'orphan_tool_result' | 'duplicate_tool_result' | 'history_gap'
   messageId: string
@@ -133,10 +137,14 @@ function repaired(context: readonly Message[], { turns, strays }: Conversation):
 }
 
 /**
- * - `clean`: nothing waits for the model.
- * - `interrupted_prompt`: the last prompt has no answer.
- * - `interrupted_turn`: the answer stopped midway: in its text, at a tool call, or after a tool's result.
- * - `degraded_history`: records are missing, or a finished conversation needed repairs.
+ * How a session was left. It is the first of these that applies:
+ *
+ * - `degraded_history`: there is a `history_gap`.
+ * - `interrupted_prompt`: the last prompt has no answer. A summary or a system message is no prompt.
+ * - `interrupted_turn`: the context ends in a partial answer, bare reasoning, a tool call or a tool result, or a server
+ *   tool waits to go on.
+ * - `degraded_history`: there is any other repair.
+ * - `clean`: nothing waits for the model, or the session does not exist.
  */
 export type ResumeStatus = 'clean' | 'interrupted_prompt' | 'interrupted_turn' | 'degraded_history'
 

@@ -20,6 +20,10 @@ import { WRITE_RULES, type WriteOptions } from './session-write.js'
 
 const DEFAULT_TTL_MS = 30_000
 
+/**
+ * A repeat under its `idempotencyKey` gives the same lease while this process holds it, and otherwise fails with
+ * `lease_lost`.
+ */
 export interface LeaseOptions extends WriteOptions {
   /** How long the holder may be silent before it loses the lease. 30 seconds by default. */
   ttlMs?: number

@@ -8,14 +8,38 @@ import { defined } from '../model/json.js'
 import type { Usage } from '../model/message.js'
 import { Cursor, DEFAULT_PAGE_SIZE, PAGE_RULES, type Page, type PageOptions } from '../model/page.js'
 
-/** One paid call, as it was when it was stored. */
+/**
+ * One paid call, as it was when it was stored. A backup's replay has it too.
+ *
+ * | you write | the ledger gets |
+ * |---|---|
+ * | `{ usage, model }` beside records, beside an empty list, or in `run.finish` or `run.fail` | a row |
+ * | the same message and `usage` again, as a retry, a revision, or with more records behind it | nothing, unless the message was rewound or is an earlier run's |
+ * | the same message with another `usage` beside it | a second row |
+ * | a record that holds usage | a row |
+ * | that record's id and usage again: rewound, in a fork, or under the same route after a delete or purge | nothing |
+ * | that record with other figures or another model, and the same content | nothing |
+ * | `run.charge()` | a row at once |
+ * | a call with no tokens, or anything with `charge: false` | nothing |
+ *
+ * `usage()` differs: it counts writes with `charge: false`, and neither `run.charge()` nor usage beside an empty list.
+ * Its filters go by what a session is now.
+ *
+ * With a remote, every machine's ledger has all the machines' calls, so bill from one of them. A pulled row keeps its
+ * `recordedAt`, and comes at the end. A call that two machines stored under the same id has one row.
+ *
+ * An event of format 1 gives a row, without a tenant or a run, only if `usage` was passed beside its records. Usage
+ * inside its records, or at the end of a run that had no message, is in `usage()` alone, since a purge would erase it.
+ */
 export interface LedgerRow {
-  /** That of its event in the log. No other row has it. */
+  /** That of its event in the log. No other row has it, and none appears later behind one that was read. */
   position: number
+  /** The database's time, never a record's own. */
   recordedAt: string
   sessionId: string
   tenant?: string
   runId?: string
+  /** Cut at 200 characters. */
   model?: string
   usage: Usage
 }

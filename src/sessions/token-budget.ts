@@ -5,10 +5,28 @@ import { copyOf } from '../model/copy-of.js'
 import { invalidInput, JournalError, messageOf } from '../model/journal-error.js'
 import type { Message, Part } from '../model/message.js'
 
+/**
+ * When the context outgrows the budget, old turns go until a third of their room is free. The start then stays the same
+ * until that is used up, so a prompt cache holds. Nothing is stored: the same session and budget give the same cut in
+ * every process.
+ *
+ * A turn is a prompt and all up to the next one, and is never split. If the newest does not fit beside the system
+ * messages and the summary, the call fails with `limit_exceeded`, and says how large it is. A later prompt clears that.
+ *
+ * Only `compact` and an agent's own compaction make a summary that stays. A `compaction` block or item that an API
+ * returned goes with its turn, so use either the API's compaction or a budget.
+ */
 export interface TokenBudget {
-  /** Keeps the leading system messages, the summary, and the newest whole turns that fit. */
+  /**
+   * Keeps the leading system messages, the summary, and the newest whole turns that fit. The count is an estimate by
+   * `tokenx`, with 1,600 tokens for each image or file. A long PDF costs far more, and encrypted reasoning is not
+   * counted.
+   */
   maxTokens?: number
-  /** Replaces the estimate. It gets the journal's `Message`, whichever form is asked for. */
+  /**
+   * Replaces the estimate. It gets the journal's `Message`, whichever form is asked for. It is called for every message
+   * of the context at each read, so remember slow counts.
+   */
   countTokens?: (message: Message) => number
 }
 

@@ -20,7 +20,10 @@ export type Generate<M extends UIMessage = UIMessage> = (turn: {
 }) => ReadableStream<UIMessageChunk> | Promise<ReadableStream<UIMessageChunk>>
 
 export interface ChatStoreOptions {
-  /** With `false`, only `answer` adds to the ledger. By default `save` and `append` do too, until a chat's first `answer`. */
+  /**
+   * With `false`, only `answer` adds to the ledger. By default `save` and `append` charge each new answer that has
+   * usage, for an app that saves in `onFinish`, until `answer` has run in the chat or in one that it was forked from.
+   */
   chargeSaved?: boolean
 }
 
@@ -36,6 +39,15 @@ export function chatStore<M extends UIMessage = UIMessage>(
   return new ChatStore(journal, chargeSaved)
 }
 
+/**
+ * A chat's route is `ai-sdk/<id>`, with the id's `/` as `%002f` and its `%` as `%0025`. You can write to its session,
+ * and a fork of that is a chat too. A message that is no `UIMessage` loads as its text, and stays stored as it is
+ * unless you save it changed. After a crash, going on through the session and not through this store keeps only the
+ * answer's text.
+ *
+ * `usage()` counts a message's `metadata.usage` or `metadata.totalUsage`, with `metadata.model`. Each new value under
+ * an id counts as another call, so send a continuation's usage without that of the answer that it extends.
+ */
 export class ChatStore<M extends UIMessage = UIMessage> {
   readonly #journal: JournalScope
   readonly #chargesSaved: boolean
@@ -46,7 +58,15 @@ export class ChatStore<M extends UIMessage = UIMessage> {
     this.#journal = journal
   }
 
-  /** An unknown chat is empty. After a crash, the last message is the answer as far as it got. */
+  /**
+   * An unknown chat is empty. A compacted one is whole, with the summary in its place. To tell that from a prompt, give
+   * `compact` a `UIMessage` with `metadata`.
+   *
+   * An answer that was cancelled, failed or died has `partial: true`, and an error result for each tool call that was
+   * cut off. Saving a client's copy keeps the mark. It goes when an answer extends the message to its end, or you
+   * replace its text. After a crash on another host the answer is missing until a write takes over, or for
+   * `limits.heartbeatMs`.
+   */
   async load(chatId: string): Promise<ChatMessage<M>[]> {
     const session = await this.#chat(chatId).find()
     if (!session) return []
@@ -56,13 +76,24 @@ export class ChatStore<M extends UIMessage = UIMessage> {
     return (run?.status === 'running' ? await asContinued(this.#journal, messages, run) : messages) as ChatMessage<M>[]
   }
 
-  /** Makes the chat equal to `messages`. Those that are left out are rewound, and stay in the journal. */
+  /**
+   * Stops any answer, and makes the chat equal to `messages`. Those that are left out are rewound, and stay in the
+   * journal. A prompt with new `parts` is an edit when nothing that followed it is kept. A list that takes an earlier
+   * branch switches to it, and stores no copy.
+   *
+   * A compaction stays when the list lacks the summary, or starts at it. It is undone when the list removes a message
+   * that the summary stands for, or goes on from an edit of such a prompt.
+   *
+   * Where a client's copy lacks the stored reply to an approval, or its result, those are kept, also by `append`. If a
+   * prompt follows a reply with no answer in between, the tool does not run, and the model is given an error or the
+   * denial.
+   */
   async save(chatId: string, messages: readonly M[]): Promise<void> {
     checkMessages(messages)
     await this.#change(await this.#chat(chatId).open(), () => messages)
   }
 
-  /** Adds messages. One with a known id replaces that message. */
+  /** Stops any answer, and adds messages. One with a known id replaces that message. */
   async append(chatId: string, added: M | readonly M[]): Promise<void> {
     const messages = [added].flat() as M[]
     checkMessages(messages)
@@ -74,8 +105,19 @@ export class ChatStore<M extends UIMessage = UIMessage> {
   }
 
   /**
-   * Answers the chat as it is stored. The stream gives each chunk once it is on disk, and the answer is saved at its
-   * end, also when the client has gone.
+   * Stops any other answer, and answers the chat's context in a run. The stream gives each chunk once it is on disk,
+   * and the answer is saved at its end, also when the client has gone. It has the id that its stream gives it, or a new
+   * one if that is none or taken. If the chat ends with the assistant's message, the answer extends that, under its id.
+   *
+   * The chunks stay in the log until a purge. To keep that small, deltas are stored and sent eight at a time, or after
+   * 250 ms. A part's first delta, and every other kind of chunk, goes at once.
+   *
+   * Before `generate` starts, each approved call is stored with an error result, which its real result replaces. So
+   * after a crash the tool does not run again.
+   *
+   * The ledger gets a row for each rise of `totalUsage` or `usage` in the stream's message metadata, as it comes, with
+   * the last `model` that the stream named. Each `start` chunk begins a new total: streams that are merged with
+   * `sendStart: false`, or that run at once, must report one total between them.
    */
   async answer(chatId: string, generate: Generate<M>): Promise<ReadableStream<UIMessageChunk>> {
     const session = await this.#chat(chatId).open()
@@ -102,21 +144,36 @@ export class ChatStore<M extends UIMessage = UIMessage> {
     return replayRun(this.#journal.run(run.id), { resumes: false })
   }
 
-  /** The answer that is under way or was interrupted, from its start, in any process. With none, reply 204. */
+  /**
+   * The answer that is under way, from its start, in any process. With none, reply 204. After a crash it gives the
+   * partial answer and an `abort` chunk, until the chat goes on. A crash on another host shows within 4 seconds: the
+   * stream then ends, and `save`, `append`, `answer` and `cancel` take over.
+   *
+   * For an answer that extends a message, it gives the earlier parts too. `useChat` before `ai` 6.0.304 or 7.0.138 can
+   * show those twice. Version 6 has no chunk for the reply to an approval, so a reloaded page lacks that until it loads
+   * the chat again.
+   */
   async resume(chatId: string): Promise<ReadableStream<UIMessageChunk> | undefined> {
     const session = await this.#chat(chatId).find()
     const run = session && (await unfinishedRun(this.#journal, session.id))
     return run && replayRun(this.#journal.run(run.id), { resumes: true })
   }
 
-  /** Every message that has stood at this one's place, oldest first: regenerated answers, or a prompt and its edits. */
+  /**
+   * Every message that has stood at this one's place, oldest first: regenerated answers, or a prompt and its edits. An
+   * edit keeps its id, so the other versions have a suffix, such as `q1~3`. Until an answer has ended, its id gives
+   * `message_not_found`.
+   */
   async alternatives(chatId: string, messageId: string): Promise<ChatMessage<M>[]> {
     requiredText("A message's id", messageId)
     const session = await this.#chat(chatId).find()
     return (session ? await alternativesOf(this.#journal, session, messageId) : []) as ChatMessage<M>[]
   }
 
-  /** Makes one of the alternatives, and what last followed it, the chat. It gives what `load` then would. */
+  /**
+   * Stops any answer, and makes one of the alternatives, with what last followed it, the chat. It gives what `load`
+   * then would.
+   */
   async switchTo(chatId: string, messageId: string): Promise<ChatMessage<M>[]> {
     requiredText("A message's id", messageId)
     const session = await this.#chat(chatId).find()

@@ -15,7 +15,21 @@ import { loadEntries, uuidOf } from './load-entries.js'
 /** Of summaries, and of replays that stopped short of the end. */
 const MOST_REMEMBERED = 10_000
 
-/** A `SessionStore` for the Claude Agent SDK's `query()` and session functions. */
+/**
+ * A `SessionStore` for the Claude Agent SDK's `query()` and session functions.
+ *
+ * - A session has the SDK's `sessionId` as its id, and a subagent `<sessionId>:agent-<id>`. Where another project or a
+ *   deleted session has that id, it gets a ULID. The route `claude-agent-sdk/<projectKey>/<sessionId>` leads to it;
+ *   sync its file with `{ path, sessionId }`.
+ * - `load` and the transcript have each entry once, in the file's order, whether it was mirrored or synced. Sessions
+ *   that were only synced are in the store too, with their folder's name as the project key.
+ * - An entry with a known `uuid` replaces that entry, in its place. One with none is stored each time, unless it comes
+ *   in a replay of known messages: a retry or a second import. So an import does not undo a rename.
+ * - `delete` takes the subagents too.
+ * - Summaries are folded when they are first listed, and again for the sessions that have changed.
+ * - The ledger gets each API call once in all of a tenant's sessions. If a later line raises its counts, a second row
+ *   has the rise. A line that a sync stored first has none.
+ */
 export function sessionStore(journal: JournalScope): Required<SessionStore> {
   checkJournal(journal, 'sessionStore')
   return new JournalSessionStore(journal)

@@ -25,7 +25,29 @@ import { Threads } from './threads.js'
 
 const NAME_THE_THREAD = "Pass { configurable: { thread_id: 'chat-42' } }."
 
-/** A LangGraph checkpointer that keeps each thread as a session, and each of its messages once. */
+/**
+ * A LangGraph checkpointer that keeps each thread as a session, and each of its messages once.
+ *
+ * It needs `@langchain/langgraph-checkpoint`, which LangGraph brings along.
+ *
+ * The transcript has every message that the graph saved, a subgraph's too, also once it is removed from the state. An
+ * edit revises its message. One that was saved before LangGraph gave it an id, as inputs and tool results are, has an
+ * id of the journal's. The ledger gets each message with `usage_metadata` once in a thread.
+ *
+ * After time travel the transcript follows the latest branch, and the other's messages are rewound. Every checkpoint
+ * can still be read. It follows the root graph's `messages` channel: under another name, or in a `DeltaChannel`, it
+ * shows the messages of all branches.
+ *
+ * A message is stored again when an abandoned branch is taken up again, or when it reached the disk before its prompt,
+ * which `durability: 'sync'` rules out. A bare string, a `[role, text]` pair and a tool call in a `Send` are also kept
+ * in that form. A list is stored as what follows its longest stored beginning, so changing an early item stores the
+ * rest again: a short link for each message, and other items whole.
+ *
+ * A checkpointer that meets a thread reads its outlines, and then only the stretches of the log that it needs. An
+ * outline is a `langgraph.outlined` event that says where about 256 records are; a thread with none gets them at its
+ * next write. From then on it reads only what is new. It remembers 32 million characters of content and the places of
+ * 250,000 records, or all the places of one larger thread.
+ */
 export function checkpointer(journal: JournalScope): BaseCheckpointSaver {
   checkJournal(journal, 'checkpointer')
   return new JournalSaver(journal)

@@ -130,6 +130,20 @@ const recording = new WeakSet<Runner>()
 /**
  * Has a runner store each tool call and result as it happens, in the `agentSession` of its run. By itself the SDK saves
  * a run only at its end. One runner may serve many sessions at once, and a second call does nothing.
+ *
+ * It writes drafts of the prompt, the calls and their results. When the SDK saves the run, its items take their place
+ * in one commit.
+ *
+ * - The SDK does not wait for hooks. A call is written while its tool starts, so a kill in those milliseconds can lose
+ *   it. A result is on disk before the model is asked again or the run fails: this wraps the runner's `run`, and adds a
+ *   `callModelInputFilter` that waits and then calls yours.
+ * - The prompt is drafted with the first call. A run that is not streamed, and is killed before any tool starts, leaves
+ *   nothing.
+ * - A call that was killed before its result is in the transcript and in `resume()`, but the SDK hides it from the
+ *   model.
+ * - Drafts have no reasoning or assistant text, and a result is text. Shell, patch and computer calls are drafted as
+ *   function calls. Hosted tools, and the tools of an agent that is used as a tool, are not drafted.
+ * - A draft that cannot be written gives a process warning, and is tried again with the next. The run goes on.
  */
 export function recordTools(runner: Runner): Runner
 /** The same for every runner, also the SDK's own behind its plain `run()`. */

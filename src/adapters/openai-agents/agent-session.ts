@@ -18,7 +18,15 @@ export function agentSession(journal: JournalScope, id: string): AgentSession {
   return new AgentSession(id, new History(journal, id))
 }
 
-/** Nothing is erased: what leaves the history stays in the journal's log. */
+/**
+ * Each item is one message. It comes back as it was given, bytes and dates included, without properties that are
+ * `undefined`. Each change is one commit, and safe when processes share a session. Nothing is erased: `popItem`,
+ * `clearSession` and `applyHistoryMutations` rewind the old items, and `replaceHistoryWithCompaction` compacts them.
+ *
+ * The ledger gets a row for each write, with what the run has used since the one before. It has no model, and may sum
+ * several requests. A run that throws loses what it used after its last write, and one that goes on from its state with
+ * another session object may miss some.
+ */
 export class AgentSession implements Session {
   readonly acceptsRunContext = true
   readonly #id: string

@@ -44,7 +44,16 @@ export type AiSdkAssistantPart =
     })
   | { type: 'tool-approval-request'; approvalId: string; toolCallId: string }
 
-/** A `ModelMessage` of Vercel's AI SDK. */
+/**
+ * A `ModelMessage` of Vercel's AI SDK.
+ *
+ * Approvals come out as `convertToModelMessages` gives them. The calls that the last message approves or denies stay
+ * open, for the SDK to settle.
+ *
+ * Version 7's tagged file data, file references, and `custom` and `reasoning-file` parts go back too; version 6 does
+ * not take them. A tagged link comes back as text, or from a tool as a `file-url` item, for which the SDK prints a
+ * warning. Other forms leave `custom` and `reasoning-file` parts out, and give a line of text for a file reference.
+ */
 export type AiSdkMessage = AiSdkOptions &
   (
     | { role: 'system'; content: string }

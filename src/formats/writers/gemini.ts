@@ -19,7 +19,16 @@ export interface GeminiPart {
   functionResponse?: { id?: string; name: string; response: Record<string, unknown> }
 }
 
-/** An item of `contents` in Google's Gemini API. */
+/**
+ * An item of `contents` in Google's Gemini API.
+ *
+ * A stored content without a role is the user's, and a response without an id is paired with its call by name. The text
+ * of an answer that was stored in streamed pieces is joined, in every form.
+ *
+ * Responses are put in the order of their calls. Calls that another model made get the signature
+ * `skip_thought_signature_validator`, since Gemini 3 refuses a call with none. User messages are added as for
+ * {@link AnthropicMessage}.
+ */
 export interface GeminiContent {
   role: 'user' | 'model'
   parts: GeminiPart[]

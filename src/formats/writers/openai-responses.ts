@@ -22,7 +22,15 @@ export type ResponsesContent =
   | { type: 'input_image'; detail: 'auto' | 'low' | 'high'; image_url?: string; file_id?: string }
   | { type: 'input_file'; file_data?: string; file_url?: string; file_id?: string; filename?: string }
 
-/** An item of `input` in OpenAI's Responses API. Those of its built-in tools also pass through as they were stored. */
+/**
+ * An item of `input` in OpenAI's Responses API.
+ *
+ * The items of built-in tools, compactions and references go back as they came; other forms leave out those that OpenAI
+ * ran. A computer, shell or patch call without its output becomes a function call, so that it can have an error.
+ *
+ * An item's `id` stays only if it looks like the API's own, such as `fc_…`. The API refuses such an item without the
+ * reasoning that came before it, so give `compact` a prompt as its `keepFrom`.
+ */
 export type OpenAiResponsesItem =
   | { type?: 'message'; role: 'user' | 'system' | 'developer'; content: string | ResponsesContent[] }
   | { type?: 'message'; role: 'assistant'; content: string }

@@ -13,7 +13,13 @@ export interface WebhookOptions extends SinkSettings {
   tokenEnv?: string
 }
 
-/** Posts each `Delivery` as JSON, signed as Standard Webhooks are. A success other than 202 says that it is stored. */
+/**
+ * Posts each `Delivery` as JSON, signed as Standard Webhooks are. A success other than 202 says that it is stored.
+ *
+ * `webhook-signature` is `v1,` and the base64 HMAC-SHA256 of `{webhook-id}.{webhook-timestamp}.{body}`. A secret that
+ * starts with `whsec_` is base64. For other base64, the header has two signatures with a space between them: one by the
+ * text, and one by the decoded key.
+ */
 export function webhook({ name = 'webhook', url, tokenEnv = DEFAULT_VARIABLE, ...settings }: WebhookOptions): Sink {
   checkUrl(url)
   checkVariable(tokenEnv)

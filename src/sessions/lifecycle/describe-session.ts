@@ -36,7 +36,7 @@ export interface UpdateOptions extends WriteOptions {
   /** What is appended while this is on goes to no sink. */
   private?: boolean
   cwd?: string
-  /** Merges by top-level key. */
+  /** Merges by top-level key, and keeps its key order. No rewind, compaction or fork changes it. */
   metadata?: object
 }
 

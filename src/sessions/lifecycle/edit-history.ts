@@ -13,6 +13,11 @@ import { asWritten, type SessionDecision } from '../session-command.js'
 import type { SessionWrite, WriteResult } from '../session-write.js'
 import { WRITE_RULES, type WriteOptions } from '../session-write.js'
 
+/**
+ * The tokens of rewound messages still count, and `transcript({ includeRewound: true })` has them. An open run whose
+ * input is removed is cancelled, and its text is dropped. Its `append`, and a `finish` with records, then fail with
+ * `run_ended`.
+ */
 export interface RewindOptions extends RecordOptions, WriteOptions {
   /** The id of the first message to remove. */
   from: string
@@ -20,8 +25,11 @@ export interface RewindOptions extends RecordOptions, WriteOptions {
   append?: Records
 }
 
+/** The transcript keeps the replaced messages as `compacted`, and rewinding the summary brings them back. */
 export interface CompactOptions extends RecordOptions, WriteOptions {
-  /** Messages, or text that becomes a user message. */
+  /**
+   * Messages, or text that becomes a user message. It may reuse the id of a replaced message, but not of a kept one.
+   */
   summary: string | Records
   /** The id of the first message that stays in the context. By default none does. */
   keepFrom?: string

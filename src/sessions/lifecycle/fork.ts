@@ -23,6 +23,7 @@ import { findMessage } from './edit-history.js'
 
 const REWRITES = ['session.rewound', 'session.cleared', 'session.compacted', 'session.switched', 'journal.merged']
 
+/** The copy has the title too. It appears only when it is whole, adds no usage, and outlives a purge of its parent. */
 export interface ForkOptions extends WriteOptions {
   /** A new ULID by default. */
   id?: string

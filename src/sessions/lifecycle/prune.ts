@@ -17,6 +17,10 @@ import { changeStatus } from './describe-session.js'
 import { appendTombstones, finishPurges, type PurgeResult, remainingCopies } from './purge.js'
 import { familyOf } from './tombstones.js'
 
+/**
+ * A session is spared if it is pinned, archived or leased, has an open run or a file that changed since the last sync,
+ * or has such a subagent. That also holds if it comes about during the prune.
+ */
 export interface PruneOptions extends WorkOptions {
   /** Such as `90d`, `12h` or `2w`, or milliseconds, since a session's `updatedAt`. */
   olderThan: string | number

@@ -25,8 +25,22 @@ import { sessionWrite, WRITE_RULES, type WriteOptions } from '../session-write.j
 import { appendTombstone, familyOf } from './tombstones.js'
 import { requestVacuum, vacuumIfDue } from './vacuum.js'
 
+/**
+ * These stay after a purge:
+ *
+ * - Each event's position, type, time, size and hashes, so that the log still verifies. Whoever holds the journal or a
+ *   backup can test guesses against the hashes, and so confirm a short text, such as a four-digit code.
+ * - The ids of the session, of its runs and of each slice's first and last record, and a model and token counts that
+ *   were passed to `append`.
+ * - For an event from a file, its relative path, the synced folder and the host's name. Claude Code's paths spell out
+ *   the project's folder.
+ */
 export interface PurgeResult {
-  /** Where copies of the content still are. */
+  /**
+   * Where copies of the content still are. It does not know of exports, of copies of the journal's file, or of what the
+   * journal was recovered from. A tenant's `session.purge()` and `session.erase()` leave `backups` empty, since those
+   * paths are the owner's.
+   */
   remaining: { files: string[]; forks: string[]; sinks: string[]; backups: string[] }
   /** The content can no longer be read, but its bytes are on disk until a vacuum: that was postponed, or a reader was in its way. */
   pending?: true

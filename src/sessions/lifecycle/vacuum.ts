@@ -8,6 +8,18 @@ import { codeOf, throwIfAborted } from '../../model/journal-error.js'
 import type { Database } from '../../model/projection.js'
 import { isStalled, stalling } from '../holders.js'
 
+/**
+ * On SQLite a vacuum writes the whole file anew, because rebalanced pages keep stale copies of rows. Writers wait, and
+ * fail with `journal_busy` past `limits.lockWaitMs`. Leases and runs do not age meanwhile, and `health()` answers.
+ *
+ * One vacuum serves all the purges and erasures that are ready when it begins, from any process. Those that come while
+ * it runs share the next. Calls that are awaited in turn each have their own, unless it is postponed.
+ *
+ * | it is pending because | `health().status` | it is run by |
+ * |---|---|---|
+ * | it was postponed | `ok` | `vacuum`, or a purge or an erasure in a program that does not postpone |
+ * | a long read was in its way, or it was killed | `degraded` | the same, `repair`, or the next boot of such a program |
+ */
 export interface VacuumResult {
   /** A long reader, or a writer that kept the lock, was in the way. The bytes are still on disk. */
   pending?: true

@@ -68,7 +68,10 @@ export class RunHandle {
     return run && toRunInfo(run)
   }
 
-  /** Aborts the run's signal, in whichever process has it. A run that has ended stays as it is. */
+  /**
+   * Aborts the run's signal, in whichever process has it. The run stays open until its owner calls `finish` or `fail`,
+   * and its text is kept as partial. A run that has ended stays as it is.
+   */
   async cancel(options: WriteOptions = {}): Promise<void> {
     checkOptions(options, WRITE_RULES)
     const { sessionId } = (await this.info()) ?? (await this.#refuseWrite())
@@ -82,7 +85,10 @@ export class RunHandle {
     await this.#log.read(() => this.#keeper.listen())
   }
 
-  /** Cancels the run, and resolves once it has ended. If its owner is silent or takes five seconds, it is interrupted. */
+  /**
+   * Cancels the run, and resolves once it has ended. If its owner has been silent for three seconds, or takes five, it
+   * is interrupted.
+   */
   async stop(): Promise<void> {
     await this.cancel()
     const deadline = performance.now() + STOP_WAIT_MS

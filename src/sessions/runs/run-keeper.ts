@@ -18,7 +18,7 @@ const SWEEP_MS = 2000
 const PULSE_MS = 3000
 
 export interface StartRunOptions extends AppendOptions {
-  /** A new ULID by default. */
+  /** A new ULID by default. One that was used before fails with `run_exists`. */
   id?: string
   /** Messages, appended in the same commit. */
   input?: Records

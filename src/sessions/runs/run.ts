@@ -43,10 +43,22 @@ export interface CostOptions extends WriteOptions {
 
 const COST_RULES = { ...WRITE_RULES, usage: is.object, model: is.text }
 
-/** One turn of an agent's work, in the hands of the process that does it. */
+/**
+ * One turn of an agent's work, in the hands of the process that does it.
+ *
+ * Its owner sends a heartbeat each second. Any process that can write marks the runs of dead owners interrupted: when
+ * it opens the journal, every two seconds, and in the commit of a write to their session. Until then `resume()` shows
+ * their text without storing it. An owner in another container or on another machine counts as dead after
+ * `limits.heartbeatMs` of silence, and so does one that is paused for that long. Its later writes fail with
+ * `run_ended`.
+ *
+ * A partial answer never follows a later turn: another run's message, a prompt that came after the text began, or an
+ * answer without a tool call. If the session goes on while the run still looks alive, the text is put before that turn
+ * when the run ends. It is then `transcriptOnly`, since the model went on without it.
+ */
 export class Run {
   readonly id: string
-  /** Aborted when any process cancels the run, or takes it for interrupted. */
+  /** Aborted by a cancel or an interruption from any process, by a purge, and by `close()`. */
   readonly signal: AbortSignal
   readonly #target: SessionTarget
   readonly #onEnd: () => void
@@ -63,7 +75,11 @@ export class Run {
     this.#onEnd = onEnd
   }
 
-  /** Stores a piece of output, and resolves once it is on disk. Pieces that wait for the same commit share an event. */
+  /**
+   * Stores any JSON value as a piece of output, and resolves once it is on disk. Pieces that wait for the same commit
+   * share an event, unless they have an `idempotencyKey` or an `expectedSequence`. An event takes about 500 bytes, so
+   * do not await each small piece.
+   */
   async write(chunk: unknown, options: ChunkOptions = {}): Promise<void> {
     checkOptions(options, { ...WRITE_RULES, text: is.string })
     check('A chunk', chunk, (value) => (value === undefined ? 'a JSON value' : undefined))
@@ -94,6 +110,7 @@ export class Run {
     }
   }
 
+  /** Names what the run is doing, for other processes to see. */
   async setPhase(name: string, options: WriteOptions = {}): Promise<void> {
     check('A phase', name, is.name)
     checkOptions(options, WRITE_RULES)
@@ -104,7 +121,7 @@ export class Run {
     await this.#submit(options, { bytes: name.length, ...decision })
   }
 
-  /** Appends whole messages. A new one of the assistant's supersedes the text written so far. */
+  /** Appends whole messages. A new or revised one of the assistant's supersedes the text written so far. */
   async append(records: Records, options: AppendOptions = {}): Promise<AppendResult> {
     checkOptions(options, APPEND_RULES)
     const batch = new Batch(records, options, this.#target.log)
@@ -119,7 +136,10 @@ export class Run {
     })
   }
 
-  /** Ends the run with its last messages. Without a new one of the assistant's, the pending text becomes the answer. */
+  /**
+   * Ends the run with its last messages. Without a new one of the assistant's, the pending text becomes the answer. The
+   * usage counts even when there is neither. It throws if the run was taken for dead, or its session deleted.
+   */
   async finish(records: Records = [], options: AppendOptions = {}): Promise<void> {
     checkOptions(options, APPEND_RULES)
     const { log } = this.#target
