@@ -32,7 +32,7 @@ import { requestVacuum, vacuumIfDue } from './vacuum.js'
  *   backup can test guesses against the hashes, and so confirm a short text, such as a four-digit code.
  * - The ids of the session, of its runs and of each slice's first and last record, and a model and token counts that
  *   were passed to `append`.
- * - For an event from a file, its relative path, the synced folder and the host's name. Claude Code's paths spell out
+ * - For an event from a file, its relative path, the synced folder and the host's name. Some agents' paths spell out
  *   the project's folder.
  */
 export interface PurgeResult {
