@@ -26,7 +26,13 @@ interface Bank {
   retry(operationId: string): Promise<boolean>
 }
 
-/** Retains each delivery in a bank of Hindsight, and waits until its operation has completed. */
+/**
+ * Retains each delivery in a bank of Hindsight, and waits until its operation has completed.
+ *
+ * The operation's id is the same in every attempt. A failed operation is retried, and after eight attempts its slice is
+ * set aside. This is tested against a stand-in that follows the documented protocol, and was not tried against
+ * Hindsight's own server.
+ */
 export function hindsight({ name = 'hindsight', url, tokenEnv, ...settings }: HindsightOptions): Sink {
   const { search, hash } = checkUrl(url)
   if (search || hash) throw invalidInput("Hindsight's URL is that of its server, with no ? or #.")

@@ -9,8 +9,9 @@ import type { Database } from '../../model/projection.js'
 import { isStalled, stalling } from '../holders.js'
 
 /**
- * On SQLite a vacuum writes the whole file anew, because rebalanced pages keep stale copies of rows. Writers wait, and
- * fail with `journal_busy` past `limits.lockWaitMs`. Leases and runs do not age meanwhile, and `health()` answers.
+ * On SQLite a vacuum writes the whole file anew, because rebalanced pages keep stale copies of rows. Writers wait,
+ * about a second for each 100 MB, and fail with `journal_busy` past `limits.lockWaitMs`. Leases and runs do not age
+ * meanwhile, and `health()` answers.
  *
  * One vacuum serves all the purges and erasures that are ready when it begins, from any process. Those that come while
  * it runs share the next. Calls that are awaited in turn each have their own, unless it is postponed.
