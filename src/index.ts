@@ -1,3 +1,13 @@
+/**
+ * - A call returns a promise, unless it gives a handle without reading anything, a query, a stream or an iterable.
+ * - Times are ISO 8601 in UTC. A field with `?` may be left out, and an unknown option fails with `invalid_input`.
+ * - A write of a session, run or route takes {@link WriteOptions}, a list {@link PageOptions}, and long work
+ *   {@link WorkOptions}.
+ * - Every failure is a {@link JournalError}.
+ *
+ * @packageDocumentation
+ */
+
 export type { RunStatus } from '../projections/runs.js'
 export type { EraseOptions, EraseResult, Unmasked } from './erasure/erase.js'
 export type {

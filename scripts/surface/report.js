@@ -2,25 +2,38 @@ import { spawnSync } from 'node:child_process'
 import { readFileSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { fileURLToPath } from 'node:url'
+import { httpPage } from '../reference/http.js'
+import { libraryPage } from '../reference/library.js'
 import { describeCommands } from './commands.js'
-import { describeRoutes } from './routes.js'
-import { describeTypes } from './types.js'
+import { describeRoutes, readRoutes } from './routes.js'
+import { describeTypes, readTypes } from './types.js'
 
-// Writes api/surface.txt from the built package, or with --check compares the two.
+// Writes the surface report and the reference from the built package, or with --check fails if one is stale.
 const root = fileURLToPath(new URL('../..', import.meta.url))
-const file = join(root, 'api/surface.txt')
 const { exports } = JSON.parse(readFileSync(join(root, 'package.json'), 'utf8'))
+const types = readTypes(root, exports)
+const routes = await readRoutes()
+const library = libraryPage(types)
 
 const report = [
   'What programs rely on. `npm run surface` writes this. A release may add to it, but never take away or narrow.',
-  ...['\n# Exports\n', ...describeTypes(root, exports)],
+  ...['\n# Exports\n', ...describeTypes(types)],
   ...['\n# Commands\n', ...(await describeCommands(root))],
-  ...['\n# Routes\n', ...(await describeRoutes()), ''],
+  ...['\n# Routes\n', ...describeRoutes(routes), ''],
 ].join('\n')
 
-if (!process.argv.includes('--check')) writeFileSync(file, report)
-else if (report !== readFileSync(file, 'utf8')) {
-  spawnSync('diff', ['-u', file, '-'], { input: report, stdio: ['pipe', 2, 2] })
-  console.error('The public surface has changed. If no released program can break by it, run: npm run surface')
-  process.exitCode = 1
+const FILES = {
+  'api/surface.txt': report,
+  'docs/reference/library.md': library,
+  'docs/reference/http.md': httpPage(routes, library),
+}
+
+for (const [name, text] of Object.entries(FILES)) {
+  const file = join(root, name)
+  if (!process.argv.includes('--check')) writeFileSync(file, text)
+  else if (text !== readFileSync(file, 'utf8')) {
+    spawnSync('diff', ['-u', file, '-'], { input: text, stdio: ['pipe', 2, 2] })
+    console.error(`${name} is stale. If no released program can break by the change, run: npm run surface`)
+    process.exitCode = 1
+  }
 }

@@ -1,7 +1,7 @@
 import { openJournal } from '../../dist/index.js'
 import { createApp } from '../../dist/server.js'
 
-function typeOf({ $ref, anyOf, allOf, enum: values, type = 'any', items, properties, required = [] }) {
+export function typeOf({ $ref, anyOf, allOf, enum: values, type = 'any', items, properties, required = [] }) {
   if ($ref) return $ref.split('/').at(-1)
   if (anyOf || allOf) return (anyOf ?? allOf).map(typeOf).join(anyOf ? ' | ' : ' & ')
   if (values) return values.map((value) => JSON.stringify(value)).join(' | ')
@@ -26,14 +26,18 @@ function describe(route, { operationId, parameters = [], requestBody, responses 
   ]
 }
 
-/** From the server's own OpenAPI document. */
-export async function describeRoutes() {
+/** The server's own OpenAPI document. */
+export async function readRoutes() {
   const journal = await openJournal(':memory:')
   const asked = createApp(journal, { token: 'own' }).request('/openapi.json', {
     headers: { authorization: 'Bearer own' },
   })
-  const { paths, components } = await (await asked).json()
+  const document = await (await asked).json()
   await journal.close()
+  return document
+}
+
+export function describeRoutes({ paths, components }) {
   return [
     ...Object.entries(paths).flatMap(([path, methods]) =>
       Object.entries(methods).flatMap(([method, operation]) => describe(`${method.toUpperCase()} ${path}`, operation)),

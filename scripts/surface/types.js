@@ -4,12 +4,12 @@ import ts from 'typescript'
 const printer = ts.createPrinter({ removeComments: true })
 
 /** The declarations that each entry exports, and those of the package's own that they refer to, from the built types. */
-export function describeTypes(root, exports) {
+export function readTypes(root, exports) {
   const entries = Object.entries(exports).filter(([, { types }]) => types)
   const files = entries.map(([, { types }]) => join(root, types))
   const program = ts.createProgram(files, { module: ts.ModuleKind.NodeNext, skipLibCheck: true, types: [] })
   const checker = program.getTypeChecker()
-  const texts = new Map()
+  const statements = new Set()
 
   function collect(named) {
     const symbol = named.flags & ts.SymbolFlags.Alias ? checker.getAliasedSymbol(named) : named
@@ -17,9 +17,8 @@ export function describeTypes(root, exports) {
       const file = declaration.getSourceFile()
       const statement = ts.isVariableDeclaration(declaration) ? declaration.parent.parent : declaration
       if (statement.parent !== file || program.isSourceFileFromExternalLibrary(file)) continue
-      if (program.isSourceFileDefaultLibrary(file) || texts.has(statement)) continue
-      const text = printer.printNode(ts.EmitHint.Unspecified, statement, file)
-      texts.set(statement, text.replace(/^(export )?(declare )?/, '').replace(/import\("[^"]*"\)\./g, ''))
+      if (program.isSourceFileDefaultLibrary(file) || statements.has(statement)) continue
+      statements.add(statement)
       visit(statement)
     }
   }
@@ -29,11 +28,27 @@ export function describeTypes(root, exports) {
     ts.forEachChild(node, visit)
   }
 
-  const lists = entries.map(([path], index) => {
-    const exported = checker.getExportsOfModule(checker.getSymbolAtLocation(program.getSourceFile(files[index])))
+  const modules = entries.map(([path], index) => {
+    const file = program.getSourceFile(files[index])
+    const exported = checker.getExportsOfModule(checker.getSymbolAtLocation(file))
     exported.forEach(collect)
-    return [join('session-journal', path), ...exported.map(({ name }) => `  ${name}`).sort()].join('\n')
+    return { name: join('session-journal', path), file, exported }
   })
+  return { checker, modules, statements: [...statements] }
+}
+
+/** A declaration or a type as it is written, without its comments. */
+export function print(node) {
+  return printer
+    .printNode(ts.EmitHint.Unspecified, node, node.getSourceFile())
+    .replace(/^(export )?(declare )?/, '')
+    .replace(/import\("[^"]*"\)\./g, '')
+}
+
+export function describeTypes({ modules, statements }) {
+  const lists = modules.map(({ name, exported }) =>
+    [name, ...exported.map(({ name }) => `  ${name}`).sort()].join('\n'),
+  )
   const nameOf = (text) => text.replace(/^\w+ /, '')
-  return [...lists, '', ...[...texts.values()].sort((a, b) => (nameOf(a) < nameOf(b) ? -1 : 1))]
+  return [...lists, '', ...statements.map(print).sort((a, b) => (nameOf(a) < nameOf(b) ? -1 : 1))]
 }

@@ -18,7 +18,10 @@ import { errorResponse, HttpError, jsonResponse, respond } from './responses.js'
 import type { Caller } from './tenant-token.js'
 
 export interface AppOptions {
-  /** Every request but those for the viewer's files must bear it. By default `SESSION_JOURNAL_TOKEN`. */
+  /**
+   * Every request but those for the viewer's files must bear it. By default `SESSION_JOURNAL_TOKEN`. It opens
+   * everything, and must be printable ASCII: at most 12,000 characters, with no space at either end.
+   */
   token?: string
   /** Also accepts JWTs signed with it (HS256), each for the tenant in its `sub`. By default `SESSION_JOURNAL_JWT_SECRET`. */
   jwtSecret?: string
@@ -26,7 +29,10 @@ export interface AppOptions {
   allowedHosts?: string[]
   /** By default 65 MiB, which fits the largest record. */
   maxBodyBytes?: number
-  /** Ends the event streams and long work, which a server that shuts down would otherwise wait for. */
+  /**
+   * Ends the event streams and any audit, sync, rebuild or prune, which a server that shuts down would otherwise wait
+   * for.
+   */
   signal?: AbortSignal
 }
 
@@ -59,7 +65,16 @@ export function secretsOf(options: AppOptions): Secrets {
  */
 type AppWith<Routes> = [Routes] extends [Hono['routes']] ? Hono : Routes extends unknown ? never : { routes: Routes }
 
-/** The HTTP API and the viewer, as a Hono app: mount it with `route`, or call its `fetch`. It does not close the journal. */
+/**
+ * The HTTP API and the viewer, as a Hono app: mount it with `route`, or call its `fetch`. Mounted at `/journal`, the
+ * viewer is at that path; Hono's `trimTrailingSlash()` sends `/journal/` there.
+ *
+ * It mounts in Hono 4 and 5. With Hono 5, call it inside `route(…)`, or give the variable your own `Hono` as its type:
+ * `const api: Hono = createApp(journal)`.
+ *
+ * To shut down, abort `signal`, let your server answer what is under way, and then close the journal, which ends the
+ * clients' runs and leases.
+ */
 export function createApp<Routes = Hono['routes']>(journal: Journal, options?: AppOptions): AppWith<Routes>
 export function createApp(journal: Journal, options?: AppOptions): Hono
 export function createApp(journal: Journal, options: AppOptions = {}): Hono {
@@ -100,7 +115,7 @@ export function appOf(services: Services, options: AppOptions): Hono {
   }
   app.get('/openapi.json', async (context) => {
     await guard.callerOf(context)
-    return jsonResponse(openApiDocument(OPERATIONS))
+    return jsonResponse(openApiDocument())
   })
   for (const file of VIEWER_FILES) {
     app.get(file.path, (context) => {

@@ -1,15 +1,23 @@
 import { OpenAPIHono, type RouteConfig, z } from '@hono/zod-openapi'
 import manifest from '../../package.json' with { type: 'json' }
+import { apiDescription } from './api-description.js'
 import type { Operation } from './operation.js'
+import { GROUPS } from './operations/operations.js'
 import { failure } from './schemas.js'
 
-export function openApiDocument(operations: readonly Operation[]): object {
+export function openApiDocument(): object {
   const described = new OpenAPIHono()
   described.openAPIRegistry.registerComponent('securitySchemes', 'token', { type: 'http', scheme: 'bearer' })
-  for (const operation of operations) described.openAPIRegistry.registerPath(describe(operation))
+  for (const { name, operations } of GROUPS)
+    for (const operation of operations) described.openAPIRegistry.registerPath({ ...describe(operation), tags: [name] })
   return described.getOpenAPI31Document({
     openapi: '3.1.0',
-    info: { title: manifest.name, description: manifest.description, version: manifest.version },
+    info: {
+      title: manifest.name,
+      description: apiDescription(),
+      version: manifest.version,
+    },
+    tags: GROUPS.map(({ name, description }) => ({ name, description })),
     servers: [{ url: '.' }],
     security: [{ token: [] }, {}],
   })
@@ -27,6 +35,9 @@ function describe({ method, path, summary, query, body, headers = [], ...more }:
     method,
     path,
     summary,
+    description: more.description,
+    'x-call': more.call,
+    'x-owner-only': more.ownerOnly,
     operationId: `${method}${path
       .replace('/v1', '')
       .replace('{id}', 'byId')

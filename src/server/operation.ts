@@ -49,6 +49,9 @@ export interface Operation<
   method: 'get' | 'post' | 'put' | 'patch' | 'delete'
   path: string
   summary: string
+  description?: string
+  /** The library's call whose options and result these are, such as `Session.append`. */
+  call?: string
   query?: Query
   body?: Body
   /** With none, the handler returns nothing and the answer is `{}`. */
@@ -88,8 +91,8 @@ export function optionsOf<Body>({ body, idempotencyKey }: Call<unknown, Body>): 
 export const WRITE_HEADERS: Operation['headers'] = ['Idempotency-Key', 'Lease-Id']
 
 /** A POST that writes to the session in its path. */
-interface SessionOperation<Body extends z.ZodObject, Result extends z.ZodType> {
-  summary: string
+interface SessionOperation<Body extends z.ZodObject, Result extends z.ZodType>
+  extends Pick<Operation, 'summary' | 'description' | 'call'> {
   body: Body
   result: Result
   handle(session: Session, options: Keyed<z.output<Body>>, call: Call<unknown, unknown>): Promise<z.output<Result>>

@@ -62,7 +62,7 @@ export async function pageOrAll<Item>(
   return respond(await streamOf(pieces()), 'application/json')
 }
 
-const STATUSES: Record<ErrorCode, ContentfulStatusCode> = {
+export const STATUSES: Record<ErrorCode, ContentfulStatusCode> = {
   invalid_input: 400,
   read_only: 403,
   session_not_found: 404,

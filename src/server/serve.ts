@@ -31,7 +31,10 @@ export function checkServeOptions(options: ServeOptions): void {
     throw invalidInput(`Other machines can reach ${options.host}, so it needs a token. Set SESSION_JOURNAL_TOKEN.`)
 }
 
-/** Listens, with the app of `createApp`. */
+/**
+ * Listens, with the app of {@link createApp}. It does so through `@hono/node-server`, which puts its own `Request` and
+ * `Response` in the place of the global ones.
+ */
 export async function serve(journal: Journal, options: ServeOptions = {}): Promise<Server> {
   checkServeOptions(options)
   const { host = '127.0.0.1', port = DEFAULT_PORT, allowedHosts = [], ...rest } = options

@@ -68,12 +68,16 @@ export class Session {
     return submit(this.#target, options, create(options, this.#log.limits))
   }
 
-  /** Stores records, whole or not at all. A repeat of a message is left out. */
+  /**
+   * Stores records, whole or not at all. A repeat of a message is left out: see
+   * docs/guarantees.md#the-identity-of-a-message.
+   */
   async append(records: Records, options: AppendOptions = {}): Promise<AppendResult> {
     checkOptions(options, APPEND_RULES)
     return submit(this.#target, options, append(this.id, new Batch(records, options, this.#log)))
   }
 
+  /** `undefined` if there is no such session. */
   info(): Promise<SessionInfo | undefined> {
     return this.#log.read(async (db) => {
       const row = await findSession(db, this.id)
@@ -108,6 +112,7 @@ export class Session {
     return this.#log.read(() => resume(this.#target, options))
   }
 
+  /** Changes its title, tags, flags, folder or metadata. */
   async update(options: UpdateOptions): Promise<WriteResult> {
     return submit(this.#target, options, update(options, this.#log.limits))
   }
@@ -160,6 +165,7 @@ export class Session {
     return this.#changeStatus('archive', options)
   }
 
+  /** Makes an archived session active again. */
   unarchive(options: WriteOptions = {}): Promise<WriteResult> {
     return this.#changeStatus('unarchive', options)
   }
@@ -169,6 +175,7 @@ export class Session {
     return this.#changeStatus('delete', options)
   }
 
+  /** Brings a deleted session back. */
   undelete(options: WriteOptions = {}): Promise<WriteResult> {
     return this.#changeStatus('undelete', options)
   }
@@ -195,7 +202,7 @@ export class Session {
     return this.#runs.start(this.#target, options)
   }
 
-  /** Fails with `lease_held` while another handle has the lease. */
+  /** Makes one handle the session's only writer. Fails with `lease_held` while another has the lease. */
   async acquireLease(options: LeaseOptions = {}): Promise<Lease> {
     const { leaseId, release } = await acquireLease(this.#target, options)
     return { session: new Session(this.#log, this.#runs, this.id, leaseId), release }

@@ -23,6 +23,11 @@ export const EVENTS: Operation[] = [
     method: 'get',
     path: '/v1/events',
     summary: 'Follow the log: each event after a position or Last-Event-ID, once and in order',
+    description:
+      'Each server-sent event has an opaque id. With `Last-Event-ID` it goes on with no gap or repeat, across ' +
+      'restarts and servers. An id that the journal does not have, as after a recovery from an older backup, gets a ' +
+      '400. Events are read only as fast as the client takes them.',
+    call: 'Journal.subscribe',
     query: options({ after: count, sessionId: text }),
     headers: ['Last-Event-ID'],
     types: ['text/event-stream'],
@@ -40,6 +45,7 @@ export const EVENTS: Operation[] = [
     method: 'get',
     path: '/v1/log',
     summary: 'List events',
+    call: 'Journal.events',
     query: options({ ...PAGE, after: count, sessionId: text, type: text, order }),
     result: page(journalEvent),
     handle: ({ journal, query }) => journal.events(query),
@@ -48,12 +54,14 @@ export const EVENTS: Operation[] = [
     method: 'get',
     path: '/v1/log/types',
     summary: 'List the types of event that the log has',
+    call: 'Journal.eventTypes',
     query: options({ sessionId: text }),
     result: text.array(),
     handle: ({ journal, query }) => journal.eventTypes(query),
   }),
   sessionOperation('record', {
     summary: 'Append an event of your own type',
+    call: 'Session.record',
     body: options({ ...GUARD, data: z.unknown() }).extend({ type: text }),
     result: written,
     handle: (session, { type, data, ...given }) => session.record(type, data, given),

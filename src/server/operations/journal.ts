@@ -25,8 +25,10 @@ export const JOURNAL: Operation[] = [
     method: 'get',
     path: '/health',
     summary: 'Report active runs, what is behind the log, and storage',
+    description: 'A purge or a vacuum, pending or running, shows in the body and leaves the answer at 200.',
+    call: 'Journal.health',
     result: health,
-    also: { 503: 'A projection is stalled' },
+    also: { 503: 'A projection is stalled, or the database takes over 3 s' },
     async handle({ journal }) {
       const report = await healthInTime(journal)
       // Not for an unfinished purge: any tenant can begin one, and a load balancer would drop the server.
@@ -37,6 +39,7 @@ export const JOURNAL: Operation[] = [
     method: 'get',
     path: '/metrics',
     summary: 'Give metrics to Prometheus',
+    description: 'They are the position, lags, runs and storage, and the time of requests.',
     types: ['text/plain'],
     result: z.string(),
     handle: async ({ metrics }) => respond(await metrics.render(), metrics.contentType),
@@ -45,6 +48,7 @@ export const JOURNAL: Operation[] = [
     method: 'get',
     path: '/v1/search',
     summary: 'Search messages and titles. Any text is a valid query',
+    call: 'Journal.search',
     query: options({ ...FILTERS, ...PAGE, sessionId: text }).extend({ q: z.string() }),
     result: page(searchHit),
     handle: ({ journal, query: { q, ...query } }) => journal.search(q, query),
@@ -53,6 +57,7 @@ export const JOURNAL: Operation[] = [
     method: 'get',
     path: '/v1/usage',
     summary: 'Count tokens, and their cost in US dollars at list prices',
+    call: 'Journal.usage',
     query: options({ ...FILTERS, by: z.enum(USAGE_GROUPINGS), model: text, timezone: text }),
     result: cost.extend({ total: usage, groups: z.array(cost.extend({ key: z.string(), usage })) }),
     handle: ({ journal, query }) => journal.usage(query),
@@ -61,6 +66,7 @@ export const JOURNAL: Operation[] = [
     method: 'get',
     path: '/v1/ledger',
     summary: 'List paid calls, oldest first. A row never changes',
+    call: 'Journal.ledger',
     query: options({ ...PAGE, after: count, tenant: text, since: text, until: text }),
     result: page(
       options({ tenant: text, runId: text, model: z.string() }).extend({
@@ -76,6 +82,7 @@ export const JOURNAL: Operation[] = [
     method: 'get',
     path: '/v1/audit',
     summary: 'Look for faults in the journal and in the folders that it follows',
+    call: 'Journal.audit',
     query: options({ deep: z.boolean() }),
     result: auditReport,
     handle: ({ journal, query, stopping }) => journal.audit({ ...query, signal: stopping }),
@@ -84,6 +91,7 @@ export const JOURNAL: Operation[] = [
     method: 'post',
     path: '/v1/sync',
     summary: 'Journal the tails of the sources that are known already',
+    call: 'Journal.sync',
     result: z.object({
       sources: count,
       changed: count,
@@ -97,6 +105,7 @@ export const JOURNAL: Operation[] = [
     method: 'post',
     path: '/v1/rebuild',
     summary: 'Replay the log into new projections',
+    call: 'Journal.rebuild',
     body: options({ projections: z.array(text), downgrade: z.boolean() }),
     result: z.object({ projections: z.array(text), superseded: z.array(text).optional(), events: count }),
     handle: ({ journal, body, stopping }) => journal.rebuild({ ...body, signal: stopping }),
@@ -105,6 +114,7 @@ export const JOURNAL: Operation[] = [
     method: 'post',
     path: '/v1/vacuum',
     summary: 'Remove from the disk the bytes that purges and erasures have left there',
+    call: 'Journal.vacuum',
     result: purged.pick({ pending: true }),
     handle: ({ journal }) => journal.vacuum(),
   }),
@@ -112,6 +122,7 @@ export const JOURNAL: Operation[] = [
     method: 'post',
     path: '/v1/prune',
     summary: 'Delete or purge old sessions. A dry run without yes',
+    call: 'Journal.prune',
     body: options({ purge: z.boolean(), yes: z.boolean() }).extend({ olderThan: z.union([text, count]) }),
     result: z.array(
       z.object({

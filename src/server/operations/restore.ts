@@ -16,6 +16,7 @@ export const RESTORE: Operation[] = [
     method: 'post',
     path: '/v1/sessions/{id}/restore',
     summary: "Write a session's missing files back in place. It changes no file that is there",
+    description: "Without a token, a request through a proxy or under another name than loopback's is refused.",
     body: options({}),
     result: z.object({
       restored: z.array(text),
