@@ -40,14 +40,29 @@ import { type SessionTarget, submit } from './session-command.js'
 import type { WriteResult } from './session-write.js'
 import { WRITE_RULES, type WriteOptions } from './session-write.js'
 
-/** The right to be a session's only writer. It renews itself until it is released or the journal is closed. */
+/**
+ * The right to be a session's only writer. It renews itself until it is released or the journal is closed.
+ *
+ * It is checked in the commit of each write, so a holder that was paused past `ttlMs` gets `lease_lost`. A dead
+ * holder's lease is free at once on its own machine, and elsewhere when it runs out.
+ *
+ * Reads, sync, `fork`, and a run's `write`, `setPhase`, `fail` and `cancel` pass another handle's lease. A run that
+ * began under a lost lease is interrupted when another handle acquires one or writes. A run that fails or is
+ * interrupted under another's lease ends at once, but its text becomes a partial answer only with the holder's next
+ * write, or when the lease ends.
+ */
 export interface Lease {
   /** The one handle that may write. */
   session: Session
   release(): Promise<void>
 }
 
-/** A handle on one session. It holds no state, and the first write creates the session. Each write resolves once it is on disk. */
+/**
+ * A handle on one session. It holds no state, and the first write creates the session. Each write resolves once it is
+ * on disk.
+ *
+ * Its id is opaque text, and never becomes a path. A call that would change nothing adds no event to it.
+ */
 export class Session {
   readonly id: string
   readonly #log: Log
@@ -132,13 +147,16 @@ export class Session {
     return this.#log.read(() => readBranchPoints(this.#log, this.id))
   }
 
-  /** Makes a message, and what followed it when it was last in the history, the history. It cancels open runs. */
+  /**
+   * In one event, the history becomes what led to the message, the message, and what followed it when it was last in
+   * the history. Open runs are cancelled, and their text is dropped. For a message in the history it does nothing.
+   */
   async switchTo(messageId: string, options: WriteOptions = {}): Promise<WriteResult> {
     checkOptions(options, WRITE_RULES)
     return submit(this.#target, options, switchTo(messageId))
   }
 
-  /** Rewinds every message. */
+  /** Rewinds every message. Open runs are cancelled, and their text is dropped. */
   async clear(options: WriteOptions = {}): Promise<WriteResult> {
     checkOptions(options, WRITE_RULES)
     return submit(this.#target, options, clear())
@@ -160,7 +178,7 @@ export class Session {
     return submit(this.#target, options, changeStatus('end', options.reason))
   }
 
-  /** An archived session can be read, searched and resumed, but not appended to. */
+  /** An archived session can be read, searched, resumed, updated and forked. Appends fail with `session_archived`. */
   archive(options: WriteOptions = {}): Promise<WriteResult> {
     return this.#changeStatus('archive', options)
   }
@@ -170,17 +188,29 @@ export class Session {
     return this.#changeStatus('unarchive', options)
   }
 
-  /** Hides the session. Its content stays, for `undelete`. */
+  /**
+   * Hides the session and its subagents, at any depth, from lists, search and usage. Appends fail with
+   * `session_deleted`. Sync never changes a status, so it stays deleted while its file grows.
+   */
   delete(options: WriteOptions = {}): Promise<WriteResult> {
     return this.#changeStatus('delete', options)
   }
 
-  /** Brings a deleted session back. */
+  /** Brings a deleted session back, active or archived as it was. */
   undelete(options: WriteOptions = {}): Promise<WriteResult> {
     return this.#changeStatus('undelete', options)
   }
 
-  /** Erases the content for good, with that of its subagents, runs and routes, and says where copies still are. */
+  /**
+   * Erases the content for good, with that of its subagents, runs and routes, and says where copies still are.
+   *
+   * The id cannot be used again, and sync stores nothing more for it. A subagent that is first synced later is purged
+   * too, once the journal has met the sessions between the two. The next boot finishes a purge that was killed.
+   *
+   * It fails with `lease_held` while another handle has the lease of the session or of a subagent. A `messages()` loop
+   * or an export that it overtakes fails with `session_deleted`, and a subscription gets the remaining events without
+   * their data.
+   */
   purge(options: WriteOptions = {}): Promise<PurgeResult> {
     return purge(this.#target, options)
   }
@@ -191,7 +221,11 @@ export class Session {
     return eraseMessages(this.#target, options)
   }
 
-  /** Appends an event of the caller's own type, for their own projections. */
+  /**
+   * Appends an event of the caller's own type, for their own projections. It is in no transcript, and a fork does not
+   * copy it. The type must not start with `messages.`, `session.`, `source.`, `document.`, `run.`, `route.`, `sink.` or
+   * `journal.`.
+   */
   async record(type: string, data: unknown = {}, options: WriteOptions = {}): Promise<WriteResult> {
     checkOptions(options, WRITE_RULES)
     return submit(this.#target, options, recordEvent(type, data, this.#log.limits))
