@@ -1,7 +1,8 @@
-import { existsSync, lstatSync, readdirSync } from 'node:fs'
+import { existsSync, lstatSync } from 'node:fs'
 import { basename, dirname, join, normalize } from 'node:path'
 import { orNothing } from '../model/or-nothing.js'
 import { sharedId } from '../model/source.js'
+import { namesIn } from '../sources/paths.js'
 import { realPathOf, walk } from '../sources/scan/walk.js'
 import { type BytesStore, UUID } from '../sources/stores/store.js'
 
@@ -22,8 +23,6 @@ export interface SideFolders {
   /** For a file that is named otherwise: whether it is of the session with this transcript. */
   isOf?(folder: string, name: string, transcript: string): boolean
 }
-
-export const namesIn = (folder: string): string[] => orNothing(() => readdirSync(folder)) ?? []
 
 export function isHome({ transcripts, homeName }: SideFolders, folder: string): boolean {
   return (

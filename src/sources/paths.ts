@@ -1,4 +1,4 @@
-import { existsSync, lstatSync, realpathSync, type Stats, statSync } from 'node:fs'
+import { existsSync, lstatSync, readdirSync, realpathSync, type Stats, statSync } from 'node:fs'
 import { basename, dirname, join, resolve, sep } from 'node:path'
 import { orNothing } from '../model/or-nothing.js'
 
@@ -19,6 +19,9 @@ export function resolveLinks(path: string): string {
 export function statsOf(path: string): Stats | undefined {
   return orNothing(() => statSync(path, { throwIfNoEntry: false }))
 }
+
+/** None if the folder cannot be listed. */
+export const namesIn = (folder: string): string[] => orNothing(() => readdirSync(folder)) ?? []
 
 /** A person may have compressed a copy, which keeps its name before this ending. */
 export function withoutGzip(path: string): string {

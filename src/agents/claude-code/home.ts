@@ -4,8 +4,8 @@ import { DAY_MS } from '../../model/check.js'
 import { asObject } from '../../model/json.js'
 import { orNothing } from '../../model/or-nothing.js'
 import { stampOf } from '../../model/source.js'
-import { statsOf } from '../../sources/paths.js'
-import { namesIn, type SideFolders } from '../side-files.js'
+import { namesIn, statsOf } from '../../sources/paths.js'
+import type { SideFolders } from '../side-files.js'
 import { claudeHome, claudeProjects } from './stores.js'
 
 const DEFAULT_CLEANUP_DAYS = 30

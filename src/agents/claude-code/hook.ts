@@ -1,11 +1,10 @@
 import { closeSync, openSync, readSync } from 'node:fs'
 import { basename, dirname, join } from 'node:path'
 import { asText, type JsonObject } from '../../model/json.js'
-import { statsOf } from '../../sources/paths.js'
+import { namesIn, statsOf } from '../../sources/paths.js'
 import type { Warning } from '../../sources/report.js'
 import { realPathOf, walk } from '../../sources/scan/walk.js'
 import type { AgentHook, Hint, HintedFiles, HookEvents, HookMoment } from '../agent.js'
-import { namesIn } from '../side-files.js'
 import { claudeHome, claudeProjects, dashedProjects } from './stores.js'
 
 const OLD_SUBAGENT = /^agent-.+\.jsonl$/

@@ -1,8 +1,8 @@
 import { basename, join } from 'node:path'
 import { asObject, asText } from '../../model/json.js'
+import { namesIn } from '../../sources/paths.js'
 import { realPathOf } from '../../sources/scan/walk.js'
 import type { FilesHook, HookMoment } from '../agent.js'
-import { namesIn } from '../side-files.js'
 import { clineHome, sessionsFolder } from './folders.js'
 
 const EVENTS = ['TaskStart', 'TaskResume', 'TaskComplete', 'TaskCancel', 'TaskError', 'SessionShutdown']

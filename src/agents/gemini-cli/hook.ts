@@ -1,8 +1,9 @@
 import { basename, dirname, join } from 'node:path'
 import { asObject, asText } from '../../model/json.js'
+import { namesIn } from '../../sources/paths.js'
 import type { AgentHook, Hint, HintedFiles, HookMoment } from '../agent.js'
 import { realFiles } from '../claude-code/hook.js'
-import { filesAt, namesIn } from '../side-files.js'
+import { filesAt } from '../side-files.js'
 import { geminiHome, MARKER, projectsFolders } from './projects.js'
 import { isChatOf } from './stores.js'
 

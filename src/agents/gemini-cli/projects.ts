@@ -3,9 +3,9 @@ import { existsSync, readFileSync } from 'node:fs'
 import { dirname, join, win32 } from 'node:path'
 import { asObject, tryParse } from '../../model/json.js'
 import { orNothing } from '../../model/or-nothing.js'
+import { namesIn } from '../../sources/paths.js'
 import type { ProjectRegistry, Relocation } from '../../sources/restore/relocation.js'
 import { homeOf } from '../home.js'
-import { namesIn } from '../side-files.js'
 
 // Each project has a folder in `tmp`. It gets the project's own name, if that is free, and a marker with its path.
 // Before February 2026, its name was the hash of that path.

@@ -1,6 +1,6 @@
-import { existsSync, readdirSync } from 'node:fs'
+import { existsSync } from 'node:fs'
 import { join } from 'node:path'
-import { orNothing } from '../../model/or-nothing.js'
+import { namesIn } from '../../sources/paths.js'
 import type { Agent } from '../agent.js'
 import { homeOf } from '../home.js'
 import { earlierRows, hermesDatabase } from './database.js'
@@ -24,6 +24,6 @@ export const hermes: Agent = {
 
 /** If the folder is there but cannot be read, the sync of Hermes' home says so. */
 function profilesIn(folder: string): string[] {
-  const profiles = (orNothing(() => readdirSync(folder)) ?? []).map((name) => join(folder, name))
+  const profiles = namesIn(folder).map((name) => join(folder, name))
   return profiles.filter((profile) => existsSync(join(profile, 'state.db')) || existsSync(join(profile, 'sessions')))
 }

@@ -1,7 +1,7 @@
-import { existsSync, readdirSync } from 'node:fs'
+import { existsSync } from 'node:fs'
 import { homedir } from 'node:os'
 import { join, resolve } from 'node:path'
-import { orNothing } from '../../model/or-nothing.js'
+import { namesIn } from '../../sources/paths.js'
 
 /** Within one agent's folder. */
 export const DATABASE = 'agent/openclaw-agent.sqlite'
@@ -16,7 +16,7 @@ export function agentFolders(): string[] {
   const named = pathIn('OPENCLAW_STATE_DIR', home)
   if (named) return [join(named, 'agents')]
   const profile = /^(?!default$)[\w-]+$/i.exec(process.env.OPENCLAW_PROFILE?.trim() ?? '')
-  const names = (orNothing(() => readdirSync(home)) ?? []).filter((name) => STATE_FOLDER.test(name))
+  const names = namesIn(home).filter((name) => STATE_FOLDER.test(name))
   const others = names.map((name) => join(home, name, 'agents')).filter(existsSync)
   return [...new Set([join(home, profile ? `.openclaw-${profile[0]}` : '.openclaw', 'agents'), ...others])]
 }

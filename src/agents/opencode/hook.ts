@@ -1,10 +1,9 @@
 import { dirname, join } from 'node:path'
 import { asText } from '../../model/json.js'
-import { withSlashes } from '../../sources/paths.js'
+import { namesIn, withSlashes } from '../../sources/paths.js'
 import { realPathOf } from '../../sources/scan/walk.js'
 import type { FilesHook, HintedFiles } from '../agent.js'
 import { homeOf } from '../home.js'
-import { namesIn } from '../side-files.js'
 import { opencodeDatabase } from './database.js'
 import { dataFolder, namedDatabase } from './folders.js'
 

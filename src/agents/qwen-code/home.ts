@@ -1,13 +1,14 @@
 import { existsSync } from 'node:fs'
 import { basename, join } from 'node:path'
 import { asObject, tryParse } from '../../model/json.js'
+import { namesIn } from '../../sources/paths.js'
 import type { Relocation } from '../../sources/restore/relocation.js'
 import type { BytesStore } from '../../sources/stores/store.js'
 import type { Needs } from '../agent.js'
 import { dashedProjects } from '../claude-code/stores.js'
 import { homeOf } from '../home.js'
 import { memoryNeeds, memoryStore } from '../project-memory.js'
-import { isHome, namesIn, type SideFolders, sideFolderStore } from '../side-files.js'
+import { isHome, type SideFolders, sideFolderStore } from '../side-files.js'
 
 const CHAT = /\/chats\/(?:archive\/)?([^/.]+)\.jsonl$/
 

@@ -1,10 +1,10 @@
 import { basename, dirname, join } from 'node:path'
+import { namesIn } from '../../sources/paths.js'
 import type { Warning } from '../../sources/report.js'
 import { walk } from '../../sources/scan/walk.js'
 import type { AgentHook, Hint, HintedFiles } from '../agent.js'
 import { eventsWithin, readHookInput, realFiles, whyHooksAreOff } from '../claude-code/hook.js'
 import { homeOf } from '../home.js'
-import { namesIn } from '../side-files.js'
 
 const IN_CHATS = /^(.*)[\\/]chats(?:[\\/]archive)?[\\/][^\\/]+$/
 

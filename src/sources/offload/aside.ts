@@ -1,12 +1,12 @@
-import { existsSync, linkSync, lstatSync, readdirSync, renameSync, rmSync } from 'node:fs'
+import { existsSync, linkSync, lstatSync, renameSync, rmSync } from 'node:fs'
 import { dirname } from 'node:path'
 import type { SourceWatermark } from '../../../projections/sources.js'
 import { type CacheRow, cache, listCached } from '../../log/cache.js'
 import { newId } from '../../model/ids.js'
 import { codeOf } from '../../model/journal-error.js'
-import { orNothing } from '../../model/or-nothing.js'
 import { asideOf, fullPath, type Location } from '../../model/source.js'
 import { isAtWork, type ProcessIdentity, thisProcess } from '../../sessions/process-identity.js'
+import { namesIn } from '../paths.js'
 import { emptyReport, faultOfFile } from '../report.js'
 import { FileHistories } from '../stores/files/file-histories.js'
 import { ingestFiles } from '../stores/files/ingest-files.js'
@@ -37,9 +37,7 @@ export async function announced({ engine, host }: Ingestion['log'], work: () => 
 export async function settleOffloads(ingestion: Ingestion, signal: AbortSignal): Promise<void> {
   const { log, known } = ingestion
   const folders = new Set((await known.roots()).map(({ path, isFile }) => (isFile ? dirname(path) : path)))
-  const hasCopy = [...folders].some((folder) =>
-    orNothing(() => readdirSync(folder))?.some((name) => name.endsWith('.offloading')),
-  )
+  const hasCopy = [...folders].some((folder) => namesIn(folder).some((name) => name.endsWith('.offloading')))
   const removals = (await listCached<Removal>(log, { kind: 'offload' })).filter(({ host }) => known.isThisHost(host))
   if (removals.some(({ detail }) => isAtWork(detail.process, detail.at)) || (!hasCopy && removals.length === 0)) return
 

@@ -3,6 +3,7 @@ import { readdirSync, readlinkSync, realpathSync } from 'node:fs'
 import { promisify } from 'node:util'
 import { JournalError, messageOf } from '../../model/journal-error.js'
 import { orNothing } from '../../model/or-nothing.js'
+import { namesIn } from '../paths.js'
 
 /** The paths that a process has open, as far as this user may see. Fails where the system does not say. */
 export async function openAmong(paths: readonly string[]): Promise<Set<string>> {
@@ -24,7 +25,7 @@ export async function checkReplaceable(path: string): Promise<void> {
 /** Processes end and descriptors close while they are listed, and another user's are hidden. */
 function* listedInProc(): Generator<string> {
   for (const pid of readdirSync('/proc').filter((name) => /^\d+$/.test(name))) {
-    for (const descriptor of orNothing(() => readdirSync(`/proc/${pid}/fd`)) ?? []) {
+    for (const descriptor of namesIn(`/proc/${pid}/fd`)) {
       yield orNothing(() => readlinkSync(`/proc/${pid}/fd/${descriptor}`)) ?? ''
     }
   }

@@ -11,7 +11,7 @@ interface AgentPlace {
   root: string
 }
 
-const namesIn = (path: string): string[] => path.split(/^([a-z]:|\\\\)/i.test(path) ? /[\\/]/ : '/')
+const splitPath = (path: string): string[] => path.split(/^([a-z]:|\\\\)/i.test(path) ? /[\\/]/ : '/')
 
 /** U+FFFD stands for what no database could store, such as NUL. */
 function isPlainName(name: string): boolean {
@@ -33,7 +33,7 @@ export class AgentPlaces {
   /** Gives `undefined` for a format that is no agent's, and for a path that is more than plain names. */
   of(file: Location, format: string): Location | undefined {
     const places = ensure(this.#places, format, () => this.#placesOf(format))
-    const [above, below] = [namesIn(file.root), file.path.split('/')]
+    const [above, below] = [splitPath(file.root), file.path.split('/')]
     const names = [...above, ...below]
     const [first] = places
     if (!first || !below.every(isPlainName)) return undefined

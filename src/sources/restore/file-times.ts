@@ -1,4 +1,3 @@
-import { readdirSync } from 'node:fs'
 import { basename, dirname, join } from 'node:path'
 import type { SourceWatermark } from '../../../projections/sources.js'
 import type { Agent } from '../../agents/agent.js'
@@ -7,9 +6,8 @@ import { openEnvelope } from '../../log/event-row.js'
 import { DAY_MS } from '../../model/check.js'
 import { ensure } from '../../model/ensure.js'
 import { sessionStream } from '../../model/ids.js'
-import { orNothing } from '../../model/or-nothing.js'
 import { fullPath, modifiedAt } from '../../model/source.js'
-import { statsOf, withSlashes } from '../paths.js'
+import { namesIn, statsOf, withSlashes } from '../paths.js'
 import { faultOfFile } from '../report.js'
 import type { Ingestion } from '../stores/store-kind.js'
 import type { PlannedFile } from './restoration.js'
@@ -63,7 +61,7 @@ export async function chooseTimes(
     if (due.length === 0) continue
 
     const others: Ranked[] = []
-    for (const name of orNothing(() => readdirSync(folder)) ?? []) {
+    for (const name of namesIn(folder)) {
       const stats = statsOf(join(folder, name))
       if (!stats?.isFile() || stats.mtimeMs <= oldest || stats.mtimeMs > newest) continue
       const [source, time] = [await ingestion.known.fileAt(join(folder, name)), stats.mtimeMs]
