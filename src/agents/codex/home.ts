@@ -10,9 +10,11 @@ import { NAMES_FILE } from './names.js'
 
 const THREAD = new RegExp(`rollout-[^/\\\\]*?(${UUID})[^/\\\\]*$`, 'i')
 
+export const codexHome = (): string => homeOf(['CODEX_HOME'], '.codex')
+
 const side: SideFolders = {
   agent: 'codex',
-  transcripts: () => join(homeOf(['CODEX_HOME'], '.codex'), 'sessions'),
+  transcripts: () => join(codexHome(), 'sessions'),
   homeName: '.codex',
   ofSessions: ['generated_images'],
   shared: ['memories'],

@@ -4,7 +4,7 @@ import type { Warning } from '../../sources/report.js'
 import { realPathOf, walk } from '../../sources/scan/walk.js'
 import type { AgentHook, Hint, HintedFiles } from '../agent.js'
 import { readHookInput, realFiles } from '../claude-code/hook.js'
-import { homeOf } from '../home.js'
+import { codexHome } from './home.js'
 import { NAMES_FILE } from './names.js'
 
 const AWAITED = { timeout: 10 }
@@ -12,11 +12,9 @@ const IN_BACKGROUND = { timeout: 10, async: true }
 /** Codex allows these events no more seconds. */
 const BRIEF = { timeout: 3 }
 
-const home = (): string => homeOf(['CODEX_HOME'], '.codex')
-
 /** These hooks, unlike `notify`, leave room for the user's own, and fire within a turn too. */
 export const codexHook: AgentHook = {
-  settings: () => join(home(), 'hooks.json'),
+  settings: () => join(codexHome(), 'hooks.json'),
   events: {
     SessionStart: AWAITED,
     UserPromptSubmit: IN_BACKGROUND,
@@ -33,7 +31,7 @@ export const codexHook: AgentHook = {
 }
 
 function hintedFiles({ sessionId, transcriptPath, agentTranscriptPath }: Hint, warnings: Warning[]): HintedFiles[] {
-  const folders = ['sessions', 'archived_sessions'].flatMap((name) => realPathOf(join(home(), name)) ?? [])
+  const folders = ['sessions', 'archived_sessions'].flatMap((name) => realPathOf(join(codexHome(), name)) ?? [])
   const paths = realFiles([transcriptPath, agentTranscriptPath])
   const isOwn = (path: string): boolean =>
     path.endsWith(`-${sessionId}.jsonl`) || basename(path).includes(`-${sessionId}_`)
@@ -41,7 +39,7 @@ function hintedFiles({ sessionId, transcriptPath, agentTranscriptPath }: Hint, w
   if (sessionId !== undefined && !paths.some(isOwn))
     paths.push(...folders.flatMap((folder) => [...walk(folder, warnings, isOwn)].filter(isOwn)))
   // The names come last, so that a rollout is placed by its own folder.
-  return [...paths, ...realFiles([join(home(), NAMES_FILE)])].map((path) => ({
+  return [...paths, ...realFiles([join(codexHome(), NAMES_FILE)])].map((path) => ({
     root: folders.find((folder) => isInside(path, folder)) ?? dirname(path),
     paths: [path],
   }))

@@ -3,7 +3,7 @@ import type { Piece, Step } from '../../formats/writers/portable.js'
 import type { JsonObject } from '../../model/json.js'
 import { textOf } from '../../model/message.js'
 import type { SessionWriter } from '../../sources/handover/session-writer.js'
-import { homeOf } from '../home.js'
+import { codexHome } from './home.js'
 
 /** A rollout without ordinals, which old and new versions read. It names no provider, so the configured one goes on. */
 export const codexWriter: SessionWriter = {
@@ -17,7 +17,7 @@ export const codexWriter: SessionWriter = {
     ]
     const time = timestamp.slice(0, 19).replaceAll(':', '-')
     return {
-      root: join(homeOf(['CODEX_HOME'], '.codex'), 'sessions'),
+      root: join(codexHome(), 'sessions'),
       path: `${time.slice(0, 10).replaceAll('-', '/')}/rollout-${time}-${id}.jsonl`,
       records: lines.map((line) => ({ timestamp, ...line })),
     }
