@@ -5,7 +5,7 @@ import { FINGERPRINT } from '../model/document.js'
 import { type EventType, isOwnType, type LogEvent, type Meta } from '../model/event.js'
 import { ownStream, sessionOfStream, storable } from '../model/ids.js'
 import { invalidInput } from '../model/journal-error.js'
-import { isObject } from '../model/json.js'
+import { isObject, nestsDeeperThan } from '../model/json.js'
 import { DEEPEST_NESTING } from '../model/limits.js'
 import type { Pins } from '../model/mask.js'
 import { MESSAGE_STATES, TOKEN_KINDS } from '../model/message.js'
@@ -312,10 +312,8 @@ export function checkPins(header: unknown): Pins {
 }
 
 /** A row that holds it must be serialised. What wraps a value at the limit is allowed for. */
-function checkNesting(value: unknown, levels = DEEPEST_NESTING + 10): void {
-  if (typeof value !== 'object' || value === null) return
-  if (levels === 0) throw invalidInput('It nests too deeply.')
-  for (const inner of Object.values(value)) checkNesting(inner, levels - 1)
+function checkNesting(value: unknown): void {
+  if (nestsDeeperThan(value, DEEPEST_NESTING + 10)) throw invalidInput('It nests too deeply.')
 }
 
 export function checkBody({ type, sessionId }: OpenedEnvelope, body: unknown): void {
