@@ -5,7 +5,7 @@ import { isAbsence, messageOf, throwIfAborted } from '../model/journal-error.js'
 import { fullPath, isShared } from '../model/source.js'
 import { isInside, statsOf } from '../sources/paths.js'
 import { emptyReport } from '../sources/report.js'
-import { discoverFolders } from '../sources/scan/roots.js'
+import { discoverFolders, pathsOf } from '../sources/scan/roots.js'
 import { scan } from '../sources/scan/scan.js'
 import { realPathOf } from '../sources/scan/walk.js'
 import type { Sources } from '../sources/sources.js'
@@ -45,7 +45,7 @@ async function survey(log: Log, { agents, ingestion }: Sources, signal: AbortSig
   const { known, stores } = ingestion
   const tallies = agents.map((agent) => ({
     agent,
-    paths: [...agent.folders(), ...(agent.files?.() ?? [])].flatMap((path) => realPathOf(path) ?? []),
+    paths: pathsOf(agent).flatMap((path) => realPathOf(path) ?? []),
     ids: new Set<string>(),
     position: 0,
     behind: new Set<string>(),

@@ -3,6 +3,7 @@ import type { Agent } from '../agents/agent.js'
 import { withoutPassword } from '../model/journal-name.js'
 import { isBucket } from '../recovery/places/place.js'
 import { isInside } from '../sources/paths.js'
+import { pathsOf } from '../sources/scan/roots.js'
 import type { Environment } from './launcher.js'
 
 /** What the journal reaches beyond this machine's disk. */
@@ -64,7 +65,7 @@ function agentsVariables(agents: readonly Agent[]): Environment {
     },
   })
   try {
-    paths = agents.flatMap((agent) => [...agent.folders(), ...(agent.files?.() ?? [])])
+    paths = agents.flatMap(pathsOf)
   } finally {
     process.env = env
   }

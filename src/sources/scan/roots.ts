@@ -64,6 +64,11 @@ function register(log: Ingestion['log'], { path, ...root }: KnownRoot): Promise<
   })
 }
 
+/** Its folders and single files, whether or not they exist. */
+export function pathsOf(agent: Agent): string[] {
+  return [...agent.folders(), ...(agent.files?.() ?? [])]
+}
+
 function placesOf(agents: readonly Agent[]): Place[] {
   return agents.flatMap(({ name, folders }) => folders().map((path) => ({ agent: name, path })))
 }

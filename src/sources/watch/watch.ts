@@ -42,7 +42,7 @@ export async function watch(log: Log, sources: Sources, options: WatchOptions): 
 
   return log.task(options.signal, async (signal) => {
     if (!signal.aborted) await registerRoots(sources.ingestion, [given].flat())
-    const watcher = new Watcher(log.engine.location, sources, { ...rest, signal })
+    const watcher = new SourceWatcher(log.engine.location, sources, { ...rest, signal })
     try {
       while (!signal.aborted) {
         const start = performance.now()
@@ -68,23 +68,23 @@ function warnOfFailures({ warnings }: SyncReport): void {
 const ROOT_CHECK_MS = 2000
 const RETRY_MS = 1000
 
-interface WatcherOptions extends SyncOptions {
+interface SourceWatcherOptions extends SyncOptions {
   signal: AbortSignal
   rescanMs?: number
 }
 
 /** Decides what a watch does next: sync the files that changed, rescan everything, or nothing. */
-class Watcher {
+class SourceWatcher {
   readonly #journal: string
   readonly #sources: Sources
-  readonly #options: WatcherOptions
+  readonly #options: SourceWatcherOptions
   readonly #events: FileEvents
   #roots: KnownRoot[] = []
   #listeningTo: string | undefined
   #rootCheckAt = 0
   #rescanAt = 0
 
-  constructor(journal: string, sources: Sources, options: WatcherOptions) {
+  constructor(journal: string, sources: Sources, options: SourceWatcherOptions) {
     this.#journal = journal
     this.#sources = sources
     this.#options = options
