@@ -18,7 +18,11 @@ const EXIT_CODES = Object.entries(EXIT_MEANINGS).map(([code, meaning]) => `${cod
 export function createProgram(run: (command: Command, operands: string[], flags: object) => Promise<void>): Program {
   const program = new Program('session-journal')
     .description(manifest.description)
-    .option('--journal <file>', 'the journal (default: $SESSION_JOURNAL, else one in your data folder)', parseText)
+    .option(
+      '--journal <file>',
+      'the journal: a file or a PostgreSQL URL (default: $SESSION_JOURNAL, else one in your data folder)',
+      parseText,
+    )
     .option('--json', 'print one JSON document on stdout')
     .version(manifest.version)
     .addHelpText('after', describeExamples(FIRST_STEPS))

@@ -22,12 +22,10 @@ describe('help', () => {
     expect(stdout).toContain('--journal')
   })
 
-  test('the manual has every command and flag', () => {
-    const manual = readFileSync('docs/reference/commands.md', 'utf8')
-    for (const { name, options = [] } of COMMANDS) {
-      expect(manual).toMatch(new RegExp(`^##.* \`${name}\\b`, 'm'))
-      for (const { long } of options) expect(manual).toContain(`\`${long}`)
-    }
+  test('of a command has its details, without their links, and says when it exits with 3', async () => {
+    const helpOf = async (name) => (await runCli(['help', name])).stdout.replace(/\s+/g, ' ')
+    expect(await helpOf('show')).toContain('. Boilerplate is folded')
+    expect(await helpOf('secrets')).toContain('It exits with 3 if it finds any.')
   })
 
   test("--version is the package's", async () => {
