@@ -7,8 +7,8 @@ import type { Ingestion } from '../../sources/stores/store-kind.js'
 
 export type AuditCategory = 'repairable' | 'unsafe_to_repair' | 'note'
 
-/** docs/guides/audit.md lists the kinds. */
 export interface AuditItem {
+  /** One of {@link AuditKinds}. */
   kind: string
   category: AuditCategory
   sessionId?: string
