@@ -62,7 +62,7 @@ export function httpPage({ info, tags, paths, components }, library) {
     const headers = parameters.filter((parameter) => parameter.in === 'header')
     return [
       `### ${heading}`,
-      [sentence(summary), description, more['x-call'] && `It is ${callLink(more['x-call'])}.`]
+      [sentence(summary), description, more['x-call'] && `In the library: ${callLink(more['x-call'])}.`]
         .filter(Boolean)
         .join(' '),
       fieldTable([

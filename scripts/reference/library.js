@@ -52,6 +52,13 @@ function commentOf(node) {
     .trim()
 }
 
+/** A comment with a list, a table or code does not fit a cell, so it follows the table. */
+function fieldTable(rows) {
+  const isLong = ([, , comment]) => /^(- |\||```)/m.test(comment)
+  const cells = rows.map((row) => (isLong(row) ? [row[0], row[1], 'See below.'] : row))
+  return [table(['field', 'type', ''], cells), rows.filter(isLong).map(([name, , comment]) => [`${name}:`, comment])]
+}
+
 function grouped(nodes) {
   const groups = new Map()
   for (const node of nodes) groups.set(node.name.text, [...(groups.get(node.name.text) ?? []), node])
@@ -160,7 +167,7 @@ export function libraryPage({ checker, modules, statements }) {
       const also = namesOf(bases).map((name) => link(name))
       const rest =
         also.length > 0 && `It has the fields of ${also.join(' and ')}${fields.length > 0 ? ', and these:' : '.'}`
-      return [start, rest, table(['field', 'type', ''], rowsOf(fields)), following([...bases, ...typesInAll(fields)])]
+      return [start, rest, fieldTable(rowsOf(fields)), following([...bases, ...typesInAll(fields)])]
     }
     if (node.type.operator === ts.SyntaxKind.KeyOfKeyword) {
       const { members } = declarationOf(node.type.type.typeName)
@@ -216,7 +223,7 @@ export function libraryPage({ checker, modules, statements }) {
         fenced([oneLine(member).replace('constructor', `new ${name}`)]),
         commentOf(member),
       ]),
-      table(['field', 'type', ''], rowsOf(fields)),
+      fieldTable(rowsOf(fields)),
       methods.length > 0 && `Methods: ${methods.map(([method]) => link(`${owner}.${method}`, method)).join(', ')}.`,
       following(typesInAll(fields)),
       owner === name &&

@@ -11,9 +11,11 @@ export interface JournalEvent {
   id: string
   /** The slice id, when the event holds records. */
   slice?: string
+  /** Its place in the whole log. */
   position: number
   stream: string
   sessionId?: string
+  /** Its place in its stream. */
   sequence: number
   type: string
   /** `null` once its session is purged. */

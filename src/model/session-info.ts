@@ -38,7 +38,9 @@ export interface SessionInfo {
   /** `createdAt` and `updatedAt` come from the messages' own times, where they have them. */
   createdAt: string
   updatedAt: string
+  /** By the journal's own clock. */
   lastRecordedAt: string
+  /** What `expectedSequence` is compared with. */
   sequence: number
 }
 
@@ -46,7 +48,9 @@ export interface SessionFilters {
   tenant?: string
   /** `kept` is active or archived. */
   status?: SessionStatus | 'kept' | 'all'
+  /** Of the agent or framework, such as `claude-code`. */
   format?: string
+  /** The whole path of the folder that they ran in. */
   cwd?: string
   /** A part of the path of `cwd`, in any case. It is text, not a pattern. */
   project?: string
@@ -54,6 +58,7 @@ export interface SessionFilters {
   tags?: string[]
   /** The id of the parent. Its subagents are included. */
   parent?: string
+  /** With `until`, bounds on `updatedAt`: ISO 8601 dates or times. */
   since?: string | Date
   until?: string | Date
   /** Whether one of the session's source files is gone. */

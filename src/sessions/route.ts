@@ -78,6 +78,7 @@ export class Route {
     return this.#handle(created as string)
   }
 
+  /** Leads to a session that exists. */
   async switchTo(sessionId: string, options: WriteOptions = {}): Promise<Session> {
     checkOptions(options, WRITE_RULES)
     const session = this.#handle(sessionId)

@@ -49,9 +49,15 @@ export async function sessionWrite(commit: Commit, sessionId: string, meta?: Met
 
 /** What every write takes. */
 export interface WriteOptions {
-  /** Refuses the write unless the session is at this sequence. 0 means that there is no such session yet. */
+  /**
+   * Fails with `sequence_conflict` unless the session, run or route is at this sequence. 0 means that it does not exist
+   * yet.
+   */
   expectedSequence?: number
-  /** A repeat of the call under this key stores nothing. Another call under it is refused. */
+  /**
+   * A repeat of the call under this key stores nothing, also when the first changed nothing. Another call under it
+   * fails with `idempotency_conflict`.
+   */
   idempotencyKey?: string
 }
 

@@ -27,6 +27,7 @@ export interface BackupOptions extends WorkOptions {
 export interface BackupReport {
   /** How many this call added. */
   events: number
+  /** How far the backup reaches. */
   position: number
 }
 
