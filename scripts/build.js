@@ -1,4 +1,5 @@
 import { chmodSync, readFileSync, rmSync, writeFileSync } from 'node:fs'
+import { isBuiltin } from 'node:module'
 import { basename, join } from 'node:path'
 import { fileURLToPath } from 'node:url'
 import { build } from 'esbuild'
@@ -7,7 +8,7 @@ import { bundledLicences } from './bundled-licences.js'
 
 const root = fileURLToPath(new URL('..', import.meta.url))
 
-const { exports } = JSON.parse(readFileSync(join(root, 'package.json'), 'utf8'))
+const { exports, dependencies, peerDependencies } = JSON.parse(readFileSync(join(root, 'package.json'), 'utf8'))
 
 /** The source of each of the package's exports, by the name of its built file. */
 export const LIBRARY_ENTRIES = Object.fromEntries(
@@ -21,20 +22,27 @@ export const LIBRARY_ENTRIES = Object.fromEntries(
 
 /**
  * Each module that is loaded on first use splits the shared code into more files, and opening those costs a command
- * more than reading the agents' rare parts does. So the command has them from the start.
+ * more than reading the agents' rare parts does. So the command has them, and the agents, from the start.
  */
 const eagerAgents = {
   name: 'eager-agents',
   setup({ onLoad }) {
-    onLoad({ filter: /[\\/]src[\\/]agents[\\/][^\\/]+[\\/]agent\.ts$/ }, ({ path }) => {
-      const imports = []
-      const code = readFileSync(path, 'utf8').replace(/await import\(('[^']+')\)/g, (_, specifier) => {
-        const name = `eager${imports.length}`
-        imports.push(`import * as ${name} from ${specifier}\n`)
-        return name
-      })
-      return { contents: imports.join('') + code, loader: 'ts' }
-    })
+    const eager =
+      (lazyImports) =>
+      ({ path }) => {
+        const imports = []
+        const code = readFileSync(path, 'utf8').replace(lazyImports, (_, specifier) => {
+          const name = `eager${imports.length}`
+          imports.push(`import * as ${name} from ${specifier}\n`)
+          return name
+        })
+        return { contents: imports.join('') + code, loader: 'ts' }
+      }
+    onLoad({ filter: /[\\/]src[\\/]agents[\\/][^\\/]+[\\/]agent\.ts$/ }, eager(/await import\(('[^']+')\)/g))
+    onLoad(
+      { filter: /[\\/]src[\\/](journal|protect|recover)\.ts$/ },
+      eager(/await import\(('\.\/agents\/agents\.js')\)/g),
+    )
   },
 }
 
@@ -48,24 +56,46 @@ const withoutRareParts = {
   },
 }
 
+/**
+ * Bundled CommonJS requires Node's own modules, and a module has no `require`. Making one takes `import.meta.url`, which
+ * an application that bundles the library in turn may lack.
+ */
+const importedBuiltins = {
+  name: 'imported-builtins',
+  setup({ onResolve, onLoad }) {
+    onResolve({ filter: /^[\w:/]+$/ }, ({ kind, path }) =>
+      kind === 'require-call' && isBuiltin(path)
+        ? { path: path.replace(/^node:/, ''), namespace: 'builtin' }
+        : undefined,
+    )
+    onLoad({ filter: /./, namespace: 'builtin' }, ({ path }) => ({
+      contents: `import builtin from 'node:${path}'\nmodule.exports = builtin`,
+    }))
+  },
+}
+
 /** Writes the library and the command to `outdir`, which must be able to resolve the project's packages. */
 export async function buildInto(outdir) {
   rmSync(outdir, { recursive: true, force: true })
   const shared = { absWorkingDir: root, outdir, bundle: true, splitting: true, format: 'esm', platform: 'node' }
-  await build({ ...shared, entryPoints: LIBRARY_ENTRIES, packages: 'external' })
+  // Only an addon, and what the public types expose, is installed beside the library. It carries the rest.
+  const library = await build({
+    ...shared,
+    metafile: true,
+    entryPoints: LIBRARY_ENTRIES,
+    plugins: [importedBuiltins],
+    external: Object.keys({ ...dependencies, ...peerDependencies }),
+  })
   // The command carries its libraries: loading them file by file takes longer than most commands run.
   const external = ['better-sqlite3', 'pg']
-  const { metafile } = await build({
+  const command = await build({
     ...shared,
     metafile: true,
     entryPoints: { 'run-program': 'src/cli/run-program.ts' },
-    plugins: [eagerAgents],
+    plugins: [eagerAgents, importedBuiltins],
     chunkNames: 'cli/[name]-[hash]',
     minify: true,
     external,
-    banner: {
-      js: "import { createRequire as bundledRequire } from 'node:module'\nconst require = bundledRequire(import.meta.url)",
-    },
   })
   const oneFile = { ...shared, splitting: false }
   // As CommonJS, since starting Node's loader of modules would take a tenth of a hook's time.
@@ -90,7 +120,8 @@ export async function buildInto(outdir) {
     banner: { js: '(function (module, require, moduleUrl, uptimeMs) {' },
     footer: { js: '})' },
   })
-  const inputs = [...Object.keys(metafile.inputs).map((path) => join(root, path)), ...(await buildViewer(outdir))]
+  const bundled = Object.keys({ ...library.metafile.inputs, ...command.metafile.inputs })
+  const inputs = [...bundled.map((path) => join(root, path)), ...(await buildViewer(outdir))]
   writeFileSync(join(outdir, 'THIRD-PARTY-LICENCES.txt'), bundledLicences(inputs))
   chmodSync(join(outdir, 'cli.cjs'), 0o755)
 }

@@ -13,5 +13,5 @@ function noticeOf(folder) {
 /** The notices of the packages that these bundled files come from. */
 export function bundledLicences(inputs) {
   const folders = new Set(inputs.flatMap((path) => PACKAGE_FOLDER.exec(path)?.[0] ?? []))
-  return `The command and the viewer bundle these packages.\n\n${[...folders].map(noticeOf).sort().join('\n\n')}\n`
+  return `The library, the command and the viewer bundle these packages.\n\n${[...folders].map(noticeOf).sort().join('\n\n')}\n`
 }

@@ -1,5 +1,4 @@
 import { search } from '../projections/search.js'
-import { AGENTS, FORMATS } from './agents/agents.js'
 import { openEngine } from './engines/open-engine.js'
 import type { EraseOptions, EraseResult } from './erasure/erase.js'
 import type { SecretsOptions, SecretsReport } from './erasure/secrets.js'
@@ -99,6 +98,7 @@ export async function openJournal(target: string, options: JournalOptions = {}):
   const sinks = (options.sinks ?? []).map((sink) => configureSink(sink))
   const settings = { readOnly, create: !readOnly && options.create !== false, limits: resolveLimits(options.limits) }
 
+  const { AGENTS, FORMATS } = await import('./agents/agents.js')
   const log = await Log.open(
     await openEngine(target, { ...settings, schema: options.schema, lockWaitMs: settings.limits.lockWaitMs }),
     { ...settings, postponeVacuum, formats: FORMATS, flag: journalFlag(target, options.schema) },

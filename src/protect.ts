@@ -1,4 +1,3 @@
-import { AGENTS } from './agents/agents.js'
 import { type Journal, openJournal } from './journal.js'
 import { addFlag } from './model/advice.js'
 import { check, checkOptions, is, WORK_RULES } from './model/check.js'
@@ -31,6 +30,7 @@ export async function setup(target: string, options: SetupOptions = {}): Promise
   checkOptions(options, { dryRun: is.boolean, ...WORK_RULES })
   const { dryRun, ...work } = options
   return withJournal(target, dryRun, async (install, journal) => {
+    const { AGENTS } = await import('./agents/agents.js')
     const folders = discoverFolders(AGENTS)
     const sync = dryRun ? undefined : await journal?.sync(undefined, { discover: true, ...work })
     const { hooks, service } = await (await import('./service/setup.js')).installHooksAndService(install)

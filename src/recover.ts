@@ -1,4 +1,3 @@
-import { AGENTS, FORMATS } from './agents/agents.js'
 import type { Log } from './log/log.js'
 import { check, checkOptions, is, WORK_RULES } from './model/check.js'
 import { invalidInput, toJournalError } from './model/journal-error.js'
@@ -32,6 +31,7 @@ export async function replay(from: string | readonly string[], options: Recovery
   const take = async (log: Log): Promise<Addition> =>
     (await import('./remote/replay.js')).takeRemotes(log, remotes, options)
   const add = remotes.length > 0 ? take : undefined
+  const { FORMATS } = await import('./agents/agents.js')
   return withSources(others, (sources) => recover(sources, options, FORMATS, add), options.signal)
 }
 
@@ -48,6 +48,7 @@ export async function salvage(file: string, options: SalvageOptions): Promise<Re
   for (const other of others) check('with', other, is.name)
   const { to, schema, onProgress, signal } = options
   try {
+    const { AGENTS, FORMATS } = await import('./agents/agents.js')
     return await salvageFile(file, others, { to, schema, onProgress, signal }, { agents: AGENTS, formats: FORMATS })
   } catch (error) {
     throw toJournalError(error)

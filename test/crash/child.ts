@@ -15,7 +15,7 @@ buildSync({
   bundle: true,
   format: 'esm',
   platform: 'node',
-  external: ['better-sqlite3', 'pg', 'chokidar', '@secretlint/*', '@vectorize-io/*'],
+  external: ['better-sqlite3', 'pg', 'chokidar', '@secretlint/*'],
 })
 const withoutCertificates = () => ({ ...process.env, NODE_EXTRA_CA_CERTS: undefined })
 

@@ -25,7 +25,7 @@ buildSync({
   bundle: true,
   format: 'esm',
   platform: 'node',
-  external: ['better-sqlite3', 'pg', 'chokidar', '@secretlint/*', '@vectorize-io/*'],
+  external: ['better-sqlite3', 'pg', 'chokidar', '@secretlint/*'],
 })
 
 /** Says whether it was killed. */

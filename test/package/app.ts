@@ -23,8 +23,14 @@ assert.equal((await journal.read(turns).select('count').executeTakeFirstOrThrow(
 await assert.rejects(chat.append([], { expectedSequence: 0 }), JournalError)
 assert.equal(webhook({ url: 'https://hooks.example/turns' }).name, 'webhook')
 
+// These load libraries that the package carries.
+assert.ok(await journal.usage())
+assert.ok(await journal.secrets())
+assert.match(String(await chat.export({ format: 'html' })), /Hello/)
+
 const server = await serve(journal, { port: 0 })
 assert.equal((await fetch(`${server.url}/viewer.js`)).status, 200)
+for (const path of ['metrics', 'openapi.json']) assert.equal((await fetch(`${server.url}/${path}`)).status, 200)
 await server.close()
 await chat.purge()
 await journal.close()

@@ -42,7 +42,7 @@ export function hindsight({ name = 'hindsight', url, tokenEnv, ...settings }: Hi
     name,
     settings: { ...settings, concurrency: settings.concurrency ?? SESSIONS_AT_ONCE },
     async deliver(delivery, signal): Promise<void> {
-      const bank = await openBank(url.replace(/\/+$/, ''), settings.bank, tokenEnv && readToken(tokenEnv), signal)
+      const bank = openBank(url.replace(/\/+$/, ''), settings.bank, tokenEnv && readToken(tokenEnv), signal)
       let operation = await bank.submit(delivery, delivery.deliveryId)
       if ((await outcomeOf(bank, operation, signal)) === 'completed') return
       // Submitting it again under its id would only find the same dead operation.
@@ -65,52 +65,35 @@ async function outcomeOf(bank: Bank, operation: string, signal: AbortSignal): Pr
   }
 }
 
-async function openBank(
-  baseUrl: string,
-  bank_id: string,
-  token: string | undefined,
-  signal: AbortSignal,
-): Promise<Bank> {
-  const { createClient, createConfig, sdk } = await import('@vectorize-io/hindsight-client')
-  let reply: Response
-  const fetch: typeof globalThis.fetch = async (request) => {
-    reply = await boundedFetch(request as Request, signal)
-    return reply.clone()
-  }
-  const client = createClient(
-    createConfig({ baseUrl, fetch, parseAs: 'text', headers: token ? { authorization: `Bearer ${token}` } : {} }),
-  )
-
+function openBank(baseUrl: string, bank: string, token: string | undefined, signal: AbortSignal): Bank {
   /** The reply's JSON, or `undefined` for one of the statuses that are expected. */
-  async function answer(
-    call: Promise<{ error?: unknown; response?: Response }>,
+  async function ask(
+    method: string,
+    path: string[],
     expected: number[],
-    sentContent = false,
+    body?: object,
   ): Promise<JsonObject | undefined> {
-    const { error, response } = await call
-    if (!response) throw error
+    const url = `${baseUrl}/v1/default/banks/${[bank, ...path].map(encodeURIComponent).join('/')}`
+    const headers = new Headers(body && { 'content-type': 'application/json' })
+    if (token) headers.set('authorization', `Bearer ${token}`)
+    const reply = await boundedFetch(new Request(url, { method, headers, body: body && JSON.stringify(body) }), signal)
     if (expected.includes(reply.status)) return undefined
-    if (!reply.ok) throw await failureOf(reply, sentContent, token)
+    if (!reply.ok) throw await failureOf(reply, body !== undefined, token)
     return asObject(tryParse(await reply.text()))
   }
 
   return {
     async submit({ content, documentId, timestamp, metadata, tags }, operation_id): Promise<string> {
-      const body = {
-        items: [{ content, document_id: documentId, timestamp, metadata, tags }],
-        async: true,
-        operation_id,
-      }
-      const said = await answer(sdk.retainMemories({ client, path: { bank_id }, body }), [409], true)
+      const items = [{ content, document_id: documentId, timestamp, metadata, tags }]
+      const said = await ask('POST', ['memories'], [409], { items, async: true, operation_id })
       if (said && said.success !== true) throw malformed()
       return asText(said?.operation_id) ?? operation_id
     },
-    async statusOf(operation_id): Promise<unknown> {
-      const said = await answer(sdk.getOperationStatus({ client, path: { bank_id, operation_id } }), [404])
+    async statusOf(operation): Promise<unknown> {
+      const said = await ask('GET', ['operations', operation], [404])
       return said ? said.status : 'not_found'
     },
-    retry: async (operation_id) =>
-      (await answer(sdk.retryOperation({ client, path: { bank_id, operation_id } }), [400, 404, 409])) !== undefined,
+    retry: async (operation) => (await ask('POST', ['operations', operation, 'retry'], [400, 404, 409])) !== undefined,
   }
 }
 
