@@ -57,7 +57,8 @@ test('a program loads agents when it opens a journal, prices when it asks for co
 })
 
 test('each package that the library carries has its notice, and is not installed as well', () => {
-  const files = readdirSync(dist).filter((name) => name.endsWith('.js'))
+  // Other tests build their children in this folder too.
+  const files = readdirSync(dist).filter((name) => /^server\.js$|-[A-Z\d]{8}\.js$/.test(name))
   const carried = packagesOf(files.flatMap((name) => sourcesOf(join(dist, name))))
   const notices = readFileSync(join(dist, 'THIRD-PARTY-LICENCES.txt'), 'utf8')
   expect(carried).toContain('zod')

@@ -1,5 +1,5 @@
-import { cpSync, existsSync, symlinkSync } from 'node:fs'
-import { join } from 'node:path'
+import { cpSync, existsSync, mkdirSync, renameSync, symlinkSync } from 'node:fs'
+import { dirname, join } from 'node:path'
 import { fileURLToPath } from 'node:url'
 import { expect, inject, test } from 'vitest'
 import { outcomeOf, startNode } from '../support/cli.js'
@@ -29,11 +29,21 @@ async function refusalOf(sync) {
   return error.message
 }
 
+/** pnpm keeps a package in a folder of its own, and links to that. */
+function moveAsPnpm(home) {
+  const kept = join(dirname(home), '.pnpm/better-sqlite3/node_modules/better-sqlite3')
+  mkdirSync(dirname(kept), { recursive: true })
+  renameSync(home, kept)
+  symlinkSync(kept, home)
+}
+
 const runsVersion13 = Number.parseInt(process.versions.node, 10) >= 22
 
 test.runIf(!runsVersion13)('version 13 is refused on Node 20, which it would crash', async () => {
-  const { sync } = installedWith('better-sqlite3-13', 'prebuilds')
+  const { sync, home } = installedWith('better-sqlite3-13', 'prebuilds')
   expect(await refusalOf(sync)).toContain('npm install better-sqlite3@12')
+  moveAsPnpm(home)
+  expect(await refusalOf(sync)).toContain('overrides: { better-sqlite3: ^12 }')
 })
 
 test.runIf(runsVersion13)('version 13 opens a journal with the binaries that it carries', async () => {
@@ -43,8 +53,10 @@ test.runIf(runsVersion13)('version 13 opens a journal with the binaries that it 
 })
 
 test('a driver whose install script never ran is named, with the cure', async () => {
-  const { sync } = installedWith('better-sqlite3')
-  expect(await refusalOf(sync)).toContain('npm rebuild better-sqlite3')
+  const { sync, home } = installedWith('better-sqlite3')
+  expect(await refusalOf(sync)).toContain(' npm rebuild better-sqlite3')
+  moveAsPnpm(home)
+  expect(await refusalOf(sync)).toContain('pnpm approve-builds better-sqlite3')
 })
 
 test('so is an addon that this Node cannot load', async () => {

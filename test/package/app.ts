@@ -26,7 +26,7 @@ assert.equal(webhook({ url: 'https://hooks.example/turns' }).name, 'webhook')
 // These load libraries that the package carries.
 assert.ok(await journal.usage())
 assert.ok(await journal.secrets())
-assert.match(String(await chat.export({ format: 'html' })), /Hello/)
+assert.match((await chat.export({ format: 'html' }).toArray()).join(''), /Hello/)
 
 const server = await serve(journal, { port: 0 })
 assert.equal((await fetch(`${server.url}/viewer.js`)).status, 200)
