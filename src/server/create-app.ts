@@ -82,6 +82,7 @@ export function createApp(journal: Journal, options: AppOptions = {}): Hono {
   return appOf(servicesOf(journal, options.signal), options)
 }
 
+/** @internal */
 export function appOf(services: Services, options: AppOptions): Hono {
   const { allowedHosts = [], maxBodyBytes = 65 * MIB } = options
   const guard = new Guard(secretsOf(options), allowedHosts)
@@ -127,6 +128,7 @@ export function appOf(services: Services, options: AppOptions): Hono {
   return app.onError((error) => errorResponse(error))
 }
 
+/** @internal Its types name a library that is bundled, and so must stay out of the declarations. */
 export function servicesOf(journal: Journal, signal: AbortSignal | undefined): Services {
   return {
     journal,
