@@ -64,6 +64,10 @@ const OPTIONS = [
 export const audit: Command<Flags, AuditReport> = {
   name: 'audit',
   summary: "look for damage in the journal and the agents' files, and change nothing",
+  details: [
+    'The status is `needs_manual_review` if [a finding](library.md#auditkinds) is unsafe to repair, else `warn` if one is repairable, else `ok`. `summary.ok` counts the sessions with nothing but notes, and its other fields count findings.',
+    "`--deep` replays each projection into a private temporary file, which needs about that projection's room on disk.",
+  ],
   needsPerson: 'the status is not `ok`',
   options: OPTIONS,
   examples: [
@@ -82,6 +86,9 @@ export const audit: Command<Flags, AuditReport> = {
 export const repair: Command<Flags, RepairReport> = {
   name: 'repair',
   summary: 'fix what an audit calls repairable',
+  details: [
+    "A fix that fails does not stop the others. It leaves a file that it cannot journal, or that changes meanwhile. It revives nothing that was deleted, purged, offloaded, undone or cleared, and while an agent's list of deleted sessions cannot be read, it changes nothing in that folder.",
+  ],
   needsPerson: 'a repair fails, or the audit that follows is not `ok`',
   options: OPTIONS,
   examples: [['repair', 'fix what is safe to fix, and list the rest']],

@@ -145,6 +145,7 @@ export const search: Command<FilterFlags & PageFlags & { session?: string }, Pag
   summary: 'find messages and titles, the best hits first',
   details: [
     'It searches active and archived sessions, subagents included. A phrase needs quotes that reach the command. It fits the terminal as [`list`](#list) does.',
+    "`--since` and `--until` go by the session's last update. A hit on a title has no `messageId` or `role`. A snippet is about 200 characters of plain text.",
   ],
   arguments: [new Argument('<text...>', 'the words to find; put -- before one that starts with a dash')],
   options: [

@@ -8,6 +8,11 @@ import { count, plural } from '../output/wording.js'
 export const backup: Command<{ follow?: boolean; encrypt?: boolean }, BackupReport> = {
   name: 'backup',
   summary: "copy the log's new events to a folder or to S3",
+  details: [
+    'A backup holds the log, and nothing derived. It refuses the backup of another journal, one that is ahead of the journal, and an event that does not verify. `--follow` looks for new events twice a second. A copy of the folder that is made during a run can lack the newest segment, and a replay says so.',
+    'A missing or wrong key, or no login, fails with `invalid_input`. A refused login or clock, a missing bucket and another region fail with `io_error`. It gives up with `journal_unavailable` after six attempts in about 8 s, or two that met 20 s of silence or less than 8 kB/s. After its first run, `--follow` keeps trying.',
+    "An encrypted backup's lock is on the machine that writes. `age -d -i key.txt <file>.age` gives a file of a plain backup. Damage costs a whole encrypted segment, about 8 MiB, where a plain one loses only the events that it touches.",
+  ],
   arguments: [new Argument('<place>', 'a folder, or s3://bucket/prefix').argParser(parseName)],
   options: [
     new Option('--follow', 'go on until Ctrl-C, within a second or two of the journal'),
@@ -41,7 +46,10 @@ const parseUntil = (text: string): number | string => (/^\d+$/.test(text) ? Numb
 export const replay: Command<{ to: string; until?: number | string }, RecoveryReport> = {
   name: 'replay',
   summary: 'make a new journal from backups or journals',
-  details: ['It also reads a remote.'],
+  details: [
+    'It also reads a remote.',
+    "It downloads a bucket's backup twice, first to find what was purged or erased. Of a damaged encrypted backup it names the lost positions, but not a session of which only the end is lost.",
+  ],
   needsPerson: 'something is lost',
   arguments: [
     new Argument('<from...>', 'backups, in folders or on S3, or journals of either engine').argParser(parseEach),

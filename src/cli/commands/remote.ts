@@ -52,6 +52,9 @@ export const remote: Command<object, RemoteReport> = {
   summary: 'share one encrypted history between machines',
   details: [
     "`add`, `remove` and `status` set, forget and show the journal's one remote. In their JSON, `behind` counts this machine's unsent events. `sync` takes in the others' events and sends this machine's, and gives `pulled` and `pushed`.",
+    "`add` makes the journal if there is none, and refuses a remote of another key. The journal stores neither the key nor the bucket's login. Sinks, hooks and open runs stay on their machine.",
+    "`watch` asks a folder for the others' events every 10 s, and a bucket every 30 s. While the remote fails it warns, tries again, and goes on journaling.",
+    "Of two copies of one journal, the one that finds the other's events in its backup begins a backup of its own. What they had in common counts once, and each warns once. If a synced drive drops one's files, its next sync sends them again. On a move to a new place, the first machine takes along the events of machines that are gone.",
   ],
   needsPerson: "a warning's `kind` is `refused` or `copied`; `waiting` needs nobody",
   arguments: [

@@ -15,6 +15,8 @@ export const restore: Command<Omit<RestoreOptions, 'ids' | 'onProgress' | 'signa
   details: [
     'Give ids, `--all`, `--missing` or `--map`. Subagents and side files come along, and it says how to resume. Under `--to`, each file keeps its path below the synced folder. Each rewrite of a file adds one to its generation.',
     'Without `--force`, a file that differs is a conflict, and stays. In the JSON, `warnings` has the reason for each conflict, `changes` those of `--repaired`, and `sessions` those that had a file restored.',
+    "Continuations come along too, and `--all` leaves out deleted sessions. A file appears whole or not at all, and private. One that is just the start of the journal's version is extended without `--force`. Under `--to`, side folders such as `file-history/` land in that folder too, though the agent wants them beside it.",
+    'Files of lines and side files get their original modification times, so an agent\'s "continue" opens the same session as before. One that its agent would delete within a day is dated so that it has about a day left, in its old order and behind every newer file.',
   ],
   needsPerson: 'there is a conflict, or a file cannot be read or recognised',
   arguments: [new Argument('[id...]', 'the sessions to restore: their ids, or the start of each')],
@@ -96,6 +98,7 @@ function* describeResuming(sessions: RestoreReport['sessions'], elsewhere: boole
 export const offload: Command<Pick<OffloadOptions, 'olderThan' | 'yes'>, OffloadReport> = {
   name: 'offload',
   summary: "remove an agent's stale files, once the journal has proved to hold every byte",
+  details: ['[Some files always stay](../formats.md#offloading), and `reasons` says why for each.'],
   options: [
     new Option('--older-than <age>', 'unchanged for this long, such as 30d').argParser(parseAge).makeOptionMandatory(),
     new Option('--yes', 'do it; without this, only say what would be done'),

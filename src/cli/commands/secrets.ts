@@ -8,7 +8,12 @@ const SESSIONS_SHOWN = 5
 export const secrets: Command<FilterFlags, SecretsReport> = {
   name: 'secrets',
   summary: 'find keys, tokens and passwords in all that is stored',
-  details: ['It never prints one whole. By default it reads sessions of every status.'],
+  details: [
+    'It never prints one whole. By default it reads sessions of every status.',
+    'It lists each value once, however it is escaped, and counts it wherever it stands. The `preview` has at most a quarter of it, and the `fingerprint` is the start of its SHA-256. The filters narrow the list, but `erase` always masks a value in all sessions.',
+    'The `kind` is an issuer such as `github`, or `jwt`, by the value\'s form; `private-key` for a PEM block, also with numbered lines; `password` for 6 characters or more under a name such as `DB_PASSWORD`, in a URL, or with a digit after "password is"; and `token` for a random-looking value under a name such as `apiKey`, in an `Authorization` header, or with a start such as `sk-`. It leaves out code, placeholders and masks, and never tries a key.',
+    'In 167 recorded sessions (10 MB) it listed nothing, where redaction would mask 10 distinct values. In 131 MB of npm and Python packages it listed 21, where redaction would mask 1,170: 16 sample credentials and 5 pieces of code, as a model labelled them. The rules were tuned on those packages, so expect more false findings elsewhere.',
+  ],
   needsPerson: 'it finds any',
   options: FILTER_OPTIONS,
   examples: [

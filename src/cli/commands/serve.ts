@@ -10,7 +10,12 @@ export const serve: Command<
 > = {
   name: 'serve',
   summary: 'serve the HTTP API and the viewer, and deliver to the sinks, until Ctrl-C',
-  details: ['It prints its URL. [The routes](http.md) have a page of their own.'],
+  details: [
+    'It prints its URL. [The routes](http.md) have a page of their own.',
+    "In the viewer, a link to a message reads the transcript back from its end, and what was read stays in memory until you jump to an end or leave the session. A subagent is matched to its call by its id, its prompt or its time; one that matches none is linked only in the header. A session whose id is `.` or `..` cannot be opened, since a URL's path cannot hold that id.",
+    'A code block is coloured if it names one of fifteen common languages, and has at most 4,000 characters and no line of 200. Images are shown as PNG, JPEG, GIF or WebP. Usage over 120 days is charted by month.',
+    "If the server stops, or is silent for four seconds, the page says so, and goes on by itself when it is back. It asks for the server's token, and keeps that until the tab is closed.",
+  ],
   options: [
     new Option('--host <address>', 'any but loopback needs $SESSION_JOURNAL_TOKEN (default: 127.0.0.1)').argParser(
       parseName,

@@ -52,6 +52,11 @@ export const setup: Command<Flags, SetupReport> = {
 export const service: Command<Flags, ServiceChange> = {
   name: 'service',
   summary: 'run `watch --discover` from login on, or stop that',
+  details: [
+    'A user has one service, for the journal that it was last installed with. It is `~/.config/systemd/user/session-journal.service` on Linux, `~/Library/LaunchAgents/session-journal.plist` on macOS, and the scheduled task `session-journal-<user>` on Windows.',
+    'It starts through `service.sh` or `service.ps1` in the data folder, which holds its variables and which only you can read. `remote add` and `outbox add` hand it theirs. It cannot renew a temporary `AWS_SESSION_TOKEN`, so give it a lasting key.',
+    "It starts again 10 seconds after it ends, and when Node or the package is replaced. If either is gone, it takes the one on your login shell's `PATH`.",
+  ],
   needsPerson: 'no service manager answers, so that `install` only writes the files',
   arguments: [new Argument('<action>', 'what to do with the service').choices(['install', 'uninstall'])],
   options: [DRY_RUN],
@@ -84,7 +89,12 @@ function describeInstall({ path, changed, managed }: ServiceChange, dryRun: bool
 export const status: Command<object, Status> = {
   name: 'status',
   summary: 'say what is protected, and whether the hooks, the service and the remote work',
-  details: ["It changes nothing. Without a remote, the JSON's `remote` is `null`."],
+  details: [
+    "It changes nothing. Without a remote, the JSON's `remote` is `null`.",
+    'An agent has an error if a file cannot be read or has what the journal still lacks after 3 seconds, or if it could have a hook or the service and has neither. A hook has one if an audit would find it broken.',
+    'An installed service has one if it does not run or start at login, if its Node or command is gone, or if this shell has another value for one of its variables.',
+    'The remote has one if it cannot be reached, its last sync failed, or it lacks an event. A running service gets a minute to send one.',
+  ],
   needsPerson: 'any part has an `error`',
   examples: [['status', 'exits 3 if something needs you']],
 

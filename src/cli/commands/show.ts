@@ -109,6 +109,8 @@ export const exporting: Command<ExportOptions, { format: ExportOptions['format']
   details: [
     'It streams to stdout. A file or a pipe gets exactly what the library gives; only a terminal gets escapes added.',
     'With `--format json`, `--json` prints the export itself, and a failure half-way is told on stderr.',
+    'Markdown and HTML mark partial answers and compacted messages, and show control characters as escapes.',
+    "`--redact` covers every string, the title, metadata and raw records included. It masks what secretlint's recommended rules find, whatever a `secretlint-disable` comment says; bearer tokens and JWTs; and the keys of a few more issuers. A number under a secret's name becomes the text `[REDACTED]`, and each property of an object goes by its own name.",
   ],
   arguments: [ONE_ID],
   options: [

@@ -64,7 +64,9 @@ export const watch: Command<SourceFlags & { rescan?: number }, { syncs: number; 
   name: 'watch',
   summary: 'sync as files change, until Ctrl-C',
   details: [
-    'It also delivers to the sinks, and syncs with the remote. It tells of its syncs on stderr, and prints its JSON when it stops. With very many files, it rescans less often by default.',
+    'It also delivers to the sinks, and syncs with the remote. It tells of its syncs on stderr, and prints its JSON when it stops.',
+    'It first syncs everything in full, then each file as it changes. After a sync it rests for as long as that took, up to 2 s. One that fails is a warning of the kind `failed`, and is tried again after a second.',
+    'File events get lost, so it rescans each minute, or up to 15 minutes apart where that would cost over 0.3% of a core. Every 2 seconds it looks for folders that have appeared or been registered, so `--discover` also finds an agent that is installed later.',
   ],
   arguments: [PATH_LIST],
   options: [

@@ -23,7 +23,12 @@ const AMOUNTS: Column<UsageGroup>[] = [
 export const usage: Command<FilterFlags & { by: UsageGrouping; timezone?: string; prices?: string }, UsageReport> = {
   name: 'usage',
   summary: 'count tokens, and what they cost at list prices',
-  details: ['Subagents are included. `--timezone` counts for a `--since` or `--until` that has no offset.'],
+  details: [
+    'Subagents are included. `--timezone` counts for a `--since` or `--until` that has no offset.',
+    'Each call has the rates of its own model, time and size, from `@pydantic/genai-prices`. Cached tokens count towards the size, though `INPUT` leaves them out. One-hour cache writes have their own rate where the record counts them. Where an agent records only a sum of calls, that has the rates for short prompts; `usage` that a program passes is priced as one call. Web searches, fast and priority modes, and batch discounts are not priced.',
+    "A model is found by its whole name, apart from a release's date or number, `latest`, `preview` or `[1m]`, and never by a similar one. Any other is in `unpriced`, and left out of `costUsd`. A journal of version 0.1 knows of one-hour writes and sums only once a `sync` has upgraded it.",
+    'In `--prices`, a name is the whole one that `--by model` shows, in any case, and its rates hold at any size and date. Without `cacheRead` or `cacheWrite`, those tokens cost as much as `input`; without `cacheWrite1h`, as much as other writes. The file may have comments and trailing commas.',
+  ],
   options: [
     new Option('--by <grouping>', 'one row for each').choices(USAGE_GROUPINGS).default('day'),
     new Option('--timezone <zone>', 'the zone of days, months, --since and --until (default: UTC)').argParser(
