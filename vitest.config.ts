@@ -11,6 +11,7 @@ const SOAK_ONLY = [
   'test/crash/{killed-erasure,lifecycle,many-processes}.test.ts',
   'test/recovery/runbook.test.ts',
   'test/sources/corpus.test.ts',
+  'test/upgrade/*.test.ts',
   'test/viewer/*.test.ts',
 ]
 

@@ -124,24 +124,27 @@ export type Envelope = Omit<EventRow, 'payload'>
 
 /** Covers the stream's previous hash, the envelope and the exact payload, but not the codec, which a purge or an erasure changes. */
 export function rowHash(row: Omit<Envelope, 'hash' | 'codec'>): string {
+  // Version 0.1 does not look at the version of a row that it reads. This keeps it from folding or backing up a later one.
+  const prefix = row.version > 1 ? row.version : ''
   return sha256(
-    JSON.stringify([
-      row.previousHash,
-      [row.version, row.journalId, row.commitId, row.commitStart, row.commitEnd, row.position],
-      [
-        row.stream,
-        row.sequence,
-        row.owner,
-        row.type,
-        row.slice,
-        row.digest,
-        row.recordedAt,
-        row.header,
-        row.meta,
-        row.size,
-      ],
-      row.payloadHash,
-    ]),
+    prefix +
+      JSON.stringify([
+        row.previousHash,
+        [row.version, row.journalId, row.commitId, row.commitStart, row.commitEnd, row.position],
+        [
+          row.stream,
+          row.sequence,
+          row.owner,
+          row.type,
+          row.slice,
+          row.digest,
+          row.recordedAt,
+          row.header,
+          row.meta,
+          row.size,
+        ],
+        row.payloadHash,
+      ]),
   )
 }
 

@@ -1,9 +1,11 @@
 import { FORMAT_VERSION, MIGRATIONS } from '../../migrations/migrations.js'
-import type { Engine } from '../engines/engine.js'
+import { core } from '../../projections/core.js'
+import type { Engine, Transaction } from '../engines/engine.js'
 import { notFound, tooNew } from '../engines/engine.js'
 import { newId } from '../model/ids.js'
 import { JournalError } from '../model/journal-error.js'
 import type { Database } from '../model/projection.js'
+import { findMark, marks, UPGRADING } from './projection-mark.js'
 
 /** A table that is there only while a recovery fills the journal. */
 export const UNFINISHED = 'unfinished'
@@ -44,7 +46,21 @@ export async function migrate(
   if (!found && !create) throw notFound(engine.location)
 
   // Another process may have got the lock first.
-  return engine.write(async ({ db }) => upgrade(engine, db, await readJournal(engine, db)))
+  return engine.write(async (transaction) => {
+    const journal = await readJournal(engine, transaction.db)
+    const id = await upgrade(engine, transaction.db, journal)
+    if (journal?.version === 1) await stopOlderWriters(engine, transaction)
+    return id
+  })
+}
+
+/** Or they would go on until the rebuild is over, and purge or rewind without knowing of its tables and pinned places. */
+async function stopOlderWriters(engine: Engine, transaction: Transaction): Promise<void> {
+  if (!(await engine.tableNames(transaction.db)).includes(marks.name)) return
+  for (const kind of ['projection', 'rebuild'] as const) {
+    const mark = await findMark(transaction.db, kind, core)
+    if (mark?.detail.version === 1) transaction.putRows(marks, [{ ...mark, detail: { version: UPGRADING } }])
+  }
 }
 
 /** Makes a journal for a recovery to fill. Says false, and changes nothing, if there is anything in its place. */

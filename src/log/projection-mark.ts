@@ -37,9 +37,15 @@ export function isUsable(mark: Mark | undefined, { version }: Projection): mark 
   return mark !== undefined && mark.detail.version - raisesIn(mark.detail.readers) === version
 }
 
+/**
+ * The core's version while an upgrade from format 1 rebuilds it. A program of that format which has the journal open
+ * looks at nothing but this number before it commits, and stops at any above 1.
+ */
+export const UPGRADING = 1.5
+
 /** Whether the core's tables are those of format 1, which a reader that cannot upgrade them reads as they are. */
 export function isOfFirstFormat(mark: Mark | undefined): mark is Mark {
-  return mark !== undefined && mark.detail.version - raisesIn(mark.detail.readers) === 1
+  return mark !== undefined && mark.detail.version - raisesIn(mark.detail.readers) <= UPGRADING
 }
 
 export function markAt(kind: MarkKind, projection: Projection, position: number, detail: Versions): Mark {
