@@ -5,7 +5,7 @@ import { notFound, tooNew } from '../engines/engine.js'
 import { newId } from '../model/ids.js'
 import { JournalError } from '../model/journal-error.js'
 import type { Database } from '../model/projection.js'
-import { findMark, marks, UPGRADING } from './projection-mark.js'
+import { findMark, markAt, marks, UPGRADING } from './projection-mark.js'
 
 /** A table that is there only while a recovery fills the journal. */
 export const UNFINISHED = 'unfinished'
@@ -59,7 +59,8 @@ async function stopOlderWriters(engine: Engine, transaction: Transaction): Promi
   if (!(await engine.tableNames(transaction.db)).includes(marks.name)) return
   for (const kind of ['projection', 'rebuild'] as const) {
     const mark = await findMark(transaction.db, kind, core)
-    if (mark?.detail.version === 1) transaction.putRows(marks, [{ ...mark, detail: { version: UPGRADING } }])
+    if (mark?.detail.version !== 1) continue
+    transaction.putRows(marks, [markAt(kind, core, mark.position, { version: UPGRADING })])
   }
 }
 
