@@ -9,6 +9,7 @@
  */
 
 export type { RunStatus } from '../projections/runs.js'
+export type { AuditKinds } from './agents/audit-kinds.js'
 export type { EraseOptions, EraseResult, Unmasked } from './erasure/erase.js'
 export type {
   EraseMessagesOptions,

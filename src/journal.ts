@@ -59,11 +59,14 @@ import { type WatchOptions as WatchFilesOptions, watch } from './sources/watch/w
 export interface WatchOptions extends WatchFilesOptions, FollowRemoteOptions {}
 
 export interface JournalOptions {
-  /** Changes nothing, and makes no journal. */
+  /** Does none of the work of opening, makes no journal, and refuses writes. */
   readOnly?: boolean
-  /** With `false`, a journal that does not exist is an error. */
+  /** With `false`, a journal that does not exist fails with `journal_not_found`. */
   create?: boolean
-  /** How long opening may wait for the tails of known sources, or `false` to leave them to `sync`. */
+  /**
+   * How long opening waits for its work, 4,000 ms by default; the rest goes on in the background. `false` leaves the
+   * sources to `sync`.
+   */
   reconcile?: false | { budgetMs?: number }
   /** One's own, from `defineProjection`, to keep up to date. */
   projections?: readonly UserProjection[]
@@ -73,11 +76,13 @@ export interface JournalOptions {
   sinks?: readonly Sink[]
   /** Leaves the bytes of what this program purges or erases on disk until `vacuum()`, so that no writer waits for that. */
   postponeVacuum?: boolean
+  /** Their defaults are in docs/guarantees.md#limits. */
   limits?: Partial<Limits>
 }
 
 /**
- * Opens a journal, making it if need be, and replays whatever a crash left behind a watermark.
+ * Makes or migrates the journal, marks dead runs interrupted, replays the tails of known sources, newest first, and
+ * catches projections up.
  * @param target A file's path, a `postgres://` URL, or `:memory:`.
  */
 export async function openJournal(target: string, options: JournalOptions = {}): Promise<Journal> {
@@ -130,7 +135,7 @@ export class JournalScope {
     return new Session(this.#log, this.#runs, id)
   }
 
-  /** Newest first. By default the active ones, without subagents. */
+  /** By `updatedAt`, newest first, with agents' empty sessions last. By default the active ones, without subagents. */
   sessions(options: ListOptions = {}): Promise<Page<SessionInfo>> {
     return this.#log.read(() => sessionsPage(this.#log, options))
   }
@@ -140,7 +145,10 @@ export class JournalScope {
     return this.#log.read(() => listProjects(this.#log, filters))
   }
 
-  /** The session with the exact id, else the one id equal but for case, else the one id with that prefix. */
+  /**
+   * The session with the exact id, else the one id equal but for case, else the one id with that prefix. A session wins
+   * over its own subagents, and `3f2a:agent-a1` names one of them.
+   */
   resolve(text: string): Promise<Session> {
     return this.#log.read(async (db) => this.session((await resolveSession(db, text)).sessionId))
   }
@@ -165,11 +173,15 @@ export class JournalScope {
     return this.#log.read(() => sessionCost(this.#log, id))
   }
 
+  /** Lists the log's events. */
   events(options: EventOptions = {}): Promise<Page<JournalEvent>> {
     return this.#log.read(() => eventsPage(this.#log, options))
   }
 
-  /** The types that the log has, sorted. Without a session it reads the whole log. */
+  /**
+   * The types that the log has, sorted. Without a session the first call reads every event, and so does each of a
+   * tenant's.
+   */
   eventTypes(options: Pick<EventOptions, 'sessionId'> = {}): Promise<string[]> {
     return this.#log.read(() => eventTypes(this.#log, options))
   }
@@ -179,11 +191,17 @@ export class JournalScope {
     return subscribe(this.#log, options)
   }
 
-  /** A typed Kysely query over one of one's own projections. Running it sees every earlier write. */
+  /**
+   * A typed Kysely query over one of one's own projections. Running it sees every earlier write.
+   *
+   * A query that the database refuses fails with `invalid_input`. A read-only journal cannot catch a projection up: it
+   * waits a second for a writer to do so, then fails with `projection_stalled`.
+   */
   read<C extends Columns>(projection: UserProjection<C>): ProjectionQuery<C> {
     return readProjection(this.#log, projection)
   }
 
+  /** A handle on a key that leads to one session at a time. */
   route(key: string): Route {
     return new Route(this.#log, key, (id) => this.session(id))
   }
@@ -204,7 +222,23 @@ export class JournalScope {
   }
 }
 
-/** The journal as one tenant has it. Another's sessions, runs and routes do not exist here. */
+/**
+ * The journal as one tenant has it. Another's sessions, runs and routes do not exist here.
+ *
+ * A tenant's id is any text that a session's may be. Forks and subagents inherit it, whoever makes them. No tenant sees
+ * a session that was begun on the journal itself. The journal's route keys are its own too, so its `routes()`, and an
+ * adapter on it, do not find those of tenants.
+ *
+ * | name | is | when another tenant has it |
+ * |---|---|---|
+ * | a session's id | journal-wide | A read finds nothing. A write, or naming it as a parent, fails with `session_not_found`. A lease keeps an id that has no session yet. |
+ * | a run's id | journal-wide | `info` finds nothing, and `stream` fails with `run_not_found`. `startRun`, `cancel` and `stop` fail with `session_not_found`. |
+ * | a route's key, an adapter's key, an idempotency key | each tenant's own | nothing happens |
+ *
+ * Positions are journal-wide, so their gaps show how much the others write. Lists and searches start from the tenant's
+ * own index entries, so their time goes by what it holds. On PostgreSQL that needs autovacuum, for the planner's
+ * statistics.
+ */
 export class TenantJournal extends JournalScope {
   readonly tenant: string
   readonly #log: Log
@@ -223,6 +257,7 @@ export class TenantJournal extends JournalScope {
   }
 }
 
+/** The whole journal, as {@link openJournal} gives it. */
 export class Journal extends JournalScope {
   /** What opening found and replayed. */
   readonly boot: BootReport
@@ -258,7 +293,11 @@ export class Journal extends JournalScope {
     return this.#advised(prune(this.#log, options))
   }
 
-  /** Removes from the disk the bytes that purges and erasures have left there. On SQLite, writers wait meanwhile. */
+  /**
+   * Removes from the disk the bytes that purges and erasures have left there. On SQLite, writers wait meanwhile.
+   *
+   * It first finishes any purge or erasure that was killed. With nothing pending it does nothing.
+   */
   async vacuum(): Promise<VacuumResult> {
     this.#log.checkWritable()
     return this.#log.task(undefined, async (signal) => {
@@ -286,6 +325,7 @@ export class Journal extends JournalScope {
     return backup(this.#log, place, options)
   }
 
+  /** Active runs, what is behind the log, and storage. */
   health(): Promise<Health> {
     return this.#advised(this.#log.peek(() => health(this.#log, this.#runs, this.outbox)))
   }

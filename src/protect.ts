@@ -25,7 +25,10 @@ export interface SetupReport extends Installed {
   sync?: SyncReport
 }
 
-/** Journals every agent's sessions, and installs the hooks and the service that go on with that. */
+/**
+ * Journals every agent's sessions, and installs the hooks and the service that go on with that. `target` is a journal's
+ * path or URL. The package must not be bundled, here and for {@link installService}.
+ */
 export async function setup(target: string, options: SetupOptions = {}): Promise<SetupReport> {
   checkOptions(options, { dryRun: is.boolean, ...WORK_RULES })
   const { dryRun, ...work } = options
@@ -46,7 +49,7 @@ export async function installService(target: string, options: ServiceOptions = {
   return withJournal(target, options.dryRun, (install) => service.installService(install))
 }
 
-/** The journal and the hooks stay. */
+/** Removes the service. The journal and the hooks stay. */
 export async function uninstallService(options: ServiceOptions = {}): Promise<ServiceChange> {
   checkOptions(options, { dryRun: is.boolean })
   const service = await import('./service/service.js')

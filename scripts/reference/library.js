@@ -30,6 +30,7 @@ const SECTIONS = {
   ],
   "Providers' messages": ['AnthropicMessage', 'OpenAiMessage', 'OpenAiResponsesItem', 'GeminiContent', 'AiSdkMessage'],
   Errors: ['JournalError', 'ErrorCode'],
+  'Audit findings': ['AuditKinds'],
 }
 
 /** A base class whose methods are shown as those of the class that most programs use. */
