@@ -48,7 +48,7 @@ export interface SessionFilters {
   tenant?: string
   /** `kept` is active or archived. */
   status?: SessionStatus | 'kept' | 'all'
-  /** Of the agent or framework, such as `claude-code`. */
+  /** That of the agent or framework that wrote them. */
   format?: string
   /** The whole path of the folder that they ran in. */
   cwd?: string
