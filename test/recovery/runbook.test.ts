@@ -32,7 +32,7 @@ test("the runbook's commands bring everything back from each disaster", () => {
     },
     'The journal is gone': remove('agent', 'journal.db', 'journal.db-wal', 'journal.db-shm'),
   }
-  const sections = readFileSync('docs/guides/recovery.md', 'utf8').split(/^## /m).slice(1)
+  const sections = readFileSync('docs/guides/recovery.md', 'utf8').split(/^## /m)
   expect(sections.map((section) => section.split('\n')[0])).toEqual(expect.arrayContaining(Object.keys(disasters)))
   let output = ''
   for (const section of sections) {
