@@ -1,3 +1,4 @@
+import { ensure } from './ensure.js'
 import { type Boilerplate, type Content, type Message, type Part, textOf } from './message.js'
 
 export type PartOrBoilerplate = Part | { type: 'boilerplate'; label: string; text: string }
@@ -17,9 +18,11 @@ export function splitBoilerplate(message: Marked): PartOrBoilerplate[] {
     return text ? [{ type: 'boilerplate', label: 'system prompt', text }, ...others] : others
   }
   if (!boilerplate) return parts
+  const byPart = new Map<number, Boilerplate[]>()
+  for (const span of boilerplate) ensure(byPart, span.part, () => []).push(span)
   return parts.flatMap((part, index): PartOrBoilerplate[] => {
-    const spans = boilerplate.filter((span) => span.part === index)
-    return part.type === 'text' && spans.length > 0 ? [...cut(part.text, spans)] : [part]
+    const spans = byPart.get(index)
+    return part.type === 'text' && spans ? [...cut(part.text, spans)] : [part]
   })
 }
 
@@ -52,9 +55,10 @@ export function isBoilerplate(message: Marked): boolean {
 
 /** The message with other parts. Those that it had keep their boilerplate. */
 export function withParts(message: Message, parts: Part[]): Message {
+  const places = message.boilerplate && new Map(parts.map((part, index) => [part, index]))
   const boilerplate = message.boilerplate?.flatMap((span) => {
-    const part = parts.indexOf(message.parts[span.part] as Part)
-    return part < 0 ? [] : { ...span, part }
+    const part = places?.get(message.parts[span.part] as Part)
+    return part === undefined ? [] : { ...span, part }
   })
   return { ...unmarked(message), parts, ...(boilerplate?.length && { boilerplate }) }
 }

@@ -9,6 +9,8 @@ export function isObject(value: unknown): value is JsonObject {
   return typeof value === 'object' && value !== null && !Array.isArray(value)
 }
 
+export const isCount = (value: unknown): value is number => Number.isSafeInteger(value) && (value as number) >= 0
+
 // Records come from other programs, so readers take each field through one of these and never throw.
 
 export function asObject(value: unknown): JsonObject {

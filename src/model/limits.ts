@@ -33,6 +33,9 @@ export const SLICE_RECORDS = 1000
 /** The most that `nesting` can be raised to. */
 export const DEEPEST_NESTING = 1000
 
+/** The last instant that a `Date` can hold. */
+export const LAST_TIME = 8.64e15
+
 export const LONGEST_TIMER_MS = 2 ** 31 - 1
 
 export const DEFAULT_LIMITS: Readonly<Required<Limits>> = {

@@ -6,7 +6,7 @@ import { type EventType, isOwnType, type LogEvent, type Meta } from '../model/ev
 import { ownStream, sessionOfStream, storable } from '../model/ids.js'
 import { invalidInput } from '../model/journal-error.js'
 import { isObject, nestsDeeperThan } from '../model/json.js'
-import { DEEPEST_NESTING } from '../model/limits.js'
+import { DEEPEST_NESTING, LAST_TIME } from '../model/limits.js'
 import type { Pins } from '../model/mask.js'
 import { MESSAGE_STATES, TOKEN_KINDS } from '../model/message.js'
 import { TITLE_SOURCES } from '../model/reading.js'
@@ -64,8 +64,6 @@ const PATH_BYTES = 2600
 const KEY_BYTES = PATH_BYTES / 2
 /** Far beyond any call, and small enough to be summed. */
 const MOST_TOKENS = 2 ** 44
-/** The last instant that a `Date` can hold. */
-export const LAST_TIME = 8.64e15
 
 const count = is.integer(0)
 const absent = exactly(undefined)

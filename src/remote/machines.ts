@@ -4,8 +4,9 @@ import { isName } from '../model/check.js'
 import type { LostRange } from '../model/event.js'
 import { digestOf } from '../model/ids.js'
 import { codeOf, isAbsence, JournalError, toJournalError } from '../model/journal-error.js'
-import { asObject, isObject, tryParse } from '../model/json.js'
+import { asObject, isCount, isObject } from '../model/json.js'
 import { MIB } from '../model/limits.js'
+import { withChecksum, withoutChecksum } from '../recovery/backup/checksummed-json.js'
 import { isMachineFolder } from '../recovery/places/is-remote.js'
 import { WrongKey } from '../recovery/places/key.js'
 import { openPlace } from '../recovery/places/open-place.js'
@@ -148,15 +149,12 @@ export function notThere({ place }: Machine, file: string): Problem {
   return new Problem('waiting', `${place.location}/${file}.age has not arrived whole. ${IF_IT_STAYS}`)
 }
 
-/** Keyed, as a manifest's is. */
-const checksumOf = (place: Place, head: object): string => place.digest(JSON.stringify(head)).slice(0, 32)
-
 export async function readHead({ folder, place }: Machine): Promise<Head | undefined> {
   const content = await place.get(HEAD, HEAD_BYTES)
   if (!content) return undefined
-  const { checksum, ...head } = asObject(tryParse(content.toString()))
+  const head = withoutChecksum(place, content)
   const refused = (what: string): Problem => new Problem('refused', `${place.location}/${HEAD}.age ${what}`)
-  if (checksum !== checksumOf(place, head)) throw refused(`does not match its checksum. ${IF_IT_STAYS}`)
+  if (!head) throw refused(`does not match its checksum. ${IF_IT_STAYS}`)
   if (typeof head.format === 'number' && head.format > FORMAT_VERSION)
     throw new JournalError('journal_too_new', `${place.location} has format ${head.format}. Upgrade session-journal.`)
   if (!isHead(head)) throw refused(`is not as session-journal writes it. ${IF_IT_STAYS}`)
@@ -164,7 +162,6 @@ export async function readHead({ folder, place }: Machine): Promise<Head | undef
   return head
 }
 
-export const isCount = (value: unknown): value is number => Number.isSafeInteger(value) && (value as number) >= 0
 const isPositions = (value: unknown): boolean => isObject(value) && Object.values(value).every(isCount)
 
 function isHead(head: object): head is Head {
@@ -181,5 +178,5 @@ function isHead(head: object): head is Head {
 }
 
 export function writeHead(place: Place, head: Head): Promise<void> {
-  return place.put(HEAD, Buffer.from(`${JSON.stringify({ ...head, checksum: checksumOf(place, head) })}\n`))
+  return place.put(HEAD, withChecksum(place, head))
 }

@@ -6,7 +6,7 @@ import { pulledOrigin } from '../log/origins.js'
 import { REPLACED, replacementStream } from '../log/replacements.js'
 import { isName } from '../model/check.js'
 import { codeOf } from '../model/journal-error.js'
-import { isObject, tryParse } from '../model/json.js'
+import { isCount } from '../model/json.js'
 import type { Limits } from '../model/limits.js'
 import {
   decodeSegment,
@@ -21,8 +21,7 @@ import {
 import { hasPayload } from '../recovery/event-source.js'
 import { folderPlace } from '../recovery/places/folder.js'
 import { isBucket, type Place } from '../recovery/places/place.js'
-import { LAST_TIME } from './check-event.js'
-import { IF_IT_STAYS, isCount, type KnownMachine, notThere, type Positions, Problem } from './machines.js'
+import { IF_IT_STAYS, type KnownMachine, notThere, type Positions, Problem } from './machines.js'
 import type { Point } from './setting.js'
 
 /** How often the manifest is read again for one segment, while its writer keeps replacing that. */
@@ -132,7 +131,7 @@ export class BackupReader {
       new Problem('refused', `${place.location}/${MANIFEST}.age ${what}. ${IF_IT_STAYS}`)
     if (manifest.writer !== head.writer) throw refused("is another machine's")
     const { segments } = manifest
-    if (!Array.isArray(segments) || !segments.every(isInOrder)) throw refused('is not as session-journal writes it')
+    if (!segments.every(isInOrder)) throw refused('is not as session-journal writes it')
     return segments
   }
 
@@ -145,7 +144,7 @@ export class BackupReader {
     const isAllowed = (row: EventRow): boolean => {
       if (row.version > FORMAT_VERSION) throw refused(`has format ${row.version}. Upgrade session-journal.`)
       if (row.size > mostBytes) throw refused(`has an event of ${row.size} bytes. Raise limits.writeBytes to take it.`)
-      return isWellFormed(row)
+      return true
     }
     const all: LoadedRow[] = [...decodeSegment(content, isAllowed, { allowsOmitted: true })]
     const rows = all.filter(({ position }) => position <= last)
@@ -174,21 +173,7 @@ async function endsInZeros({ location }: Place, file: string): Promise<boolean> 
 
 /** Its name is then no path either. */
 function isInOrder(segment: Segment, index: number, all: readonly Segment[]): boolean {
-  const range = typeof segment?.file === 'string' ? segmentRange(segment.file) : undefined
-  if (!range || range.first !== segment.first || range.last !== segment.last || !isCount(segment.bytes)) return false
+  const range = segmentRange(segment.file)
+  if (!range || range.first !== segment.first || range.last !== segment.last) return false
   return range.first <= range.last && range.first > (all[index - 1]?.last ?? 0)
-}
-
-/** A hash vouches for the values, and not for their types. */
-function isWellFormed(row: EventRow): boolean {
-  const { position, version, commitStart, commitEnd, sequence, recordedAt, size } = row
-  const isJson = (text: unknown): boolean => text === null || (typeof text === 'string' && isObject(tryParse(text)))
-  return (
-    [position, version, commitStart, commitEnd, sequence, recordedAt, size].every(isCount) &&
-    recordedAt <= LAST_TIME &&
-    [row.journalId, row.commitId, row.digest, row.payloadHash, row.hash].every(isName) &&
-    [row.stream, row.type].every((text) => typeof text === 'string' && text !== '') &&
-    [row.owner, row.slice, row.previousHash].every((text) => text === null || typeof text === 'string') &&
-    [row.header, row.meta].every(isJson)
-  )
 }

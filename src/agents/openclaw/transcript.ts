@@ -20,14 +20,15 @@ const ADVANCING: readonly unknown[] = [
 
 /** How the header of a fork names its parent: in a database, as a file, or by its id alone. */
 const PARENT = /^sqlite:[^:]+:([^:]+):|(?:^|[\\/_])([^\\/_]+?)(?:-topic-[^\\/]*)?\.jsonl$|^([\w-]+)$/
+/** The pattern takes quadratic time at worst. */
+const LONGEST_PATH = 4096
 
 /** `origin` is what the store knows of the session's parent, apart from the transcript. */
 export function partOf(sessionId: string, entries: JsonObject[], warn: Warn, origin?: Parent): DocumentPart {
   const header = entries.find(({ type }) => type === 'session') ?? {}
   if (!VERSIONS.includes(header.version)) warn(unknownVersion(asText(header.version) ?? JSON.stringify(header.version)))
-  const forked = PARENT.exec(asText(header.parentSession) ?? '')
-    ?.slice(1)
-    .find(Boolean)
+  const named = asText(header.parentSession) ?? ''
+  const forked = named.length > LONGEST_PATH ? undefined : PARENT.exec(named)?.slice(1).find(Boolean)
   const parent: Parent | undefined = origin ?? (forked === undefined ? undefined : { id: forked, relation: 'fork' })
   const start = readTime(header.timestamp) ?? ''
   const mayCopy = forked !== undefined || (parent !== undefined && parent.relation !== 'subagent')

@@ -2,11 +2,13 @@ import { FORMAT_VERSION } from '../../../migrations/migrations.js'
 import { EVENT_COLUMNS, type EventRow } from '../../engines/engine.js'
 import { NEWLINE } from '../../formats/split-records.js'
 import { rowHash } from '../../log/event-row.js'
+import { isName } from '../../model/check.js'
 import { codeOf, JournalError } from '../../model/journal-error.js'
-import { asObject, isObject, tryParse } from '../../model/json.js'
-import { MIB } from '../../model/limits.js'
+import { asObject, isCount, isObject, type JsonObject, tryParse } from '../../model/json.js'
+import { LAST_TIME, MIB } from '../../model/limits.js'
 import { blanked, type Heads, verifies } from '../event-source.js'
 import type { Listing, Place } from '../places/place.js'
+import { withChecksum, withoutChecksum } from './checksummed-json.js'
 
 const ROW_START = '{"position":'
 const LINE_BREAK = Buffer.from('\n')
@@ -84,9 +86,24 @@ export function* decodeSegment(
 
 function rowAt(content: Buffer, start: number, lineEnd: number): EventRow | undefined {
   const line = tryParse(content.toString('utf8', start, lineEnd))
-  if (!isObject(line) || !Number.isSafeInteger(line.stored)) return undefined
+  if (!isObject(line) || !isCount(line.stored)) return undefined
   const envelope = Object.fromEntries(EVENT_COLUMNS.map((column) => [column, line[column]]))
-  return { ...envelope, payload: content.subarray(lineEnd + 1, lineEnd + 1 + (line.stored as number)) } as EventRow
+  const row = { ...envelope, payload: content.subarray(lineEnd + 1, lineEnd + 1 + line.stored) } as EventRow
+  return isWellFormed(row) ? row : undefined
+}
+
+/** A hash vouches for the values, and not for their types. */
+function isWellFormed(row: EventRow): boolean {
+  const { position, version, commitStart, commitEnd, sequence, recordedAt, size } = row
+  const isJson = (text: unknown): boolean => text === null || (typeof text === 'string' && isObject(tryParse(text)))
+  return (
+    [position, version, commitStart, commitEnd, sequence, recordedAt, size].every(isCount) &&
+    recordedAt <= LAST_TIME &&
+    [row.journalId, row.commitId, row.digest, row.payloadHash, row.hash].every(isName) &&
+    [row.stream, row.type].every((text) => typeof text === 'string' && text !== '') &&
+    [row.owner, row.slice, row.previousHash].every((text) => text === null || typeof text === 'string') &&
+    [row.header, row.meta].every(isJson)
+  )
 }
 
 export const MANIFEST = 'manifest.json'
@@ -106,28 +123,40 @@ export interface Manifest {
 
 const ENCRYPTED_MANIFEST_BYTES = 64 * MIB
 
-/** It is keyed where the place is encrypted, so that knowing the public half of the key is not enough to forge one. */
-const checksumOf = (place: Place, manifest: object): string => place.digest(JSON.stringify(manifest)).slice(0, 32)
-
 /** `undefined` if there is none, or it is damaged. */
 export async function readManifest(place: Place): Promise<Manifest | undefined> {
   const content = await place.get(MANIFEST, place.isEncrypted ? ENCRYPTED_MANIFEST_BYTES : undefined).catch((error) => {
     if (codeOf(error) !== 'journal_corrupt') throw error
   })
-  const { checksum, ...manifest } = asObject(tryParse(content?.toString() ?? ''))
-  if (checksum !== checksumOf(place, manifest)) return undefined
-  const { format } = manifest
-  if (typeof format === 'number' && format <= FORMAT_VERSION) return manifest as unknown as Manifest
+  const manifest = content && withoutChecksum(place, content)
+  const format = manifest?.format
+  if (!manifest || !isCount(format)) return undefined
+  if (format <= FORMAT_VERSION) return isManifest(manifest) ? manifest : undefined
   throw new JournalError(
     'journal_too_new',
     `The backup at ${place.location} has format ${format}. Upgrade session-journal.`,
   )
 }
 
+function isManifest(manifest: JsonObject): manifest is JsonObject & Manifest {
+  const { journalId, position, hash, segments, heads } = manifest
+  const isSegment = ({ file, first, last, bytes }: JsonObject): boolean =>
+    isName(file) && [first, last, bytes].every(isCount)
+  const isHead = (head: JsonObject): boolean => isCount(head.sequence) && isCount(head.position) && isName(head.hash)
+  return (
+    isName(journalId) &&
+    isCount(position) &&
+    (hash === null || isName(hash)) &&
+    Array.isArray(segments) &&
+    segments.map(asObject).every(isSegment) &&
+    isObject(heads) &&
+    Object.values(heads).map(asObject).every(isHead)
+  )
+}
+
 /** This is the commit of a backup: until it is in place, the segments that it names are not needed. */
 export async function writeManifest(place: Place, { format, ...rest }: Manifest): Promise<void> {
-  const content = { format, ...rest }
-  await place.put(MANIFEST, Buffer.from(`${JSON.stringify({ ...content, checksum: checksumOf(place, content) })}\n`))
+  await place.put(MANIFEST, withChecksum(place, { format, ...rest }))
 }
 
 /** In the order of their first positions, whether or not the manifest names them. */

@@ -2,7 +2,8 @@ import { readFileSync } from 'node:fs'
 import { isDeepStrictEqual } from 'node:util'
 import stripJsonComments from 'strip-json-comments'
 import type { HookEntry, HookEvents, SettingsHook } from '../../agents/agent.js'
-import { asArray, isObject, type JsonObject } from '../../model/json.js'
+import { asArray, isObject, type JsonObject, nestsDeeperThan } from '../../model/json.js'
+import { DEFAULT_LIMITS } from '../../model/limits.js'
 import { orNothing } from '../../model/or-nothing.js'
 import { type HookPlace, type InstalledHook, MARK } from './hook-command.js'
 import { addMember, removeMember } from './json-edits.js'
@@ -48,6 +49,8 @@ function readHookSettings({ events, allowsComments }: SettingsHook, path: string
   return readSettings(path, (text) => {
     const settings: unknown = allowsComments ? parseSettings(text) : JSON.parse(text)
     if (!isObject(settings)) throw new Error('it is not a JSON object')
+    const { nesting } = DEFAULT_LIMITS
+    if (nestsDeeperThan(settings, nesting)) throw new Error(`it nests deeper than ${nesting} levels`)
     const { hooks = {} } = settings
     if (!isObject(hooks)) throw new Error('"hooks" is not an object')
     const odd = Object.keys(events).find((event) => event in hooks && !Array.isArray(hooks[event]))
