@@ -1,0 +1,88 @@
+import { readFileSync } from 'node:fs'
+import { join } from 'node:path'
+import { describe, expect, test } from 'vitest'
+import { AGENTS } from '../../src/agents/agents.js'
+import { partOf } from '../../src/agents/openclaw/transcript.js'
+import { replay } from '../../src/index.js'
+import { rowHash } from '../../src/log/event-row.js'
+import { splitBoilerplate, withParts } from '../../src/model/boilerplate.js'
+import {
+  decodeSegment,
+  encodeSegment,
+  MANIFEST,
+  readManifest,
+  writeManifest,
+} from '../../src/recovery/backup/segment.js'
+import { folderPlace } from '../../src/recovery/places/folder.js'
+import { readHead } from '../../src/remote/machines.js'
+import { hookInSettings } from '../../src/sources/hook/hook-settings.js'
+import { open } from '../support/engines.js'
+import { scratch, write } from '../support/scratch.js'
+
+const TOO_DEEP = `{"a":${'['.repeat(100_000)}${']'.repeat(100_000)}}`
+
+test('settings that nest too deeply to be edited are refused, and left as they are', async () => {
+  const path = write(join(scratch(), 'settings.json'), TOO_DEEP)
+  await expect(hookInSettings(AGENTS[0].hook, path).install('run')).rejects.toThrow('nests deeper than 256 levels')
+  expect(readFileSync(path, 'utf8')).toBe(TOO_DEEP)
+})
+
+test('OpenClaw: a parent that is longer than any path is none', () => {
+  const parentOf = (parentSession) => partOf('s', [{ type: 'session', parentSession }], () => {}).parent?.id
+  expect(parentOf('/sessions/one-topic-7.jsonl')).toBe('one')
+  expect(parentOf(`/${'-topic-'.repeat(1000)}`.concat('.jsonl'))).toBeUndefined()
+})
+
+test('the work on boilerplate is in proportion to the parts of a message', () => {
+  let reads = 0
+  const counted = (list) => new Proxy(list, { get: (holder, key) => ++reads && holder[key] })
+  const parts = Array.from({ length: 300 }, () => ({ type: 'text', text: 'note' }))
+  const boilerplate = counted(parts.map((_, part) => ({ part, start: 0, end: 4, label: 'note' })))
+  const message = { role: 'user', parts, boilerplate }
+  expect(splitBoilerplate(message)).toEqual(parts.map(() => ({ type: 'boilerplate', label: 'note', text: 'note' })))
+  expect(withParts(message, counted(parts.slice(1))).boilerplate).toHaveLength(299)
+  expect(reads).toBeLessThan(20 * parts.length)
+})
+
+describe('a backup whose checksums are right', () => {
+  async function backedUp() {
+    const journal = await open(':memory:')
+    for (const id of ['one', 'two']) await journal.session(id).append([{ role: 'user', content: id }])
+    const place = folderPlace(scratch())
+    await journal.backup(place.location)
+    const replayed = () => replay(place.location, { to: join(scratch(), 'new.db') })
+    return { journal, place, manifest: await readManifest(place), replayed }
+  }
+
+  test.each([
+    { format: { toString: null } },
+    { segments: null },
+    { segments: [null] },
+    { heads: { one: null } },
+    { position: 'last' },
+  ])('is replayed without a manifest that has %j', async (change) => {
+    const { journal, place, manifest, replayed } = await backedUp()
+    await writeManifest(place, { ...manifest, ...change })
+    expect(await replayed()).toMatchObject({ sessions: 2, warnings: [expect.stringContaining('missing or damaged')] })
+    await expect(journal.backup(place.location)).rejects.toThrow('missing or damaged')
+  })
+
+  test.each([{ owner: ['a', 'b'] }, { type: { toString: null } }, { header: '{' }])(
+    'loses only the event that has %j',
+    async (change) => {
+      const { place, manifest, replayed } = await backedUp()
+      const [{ file }] = manifest.segments
+      const rows = [...decodeSegment(await place.get(file))]
+      const forged = { ...rows.at(-1), ...change }
+      await place.put(file, encodeSegment(place, rows.with(-1, { ...forged, hash: rowHash(forged) })).content)
+      expect((await replayed()).lost).toMatchObject([{ from: forged.position, to: forged.position }])
+    },
+  )
+})
+
+test('a manifest or a head that nests too deeply to be summed is damaged', async () => {
+  const place = folderPlace(scratch())
+  for (const name of [MANIFEST, 'head.json']) await place.put(name, Buffer.from(TOO_DEEP))
+  expect(await readManifest(place)).toBeUndefined()
+  await expect(readHead({ place, folder: '' })).rejects.toThrow('does not match its checksum')
+})
