@@ -44,7 +44,12 @@ const LAYERS = [
   {
     path: 'src/viewer/',
     layers: ['src/index.ts'],
-    files: ['src/model/boilerplate.ts', 'src/model/cost.ts', 'src/model/text/query.ts', 'src/formats/render-markdown.ts'],
+    files: [
+      'src/model/boilerplate.ts',
+      'src/model/cost.ts',
+      'src/model/text/query.ts',
+      'src/formats/render-markdown.ts',
+    ],
   },
   // The hook reaches past the public surface, so that it loads only what it calls.
   {
