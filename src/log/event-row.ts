@@ -1,7 +1,8 @@
 import { hash } from 'node:crypto'
 import { promisify } from 'node:util'
 import { type BrotliOptions, brotliCompress, brotliCompressSync, brotliDecompressSync, constants } from 'node:zlib'
-import type { EventRow } from '../engines/engine.js'
+import { FORMAT_VERSION } from '../../migrations/migrations.js'
+import { type EventRow, tooNew } from '../engines/engine.js'
 import { applyPins, decodeSlice } from '../formats/slice-reader.js'
 import {
   type Chunk,
@@ -168,9 +169,15 @@ export interface OpenedEnvelope extends EventFacts {
   erased: boolean
 }
 
+/** A later release may upgrade the journal while this one has it open. */
+export function checkFormat({ position, version }: Envelope): void {
+  if (version > FORMAT_VERSION) throw tooNew(`The event at position ${position}`, version)
+}
+
 /** Checks the envelope against its hash. */
 export function openEnvelope(row: Envelope): OpenedEnvelope {
   if (rowHash(row) !== row.hash) throw damagedEvent(row.position, 'does not match its hash')
+  checkFormat(row)
   const { position, stream, sequence, type, digest, recordedAt, size } = row
   const meta: Meta | undefined = row.meta === null ? undefined : JSON.parse(row.meta)
   return {

@@ -8,7 +8,7 @@ import {
   scanStored,
   undeclared,
 } from '../../log/event-queries.js'
-import { damagedEvent, type Envelope, openEnvelope } from '../../log/event-row.js'
+import { checkFormat, damagedEvent, type Envelope, openEnvelope } from '../../log/event-row.js'
 import type { Log } from '../../log/log.js'
 import { currentReplacement, REPLACED } from '../../log/replacements.js'
 import { sessionStream } from '../../model/ids.js'
@@ -234,6 +234,7 @@ async function writeSegments(
   for await (const row of scanStored(db, { after: first - 1, before: last + 1 })) {
     await checkReaches(row.position)
     if (!verifies(row)) throw damagedEvent(row.position, 'does not match its hash')
+    checkFormat(row)
     const kept = omits?.(row) ? omitted(row) : erasedIf(purged, row)
     rows.push(kept)
     onRow(row)
