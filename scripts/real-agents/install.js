@@ -16,6 +16,9 @@ export const PACKAGES = {
   cline: { name: 'cline', version: '3.0.76' },
 }
 
+/** Holds the agents' own dependencies still. Move it when a version above is newer. */
+const PUBLISHED_BEFORE = '2026-12-27'
+
 const NEWER_NODE = 'nodejs=24'
 export const CACHE = fileURLToPath(new URL('../../node_modules/.cache/real-agents', import.meta.url))
 const newerNodeFolder = join(CACHE, NEWER_NODE.replace('=', '-'))
@@ -53,11 +56,8 @@ export function installAgents() {
       console.log(`Installing ${name} ${version}`)
       // Its install scripts and optional packages go by the Node that runs npm.
       const env = { ...process.env, PATH: `${nodeFolderOf(command)}:${process.env.PATH}` }
-      run(
-        'npm',
-        ['install', '--prefix', folder, '--no-audit', '--no-fund', '--loglevel=error', `${name}@${version}`],
-        env,
-      )
+      const flags = ['--prefix', folder, '--before', PUBLISHED_BEFORE, '--no-audit', '--no-fund', '--loglevel=error']
+      run('npm', ['install', ...flags, `${name}@${version}`], env)
     })
   }
   return left
