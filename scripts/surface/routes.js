@@ -10,7 +10,7 @@ export function typeOf({ $ref, anyOf, allOf, enum: values, type = 'any', items, 
   const fields = Object.entries(properties).map(
     ([name, schema]) => `${name}${required.includes(name) ? '' : '?'}: ${typeOf(schema)}`,
   )
-  return `{ ${fields.join(', ')} }`
+  return fields.length > 0 ? `{ ${fields.join(', ')} }` : '{}'
 }
 
 function describe(route, { operationId, parameters = [], requestBody, responses }) {

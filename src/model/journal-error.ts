@@ -42,8 +42,8 @@ interface ErrorCodes {
   /** A later release wrote it. Upgrade session-journal. */
   journal_too_new: true
   /**
-   * A bucket is out of reach, PostgreSQL is or refuses the login, `pg` is missing, or the database's version is unfit.
-   * Correct what the message names. Repeat a write under the same key.
+   * A bucket is out of reach, PostgreSQL is or refuses the login, `pg` or SQLite's addon does not load, or the
+   * database's version is unfit. Correct what the message names. Repeat a write under the same key.
    */
   journal_unavailable: true
   /** It was opened with `readOnly`, or may not be written. Open it without, or grant the right. */

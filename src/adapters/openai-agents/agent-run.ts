@@ -146,7 +146,7 @@ const recording = new WeakSet<Runner>()
  * - A draft that cannot be written gives a process warning, and is tried again with the next. The run goes on.
  */
 export function recordTools(runner: Runner): Runner
-/** The same for every runner, also the SDK's own behind its plain `run()`. */
+/** Given the class `Runner`, it records the tools of every runner, also the SDK's own behind its plain `run()`. */
 export function recordTools(runnerClass: typeof Runner): void
 export function recordTools(given: Runner | typeof Runner): Runner | undefined {
   const runner: Runner = typeof given === 'function' ? given.prototype : given

@@ -134,7 +134,7 @@ export const rebuild: Command<object, RebuildReport> = {
   arguments: [new Argument('[projection...]', 'the projections to rebuild (default: all)')],
   examples: [
     ['rebuild', 'every projection'],
-    ['rebuild usage', 'only the token counts'],
+    ['rebuild search', 'only the search index'],
   ],
 
   async run(invocation, names) {

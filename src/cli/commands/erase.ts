@@ -23,8 +23,8 @@ export const erase: Command<{ stdin?: boolean; files?: boolean; yes?: boolean },
   ],
   examples: [
     ['erase 3fa85c1e09b7 --files --yes', 'mask a secret that was found'],
-    ['erase --stdin < key.txt', 'see where the text is'],
-    ['erase --stdin --yes < key.txt', 'mask it'],
+    ['erase --stdin < secret.txt', 'see where the text is'],
+    ['erase --stdin --yes < secret.txt', 'mask it'],
   ],
 
   async run(invocation, fingerprints, { stdin, files, yes }) {

@@ -25,7 +25,7 @@ import { type AuditItem, type Check, type Finding, guarded } from './finding.js'
 export interface AuditOptions extends WorkOptions {
   /** Also verifies every hash, and compares sources byte for byte and projections with a replay. */
   deep?: boolean
-  /** Also verifies the backup in this folder. */
+  /** Also verifies the backup or the remote in this folder or bucket. */
   backup?: string
 }
 
