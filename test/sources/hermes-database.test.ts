@@ -118,13 +118,14 @@ describe.each(engines)('$name', ({ target }) => {
       const blind = vi.spyOn(Sqlite.prototype, 'prepare').mockImplementation(function (sql) {
         return prepare.call(this, sql.replace('from gateway_routing', '$& where 0'))
       })
+      const { version } = hermes
       Object.assign(hermes, { version: 0 })
-      onTestFinished(() => void Reflect.deleteProperty(hermes, 'version'))
+      onTestFinished(() => void Object.assign(hermes, { version }))
       await sync()
       expect(await routes()).toEqual([])
       await journal.close()
       blind.mockRestore()
-      Reflect.deleteProperty(hermes, 'version')
+      Object.assign(hermes, { version })
       expect(await routes(await open(place))).toEqual(['one>a'])
     })
   })
