@@ -40,6 +40,9 @@ test.skipIf(!hasCorpus('claude-code'))("recorded contexts and titles are those o
     const named = info.customTitle ?? info.firstPrompt
     // Meant: the SDK takes a shell command for the first prompt.
     if (named?.startsWith('! ')) expect.soft(title, id).not.toMatch(/^</)
+    // Meant: the SDK names a command without its arguments.
+    else if (named?.startsWith('/') && title.startsWith(`${named} `))
+      expect.soft(context[0].text, id).toContain(`<command-args>${title.slice(named.length + 1)}`)
     // Meant: the SDK reads only the first 64 KiB, so it can miss the first prompt and fall back on a command.
     else if (named?.startsWith('/') && title !== named) {
       const start = readFileSync(sources[0].path).subarray(0, 65536).toString()
