@@ -32,7 +32,7 @@ test('advice names the journal everywhere, and works as it is shown', async () =
   await expect(journal.resolve('none')).rejects.toThrow(list)
   await expect(journal.session('none').archive()).rejects.toThrow(list)
   expect((await cli('show', 'none')).stderr).toContain(`${list}\n`)
-  expect((await cliFor(join(folder, 'new.db'))('list')).stderr).toContain(`--discover --journal ${folder}/new.db\n`)
+  expect((await cliFor(join(folder, 'new.db'))('list')).stderr).toContain(`setup --journal ${folder}/new.db\n`)
   expect((await get('/health')).storage.flag).toBe(flag)
 
   const command = `'${process.execPath}' '${join(inject('dist'), 'cli.cjs')}'`
