@@ -106,7 +106,7 @@ describe('the journal', () => {
     expect(status).toBe(1)
     expect(body.error).toEqual({
       code: 'journal_not_found',
-      message: expect.stringContaining('session-journal sync'),
+      message: expect.stringContaining('session-journal setup'),
     })
     expect(readdirSync(folder)).toEqual([])
   })
