@@ -309,6 +309,10 @@ export function checkPins(header: unknown): Pins {
   return header as Pins
 }
 
+export function checkMediaReferences(references: unknown): void {
+  check('Its media', references, listOf(shape({ prefix: is.string, hash })))
+}
+
 /** A row that holds it must be serialised. What wraps a value at the limit is allowed for. */
 function checkNesting(value: unknown): void {
   if (nestsDeeperThan(value, DEEPEST_NESTING + 10)) throw invalidInput('It nests too deeply.')

@@ -4,8 +4,10 @@ import { decodeEvent, type LoadedRow, noneIfDamaged, packJson, rowHash } from '.
 import { valuesAt } from '../log/media.js'
 import { decodeMedia, joinMedia } from '../log/media-payload.js'
 import type { LogEvent, Meta } from '../model/event.js'
+import { invalidInput, JournalError } from '../model/journal-error.js'
 import { lostMediaNote } from '../model/lost-media.js'
 import type { PackedPayload } from '../model/payload.js'
+import { checkMediaReferences } from './check-event.js'
 
 /** By their position, the values that the events of this commit store. */
 export type Carriers = Map<number, ReadonlyMap<string, Buffer>>
@@ -32,7 +34,16 @@ export async function contentHere(
   const plain = { codec: 'plain', payload: bytes, payloadHash: holder.payloadHash } as const
   const readable: LoadedRow = { ...row, ...plain, meta: JSON.stringify(meta), media: withMedia?.media }
   readable.hash = rowHash(readable)
-  return { payload, event: decodeEvent(readable, commit.formats) }
+  return { payload, event: parseOrRefuse(() => decodeEvent(readable, commit.formats)) }
+}
+
+/** For a `parse` that reads nothing but the pulled bytes. Its own error may quote their text. */
+export function parseOrRefuse<T>(parse: () => T): T {
+  try {
+    return parse()
+  } catch (error) {
+    throw error instanceof JournalError ? error : invalidInput('It cannot be read.')
+  }
 }
 
 /** Points each reference at the event that stores its value here. Only the payload's first line changes, unless a value is lost. */
@@ -42,7 +53,8 @@ async function relinked(
   bytes: Buffer,
   carriers: Carriers,
 ): Promise<{ bytes: Buffer; media: LoadedRow['media'] }> {
-  const { references, stored, json } = decodeMedia(bytes)
+  const { references, stored, json } = parseOrRefuse(() => decodeMedia(bytes))
+  checkMediaReferences(references)
   const own = commit.nextPosition
   const texts = []
   for (const reference of references) {

@@ -16,7 +16,7 @@ import type { ReplacementHeader } from '../model/mask.js'
 import { forgetSession } from '../sessions/lifecycle/tombstones.js'
 import { asLocalSource } from '../sources/pulled-sources.js'
 import { checkBody, checkPins } from './check-event.js'
-import { type Carriers, contentHere } from './pulled-content.js'
+import { type Carriers, contentHere, parseOrRefuse } from './pulled-content.js'
 
 /** A row on its way in. */
 export interface Arrival {
@@ -94,7 +94,7 @@ async function planOfPins(commit: Commit, { envelope, meta: { tenant }, origin }
 function withPinnedKeys(row: LoadedRow): LoadedRow {
   if (row.codec !== 'replaced' || row.type !== 'messages.appended') return row
   const header: SliceHeader = JSON.parse(row.header as string)
-  const { keys } = checkPins(JSON.parse((row.replacement as LoadedRow).header as string))
+  const { keys } = checkPins(parseOrRefuse(() => JSON.parse((row.replacement as LoadedRow).header as string)))
   if (!keys || header.source === undefined) return row
   return { ...row, header: JSON.stringify({ ...header, keys: { ...keys, ...header.keys } }) }
 }

@@ -7,7 +7,7 @@ import { type LoadedRow, openEnvelope, rowHash, unpack } from '../log/event-row.
 import type { LogWriter } from '../log/log.js'
 import type { EventRef, HeaderOf } from '../model/event.js'
 import { keyFor } from '../model/ids.js'
-import { codeOf, JournalError, messageOf } from '../model/journal-error.js'
+import { codeOf, messageOf } from '../model/journal-error.js'
 import { defined } from '../model/json.js'
 import type { Database } from '../model/projection.js'
 import { checkEnvelope, isLocalType } from './check-event.js'
@@ -63,7 +63,7 @@ export async function takeIn(
   const detail = defined({ name: from.name, hash: last.hash, gaps: from.gaps })
   const mark = { position: last.position, host: null, path: null, detail }
 
-  // A fold that throws spoils its commit. The next attempt leaves that event out.
+  // A fold that refuses spoils its commit. The next attempt leaves that event out.
   for (;;) {
     const refusedBefore = arrivals.filter(({ refusal }) => refusal).length
     try {
@@ -125,9 +125,9 @@ async function emitAll(commit: Commit, arrivals: readonly Arrival[]): Promise<Ta
     origin.pulledAt = commit.now
     if (!arrival.refusal && row.codec !== 'erased') arrival.bytes ??= unpack(row)
     const refuse = (error: unknown): undefined => {
-      if (error instanceof JournalError && codeOf(error) !== 'invalid_input') throw error
-      // A parser's error quotes the text.
-      arrival.refusal = error instanceof JournalError ? error.message : 'It cannot be read.'
+      // An event that is passed over is never taken again, so any other failure must stop the pull.
+      if (codeOf(error) !== 'invalid_input') throw error
+      arrival.refusal = messageOf(error)
     }
     const draft = arrival.refusal ? undefined : await draftOf(commit, arrival, carriers).catch(refuse)
     await commit.emit(draft ?? (await passedOver(commit, arrival))).catch((error) => {

@@ -214,6 +214,18 @@ describe.each(engines)('taking in on $name', (engine) => {
     expect([await takenUpTo(logOf(laptop).db), await laptop.session('s').info()]).toEqual([new Map(), undefined])
   })
 
+  test('a failure of the database here stops the pull, and the next one takes the event', async () => {
+    const [desk, laptop] = await two()
+    await desk.session('s').append(say('a'))
+    const rename = (from, to) =>
+      logOf(laptop).submit({ bytes: 0, decide: ({ db }) => db.schema.alterTable(from).renameTo(to).execute() })
+    await rename('sessions', 'elsewhere')
+    expect(await code(takeIn(logOf(laptop), await storedRows(desk), senderOf(desk)))).toBe('internal_error')
+    await rename('elsewhere', 'sessions')
+    expect(await pull(laptop, desk)).toEqual({ taken: 1, refused: [] })
+    expect(await texts(laptop.session('s'))).toEqual(['a'])
+  })
+
   test('a malformed event is left out with a message, and those after it are taken', async () => {
     const [desk, laptop] = await two()
     await desk.session('s').update({ title: 'Plans' })
@@ -229,6 +241,8 @@ describe.each(engines)('taking in on $name', (engine) => {
       { meta: '{"stat":"x"}' },
       { meta: '{"reports":["\\u0000"]}' },
       { meta: '{"receipt":{"scope":"","key":"k","fingerprint":"f","charge":{}}}' },
+      { meta: '{"mediaBytes":1}', payload: 'the private text\n{}' },
+      { meta: '{"mediaBytes":1}', payload: '{"references":[null],"stored":[]}\n{}' },
       { stream: '$sink/memory' },
       { type: 'session.exploded' },
       { recordedAt: 1e17 },
