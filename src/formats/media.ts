@@ -16,8 +16,17 @@ const SIGNATURES = Object.entries({
   JVBERi0: 'application/pdf',
 })
 
+/** The readers leave a data URL with parameters, such as a file name, as a link: unpacking it there would change keys. */
+function contentOf(media: Media): Pick<Media, 'mediaType' | 'data'> {
+  const { url = '' } = media
+  const head = url.startsWith('data:') ? url.slice(0, url.indexOf(',') + 1) : ''
+  if (!head.endsWith(';base64,')) return media
+  return { mediaType: head.slice('data:'.length, head.indexOf(';')) || media.mediaType, data: url.slice(head.length) }
+}
+
 /** The bytes win over the label, since Anthropic refuses an image whose label is wrong. */
-export function mediaTypeOf({ mediaType, data }: Media): string | undefined {
+export function mediaTypeOf(media: Media): string | undefined {
+  const { mediaType, data } = contentOf(media)
   const sniffed = SIGNATURES.find(([start]) => data?.startsWith(start))?.[1]
   const mayBeWebp = mediaType === undefined || mediaType === 'image/*'
   return sniffed ?? (mayBeWebp && data?.startsWith('UklGR') ? 'image/webp' : mediaType)
@@ -31,7 +40,7 @@ export function isImageType(type: string | undefined): type is ImageType {
 const isBase64 = new WeakMap<Media, boolean>()
 
 export function base64Of(media: Media): string | undefined {
-  const { data } = media
+  const { data } = contentOf(media)
   return data && ensure(isBase64, media, () => !/[^A-Za-z\d+/=]/.test(data)) ? data : undefined
 }
 
@@ -48,7 +57,8 @@ export function imageUrlOf(media: Media): string | undefined {
 
 export function inlineImageOf(media: Media): string | undefined {
   const type = mediaTypeOf(media)
-  return isImageType(type) && base64Of(media) ? `data:${type};base64,${media.data}` : undefined
+  const data = isImageType(type) && base64Of(media)
+  return data ? `data:${type};base64,${data}` : undefined
 }
 
 /** Stands in for media that cannot be sent or shown. */

@@ -187,6 +187,19 @@ describe.each(engines)('$name', ({ target }) => {
     expect(JSON.stringify(messages)).toContain(PNG)
   })
 
+  test.each(APIS)('a file whose data URL has parameters reaches %s', async (as) => {
+    const sent = (parameters) =>
+      written(as, [
+        say('u', [
+          { type: 'image_url', image_url: { url: `data:image/png${parameters};base64,${PNG}` } },
+          { type: 'file', mediaType: 'application/pdf', data: `data:application/pdf${parameters};base64,JVBERi0x` },
+        ]),
+      ])
+    const messages = await sent(';filename=a.b;charset=utf-8')
+    expect(JSON.stringify(messages)).toContain(PNG)
+    expect(messages).toEqual(await sent(''))
+  })
+
   test('the AI SDK keeps the tools that a provider ran, and runs one that was just approved', async () => {
     const hosted = { toolCallId: 'h', toolName: 'search' }
     const records = [
