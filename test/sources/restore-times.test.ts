@@ -61,14 +61,15 @@ describe.each(engines)('the times of restored files on $name', ({ target }) => {
   })
 
   test.each([
-    [7, 6],
-    [1, 0.5],
-    [365, 40],
-    ['soon', 29],
-  ])('follow a cleanupPeriodDays of %s', async (cleanupPeriodDays, expected) => {
+    [7, 6, ''],
+    [1, 0.5, ''],
+    [365, 40, ''],
+    ['soon', 29, ''],
+    [8, 7, '\uFEFF'],
+  ])('follow a cleanupPeriodDays of %s', async (cleanupPeriodDays, expected, byteOrderMark) => {
     const { home, journal, paths, wipe } = await synced([40])
     await wipe()
-    write(join(home, 'settings.json'), JSON.stringify({ cleanupPeriodDays }))
+    write(join(home, 'settings.json'), byteOrderMark + JSON.stringify({ cleanupPeriodDays }))
     await journal.restore({ missing: true })
     expect(daysOld(paths[0])).toBeCloseTo(expected, 2)
   })

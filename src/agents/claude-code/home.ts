@@ -1,10 +1,10 @@
-import { closeSync, openSync, readFileSync, readSync } from 'node:fs'
+import { closeSync, openSync, readSync } from 'node:fs'
 import { basename, join } from 'node:path'
 import { DAY_MS } from '../../model/check.js'
-import { asObject } from '../../model/json.js'
 import { orNothing } from '../../model/or-nothing.js'
 import { stampOf } from '../../model/source.js'
 import { namesIn, statsOf } from '../../sources/paths.js'
+import { settingsAt } from '../settings.js'
 import type { SideFolders } from '../side-files.js'
 import { claudeHome, claudeProjects } from './stores.js'
 
@@ -61,6 +61,6 @@ function readTail(path: string, size: number): string {
 export function claudeRetention(path: string): number | undefined {
   if (MEMORY.test(path)) return undefined
   const settings = join(IN_HOME.exec(path)?.[1] ?? claudeHome(), 'settings.json')
-  const days = asObject(orNothing(() => JSON.parse(readFileSync(settings, 'utf8')))).cleanupPeriodDays
+  const days = settingsAt(settings).cleanupPeriodDays
   return (typeof days === 'number' && days > 0 ? days : DEFAULT_CLEANUP_DAYS) * DAY_MS
 }

@@ -1,12 +1,9 @@
-import { readFileSync } from 'node:fs'
 import { basename, dirname, join } from 'node:path'
-import stripJsonComments from 'strip-json-comments'
-import { asObject } from '../../model/json.js'
-import { orNothing } from '../../model/or-nothing.js'
 import type { Warning } from '../../sources/report.js'
 import { walk } from '../../sources/scan/walk.js'
 import type { FilesHook, Hint, HintedFiles } from '../agent.js'
 import { readHookInput, realFiles, whyHooksAreOff } from '../claude-code/hook.js'
+import { settingsAt } from '../settings.js'
 import { copilotHome, EVENTS, isKept, SESSIONS } from './stores.js'
 
 /** Spelt so, they send their input in Claude Code's form. The agent waits for each, so none runs after a tool. */
@@ -23,10 +20,7 @@ export const copilotHook: FilesHook = {
   readInput: readHookInput,
   filesOf: hintedFiles,
 
-  whyOff() {
-    const read = (): string => readFileSync(join(copilotHome(), 'settings.json'), 'utf8')
-    return whyHooksAreOff(asObject(orNothing(() => JSON.parse(stripJsonComments(read())))))
-  },
+  whyOff: () => whyHooksAreOff(settingsAt(join(copilotHome(), 'settings.json'), { allowsComments: true })),
 }
 
 /** Most events name only the session. */

@@ -1,11 +1,12 @@
 import { createHash } from 'node:crypto'
 import { existsSync, readFileSync } from 'node:fs'
 import { dirname, join, win32 } from 'node:path'
-import { asObject, tryParse } from '../../model/json.js'
+import { asObject } from '../../model/json.js'
 import { orNothing } from '../../model/or-nothing.js'
 import { namesIn } from '../../sources/paths.js'
 import type { ProjectRegistry, Relocation } from '../../sources/restore/relocation.js'
 import { homeOf } from '../home.js'
+import { settingsAt } from '../settings.js'
 
 // Each project has a folder in `tmp`. It gets the project's own name, if that is free, and a marker with its path.
 // Before February 2026, its name was the hash of that path.
@@ -46,7 +47,7 @@ const textAt = (path: string): string | undefined => orNothing(() => readFileSyn
 /** `history` has the same names. A marker goes before the list, which Gemini CLI makes again from the markers. */
 function ownersIn(projects: string): Map<string, string> {
   const home = dirname(projects)
-  const listed = asObject(asObject(tryParse(textAt(join(home, 'projects.json')) ?? '')).projects)
+  const listed = asObject(settingsAt(join(home, 'projects.json')).projects)
   const owners = new Map(Object.entries(listed).map(([cwd, name]) => [String(name), cwd]))
   for (const folder of [join(home, 'history'), projects]) {
     for (const name of namesIn(folder)) {

@@ -1,9 +1,7 @@
-import { readFileSync } from 'node:fs'
 import { dirname, join } from 'node:path'
-import stripJsonComments from 'strip-json-comments'
 import { DAY_MS } from '../../model/check.js'
 import { asObject, type JsonObject } from '../../model/json.js'
-import { orNothing } from '../../model/or-nothing.js'
+import { settingsAt } from '../settings.js'
 import { cwdOf, geminiHome, placeOf } from './projects.js'
 
 const UNIT_MS: Record<string, number> = { h: DAY_MS / 24, d: DAY_MS, w: 7 * DAY_MS, m: 30 * DAY_MS }
@@ -40,6 +38,5 @@ export function cleanUpOf(path: string, cwd: string | undefined = cwdOf(path)): 
 }
 
 function retentionIn(file: string): JsonObject {
-  const settings = orNothing(() => JSON.parse(stripJsonComments(readFileSync(file, 'utf8').trim())))
-  return asObject(asObject(asObject(settings).general).sessionRetention)
+  return asObject(asObject(settingsAt(file, { allowsComments: true }).general).sessionRetention)
 }

@@ -1,10 +1,10 @@
-import { readFileSync } from 'node:fs'
 import { homedir } from 'node:os'
 import { join, resolve } from 'node:path'
 import { fileURLToPath } from 'node:url'
-import { asObject, asText, type JsonObject } from '../../model/json.js'
+import { asText, type JsonObject } from '../../model/json.js'
 import { orNothing } from '../../model/or-nothing.js'
 import type { ProjectFolders } from '../../sources/restore/relocation.js'
+import { settingsAt } from '../settings.js'
 
 export const projectFolders: ProjectFolders = {
   parent: 'sessions',
@@ -30,10 +30,7 @@ export function chosenFolders(cwd: string): string[] {
   return [process.env.PI_CODING_AGENT_SESSION_DIR, ...set].flatMap((folder) => pathIn(folder, cwd) ?? [])
 }
 
-/** Settings that cannot be read set nothing. */
-export function settingsIn(folder: string): JsonObject {
-  return asObject(orNothing(() => JSON.parse(readFileSync(join(folder, 'settings.json'), 'utf8').trim())))
-}
+export const settingsIn = (folder: string): JsonObject => settingsAt(join(folder, 'settings.json'))
 
 /** It may start with `~`, or be a file URL. */
 function pathIn(given: string | undefined, cwd = '.'): string | undefined {

@@ -1,10 +1,8 @@
-import { readFileSync } from 'node:fs'
 import { homedir } from 'node:os'
 import { dirname, isAbsolute, join, resolve } from 'node:path'
-import stripJsonComments from 'strip-json-comments'
 import { asObject, asText } from '../../model/json.js'
-import { orNothing } from '../../model/or-nothing.js'
 import { homeOf } from '../home.js'
+import { settingsAt } from '../settings.js'
 
 const SYSTEM_SETTINGS: Partial<Record<NodeJS.Platform, string>> = {
   darwin: '/Library/Application Support/QwenCode/settings.json',
@@ -41,10 +39,9 @@ function settingsIn(cwd: string): Record<'system' | 'user' | 'project', string[]
   }
 }
 
-/** Settings may have comments, `~` and variables. Those that cannot be read set nothing. */
+/** The setting may have `~` and variables. */
 function runtimeOutputDirIn(path: string): string[] {
-  const settings = orNothing(() => JSON.parse(stripJsonComments(readFileSync(path, 'utf8').trim())))
-  const folder = asText(asObject(asObject(settings).advanced).runtimeOutputDir)
+  const folder = asText(asObject(settingsAt(path, { allowsComments: true }).advanced).runtimeOutputDir)
     ?.replace(/\$(?:(\w+)|{([^}]+)})/g, (whole, bare, braced) => process.env[bare ?? braced] ?? whole)
     .replace(/^~(?=$|[\\/])/, () => homedir())
   return folder && !folder.includes('\0') ? [folder] : []
