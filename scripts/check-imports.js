@@ -55,6 +55,7 @@ const LAYERS = [
   {
     path: 'src/cli/',
     layers: ['src/model/', 'src/sources/', AGENTS, 'src/service/', 'src/index.ts', 'src/server/', 'src/mcp/'],
+    files: ['src/formats/read-output.ts'],
   },
 ]
 

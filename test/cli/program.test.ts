@@ -122,3 +122,9 @@ describe('the journal', () => {
     expect(readFileSync(path, 'utf8')).toBe(content)
   })
 })
+
+test('outbox add without a name makes no journal', async () => {
+  const folder = scratch()
+  const { status, stderr } = await cliFor(join(folder, 'journal.db'))('outbox', 'add')
+  expect([status, stderr, readdirSync(folder)]).toEqual([2, 'error: Name the sink.\n', []])
+})

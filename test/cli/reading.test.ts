@@ -88,6 +88,12 @@ describe('list', () => {
 describe('show', () => {
   test('prints each kind of part', async () => {
     const saying = (n, role, content) => turn(n, '', { message: { role, content } })
+    const outputBlocks = [
+      { type: 'input_text', text: 'Two files' },
+      { type: 'input_image', image_url: 'data:image/png;base64,AAAA' },
+      { type: 'media', mediaType: 'application/pdf', url: 'data:application/pdf;base64,AAAA' },
+      { type: 'other', count: 2 },
+    ]
     const { cli } = await synced({
       [SESSION]: [
         turn(1, 'List\nthe files'),
@@ -96,6 +102,7 @@ describe('show', () => {
           { type: 'tool_use', id: 't1', name: 'Bash', input: { command: 'ls' } },
         ]),
         saying(3, 'user', [{ type: 'tool_result', tool_use_id: 't1', content: 'Denied', is_error: true }]),
+        saying(4, 'user', [{ type: 'tool_result', tool_use_id: 't2', content: outputBlocks }]),
         saying(5, 'user', [{ type: 'image', source: { type: 'base64', media_type: 'image/png', data: 'AAAA' } }]),
       ],
     })
@@ -105,6 +112,7 @@ describe('show', () => {
       'user  2026-01-01 00:00:01\n  List\n  the files',
       'assistant  2026-01-01 00:00:02\n  [reasoning] Use ls.\n  → Bash {"command":"ls"}',
       'tool  2026-01-01 00:00:03\n  ← error: Denied',
+      'tool  2026-01-01 00:00:04\n  ← Two files\n  [image/png]\n  [application/pdf]\n  {"type":"other","count":2}',
       'user  2026-01-01 00:00:05\n  [image/png]\n',
     ])
   })
@@ -260,4 +268,9 @@ soakTest('rebuild changes no answer, and refuses a projection that does not exis
   expect((await cli.json('rebuild', 'usage')).body.projections).toContain('usage')
   expect(await answers()).toEqual(before)
   expect((await cli('rebuild', 'horoscope')).status).toBe(2)
+})
+
+test('secrets does not let a misspelt agent pass for one without secrets', async () => {
+  const { cli } = await twoSessions()
+  expect((await cli('secrets', '--agent', 'claude')).stderr).toContain('No agent has that name')
 })

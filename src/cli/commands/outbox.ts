@@ -49,19 +49,14 @@ function sinkOptionsOf(flags: Flags): SinkOptions & { fromNow?: boolean } {
 type SinkReport = SinkStatus & Partial<DrainReport>
 type Action = (invocation: Invocation, name: string | undefined, flags: Flags) => Promise<SinkReport[]>
 
-function required(name: string | undefined): string {
-  if (name === undefined) throw invalidInput('Name the sink.')
-  return name
-}
-
 const ACTIONS: Record<string, Action> = {
   async add(invocation, name, flags) {
     const journal = await invocation.open({ reconcile: false })
-    return [await tellingService(invocation, journal, () => journal.outbox.add(required(name), sinkOptionsOf(flags)))]
+    return [await tellingService(invocation, journal, () => journal.outbox.add(name as string, sinkOptionsOf(flags)))]
   },
   async remove(invocation, name) {
     const journal = await invocation.openToChange()
-    await tellingService(invocation, journal, () => journal.outbox.remove(required(name)))
+    await tellingService(invocation, journal, () => journal.outbox.remove(name as string))
     return journal.outbox.status()
   },
   status: async (invocation, name) => (await invocation.open({ readOnly: true })).outbox.status(name),
@@ -92,6 +87,7 @@ export const outbox: Command<Flags, { sinks: SinkReport[] }> = {
   ],
 
   async run(invocation, [action = '', name], flags) {
+    if ((action === 'add' || action === 'remove') && name === undefined) throw invalidInput('Name the sink.')
     if (action !== 'add' && Object.keys(sinkOptionsOf(flags)).length > 0)
       throw invalidInput("A sink's settings go with outbox add.")
     if (action !== 'drain' && flags.dryRun) throw invalidInput('--dry-run goes with outbox drain.')

@@ -1,4 +1,5 @@
 import type { Secret, SecretsReport } from '../../index.js'
+import { noteUnknownAgent } from '../caveats.js'
 import { type Command, EXIT } from '../command.js'
 import { FILTER_OPTIONS, type FilterFlags, filtersOf } from '../flags.js'
 import { count, plural } from '../output/wording.js'
@@ -29,6 +30,7 @@ export const secrets: Command<FilterFlags, SecretsReport> = {
     await output.report(report, () => items.flatMap(describeSecret))
     if (items.length === 0) {
       if (!output.json) await output.note('No secret was found.')
+      await noteUnknownAgent(output, journal, flags)
       return EXIT.done
     }
     if (!output.json) {

@@ -1,10 +1,10 @@
 import { hostname } from 'node:os'
 import { Option } from 'commander'
+import { type OutputPart, readOutput } from '../../formats/read-output.js'
 import type { Api, ContextOptions, ExportOptions, MessagesFor } from '../../index.js'
 import { APIS } from '../../model/apis.js'
 import { isBoilerplate, type PartOrBoilerplate, splitBoilerplate, unmarked } from '../../model/boilerplate.js'
 import { JournalError } from '../../model/journal-error.js'
-import { asObject } from '../../model/json.js'
 import type { Message } from '../../model/message.js'
 import type { SessionInfo } from '../../model/session-info.js'
 import type { Command } from '../command.js'
@@ -136,6 +136,7 @@ const ROLE_COLORS = { user: 'green', assistant: 'cyan', tool: 'yellow', system: 
 
 function describeSession(session: SessionInfo, colors: Colors): string {
   const { inputTokens, outputTokens } = session.usage
+  const isOnlyHere = session.sources.every(({ machine }) => machine === hostname())
   const facts: Fact[] = [
     ['id', session.id],
     ['status', session.pinned ? `${session.status}, pinned` : session.status],
@@ -146,10 +147,12 @@ function describeSession(session: SessionInfo, colors: Colors): string {
     ['time', `${time(session.createdAt)} to ${time(session.updatedAt)} UTC`],
     ['messages', count(session.messageCount)],
     ['tokens', `${count(inputTokens)} in, ${count(outputTokens)} out`],
-    ...session.sources.map(({ path, machine, missing }): Fact => {
-      const isOnlyHere = session.sources.every((source) => source.machine === hostname())
-      return ['source', `${isOnlyHere ? '' : `${machine}: `}${path}${missing ? ' (missing)' : ''}`]
-    }),
+    ...session.sources.map(
+      ({ path, machine, missing }): Fact => [
+        'source',
+        `${isOnlyHere ? '' : `${machine}: `}${path}${missing ? ' (missing)' : ''}`,
+      ],
+    ),
   ]
   return `${colors.bold(safeLine(session.title ?? 'Untitled session'))}\n${describeFacts(facts, colors)}`
 }
@@ -181,24 +184,19 @@ function describePart(part: PartOrBoilerplate, colors: Colors): string {
       return colors.dim(`[reasoning] ${safeLines(part.text)}`)
     case 'tool_call':
       return `${colors.yellow(`→ ${safeLine(part.name)}`)} ${safeJson(part.input)}`
-    case 'tool_result':
-      return `${part.isError ? colors.red('← error:') : colors.yellow('←')} ${describeToolOutput(part.output)}`
+    case 'tool_result': {
+      const output = readOutput(part.output).map(describeOutputPart).join('\n')
+      return `${part.isError ? colors.red('← error:') : colors.yellow('←')} ${output}`
+    }
     case 'media':
-      return colors.dim(`[${safeLine(part.mediaType ?? 'media')}]`)
+      return colors.dim(describeMedia(part.mediaType))
     case 'unknown':
       return colors.dim(safeJson(part.value))
   }
 }
 
-/** Tools answer with text, with a list of content blocks, or with any JSON. */
-function describeToolOutput(output: unknown): string {
-  if (typeof output === 'string') return safeLines(output)
-  if (!Array.isArray(output)) return safeJson(output)
-  return output.map(describeBlock).join('\n')
+function describeOutputPart(part: OutputPart): string {
+  return part.type === 'text' ? safeLines(part.text) : describeMedia(part.mediaType)
 }
 
-function describeBlock(block: unknown): string {
-  const { type, text } = asObject(block)
-  if (type === 'text' && typeof text === 'string') return safeLines(text)
-  return type === 'image' ? '[image]' : safeJson(block)
-}
+const describeMedia = (mediaType = 'media'): string => `[${safeLine(mediaType)}]`
