@@ -66,7 +66,12 @@ export async function acquireLease(
       commit.rows.delete(holders, sessionId, LEASE_KEY)
       await keepWaitingText(commit, sessionId)
     })
-    await released
+    try {
+      await released
+    } catch (error) {
+      released = undefined
+      throw error
+    }
   }
   const forget = log.beforeClosing(release)
   return { leaseId: held.holderId, release }

@@ -61,6 +61,42 @@ describe.each(engines)('leases and runs on $name', ({ target }) => {
   })
 })
 
+describe.each(engines)('when another writer keeps the lock on $name', ({ target }) => {
+  /** The code that a call fails with while the lock is kept. */
+  async function codeWhileLocked(place, call) {
+    const engine = await openEngine(place, { lockWaitMs: 5000, create: true })
+    return engine
+      .write(async (transaction) => transaction.head().then(() => code(call())))
+      .finally(() => engine.close())
+  }
+
+  test('a run whose failure cannot be stored is interrupted, and does not stay open for ever', async () => {
+    const place = target()
+    const journal = await open(place, { limits: { lockWaitMs: 100, heartbeatMs: 300 } })
+    const run = await journal.session('chat').startRun({ input: say('prompt') })
+    await run.write('so far')
+    expect(await codeWhileLocked(place, () => run.fail('outage'))).toBe('journal_busy')
+    await vi.waitFor(async () => expect((await journal.run(run.id).info()).status).toBe('interrupted'), 3000)
+    expect(await texts(journal.session('chat'))).toEqual(['prompt', 'so far'])
+  })
+
+  test('a run stays open when its failure is refused by a guard', async () => {
+    const journal = await open(target())
+    const run = await journal.session('chat').startRun()
+    expect(await code(run.fail('outage', { expectedSequence: 99 }))).toBe('sequence_conflict')
+    await journal.run(run.id).cancel()
+    expect(run.signal.aborted).toBe(true)
+  })
+
+  test('a release that failed can be tried again', async () => {
+    const place = target()
+    const session = (await open(place, { limits: { lockWaitMs: 100 } })).session('chat')
+    const lease = await session.acquireLease()
+    expect(await codeWhileLocked(place, () => lease.release())).toBe('journal_busy')
+    expect([await code(lease.release()), await code(session.append(say('next')))]).toEqual([undefined, undefined])
+  })
+})
+
 describe("SQLite's clock", () => {
   const target = () => join(scratch(), 'journal.db')
 

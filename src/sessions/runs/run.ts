@@ -3,7 +3,7 @@ import { bodyOf } from '../../log/event-row.js'
 import { check, checkOptions, is } from '../../model/check.js'
 import type { Chunk } from '../../model/event.js'
 import { canonicalJson } from '../../model/ids.js'
-import { messageOf } from '../../model/journal-error.js'
+import { codeOf, messageOf } from '../../model/journal-error.js'
 import { defined } from '../../model/json.js'
 import { snapshot } from '../../model/snapshot.js'
 import { APPEND_RULES, type AppendOptions, append } from '../append.js'
@@ -186,7 +186,8 @@ export class Run {
 
   /**
    * Ends the run, and keeps its text as a partial answer. After `finish` or `fail` it does nothing, so it is safe in a
-   * `catch`. The usage is charged also where the run was taken for dead, or its session purged.
+   * `catch`. The usage is charged also where the run was taken for dead, or its session purged. If the failure
+   * cannot be stored, the run is interrupted after `limits.heartbeatMs`.
    */
   async fail(error: unknown, options: CostOptions = {}): Promise<void> {
     checkOptions(options, COST_RULES)
@@ -200,7 +201,13 @@ export class Run {
       else if (charge && !(await wasEndedByOwner(write.commit, this.id)))
         await emitCharge(write, charge, `fail ${this.id}`)
     })
-    await this.#submit(options, { ...decision, when: [...NOT_PURGED, 'purged'] }, { withLease: false })
+    try {
+      await this.#submit(options, { ...decision, when: [...NOT_PURGED, 'purged'] }, { withLease: false })
+    } catch (refusal) {
+      // This is the owner's last call. If heartbeats went on, the run would stay open for as long as the process lives.
+      if (!isRefusedByGuard(refusal)) this.#onEnd()
+      throw refusal
+    }
     this.#onEnd()
   }
 
@@ -223,6 +230,10 @@ export class Run {
     this.#waiting = undefined
     return submit(withLease ? this.#target : { ...this.#target, leaseId: undefined }, options, decision)
   }
+}
+
+function isRefusedByGuard(error: unknown): boolean {
+  return codeOf(error) === 'sequence_conflict' || codeOf(error) === 'idempotency_conflict'
 }
 
 /** A write to a run's own stream. It passes leases, and interrupts no other run. */
