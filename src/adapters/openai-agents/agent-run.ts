@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto'
 import type { AgentInputItem, CallModelInputFilter, RunContext, Runner } from '@openai/agents'
-import type { Usage } from '../../index.js'
+import { readUsage, type Usage } from '../../index.js'
 import { invalidInput } from '../checks.js'
 import type { History, Operation } from './history.js'
 import {
@@ -22,7 +22,8 @@ const runs = new WeakMap<RunContext, AgentRun>()
 export class AgentRun {
   readonly #context: RunContext
   readonly #history: History
-  #usageTaken: Usage
+  /** The part of the run's usage that is stored, or on its way. */
+  #charged: Usage
   #id: string | undefined
   #hasDrafts = false
   /** The history that the run was given, until its first agent starts. */
@@ -36,7 +37,7 @@ export class AgentRun {
   private constructor(history: History, context: RunContext) {
     this.#history = history
     this.#context = context
-    this.#usageTaken = totalOf(context)
+    this.#charged = totalOf(context)
   }
 
   static join(context: RunContext, history: History): AgentRun {
@@ -78,25 +79,30 @@ export class AgentRun {
   /** Stores the SDK's own items, in the place of any drafts of them. */
   async save(saved: ItemRecord[], operation?: Operation): Promise<void> {
     await this.settle()
-    const usage = this.takeUsage()
     // A run that goes on from its state, with another session object, has drafts under the id that it had before.
     const isRestored = this.#id === undefined && this.#given === undefined
-    if (this.#hasDrafts || isRestored || operation) {
-      const runId = (records: ItemRecord[]): string | undefined => (isRestored ? runOfCalls(records, saved) : this.#id)
-      await this.#history.edit((records) => supersede(records, runId(records), saved), { usage, operation })
-    } else await this.#history.append(saved, usage)
+    const runId = (records: ItemRecord[]): string | undefined => (isRestored ? runOfCalls(records, saved) : this.#id)
+    await this.withUsage((usage) =>
+      this.#hasDrafts || isRestored || operation
+        ? this.#history.edit((records) => supersede(records, runId(records), saved), { usage, operation })
+        : this.#history.append(saved, usage),
+    )
     this.#given = this.#prompt = undefined
     this.#unwritten = []
     for (const callId of callIdsIn(saved)) this.#savedCalls.add(callId)
   }
 
-  /** What was used since the last call, if anything. The SDK keeps only a running total. */
-  takeUsage(): Usage | undefined {
-    const [before, now] = [this.#usageTaken, totalOf(this.#context)]
-    this.#usageTaken = now
-    const usage = { ...now }
-    for (const kind of Object.keys(usage) as (keyof Usage)[]) usage[kind] -= before[kind]
-    return Object.values(usage).some((tokens) => tokens > 0) ? usage : undefined
+  /** Gives a write what was used since the last one that succeeded, if anything. The SDK keeps only a running total. */
+  async withUsage(write: (usage?: Usage) => Promise<void>): Promise<void> {
+    const total = totalOf(this.#context)
+    const usage = minus(total, this.#charged)
+    this.#charged = total
+    try {
+      await write(Object.values(usage).some((tokens) => tokens > 0) ? usage : undefined)
+    } catch (error) {
+      this.#charged = minus(this.#charged, usage)
+      throw error
+    }
   }
 
   /** Waits for the drafts that are on their way. */
@@ -108,14 +114,19 @@ export class AgentRun {
   async #writeDrafts(): Promise<void> {
     const drafts = [...this.#unwritten]
     if (drafts.length === 0) return
-    await this.#history.append(drafts, this.takeUsage())
+    await this.withUsage((usage) => this.#history.append(drafts, usage))
     this.#unwritten.splice(0, drafts.length)
   }
 }
 
-function totalOf({ usage: { inputTokens, outputTokens, inputTokensDetails } }: RunContext): Usage {
-  const cached = inputTokensDetails.reduce((sum, details) => sum + (details.cached_tokens ?? 0), 0)
-  return { inputTokens: inputTokens - cached, outputTokens, cacheReadTokens: cached, cacheWriteTokens: 0 }
+function totalOf({ usage }: RunContext): Usage {
+  return readUsage(usage) as Usage
+}
+
+function minus(total: Usage, part: Usage): Usage {
+  const rest = { ...total }
+  for (const kind of Object.keys(rest) as (keyof Usage)[]) rest[kind] -= part[kind]
+  return rest
 }
 
 type Run = (

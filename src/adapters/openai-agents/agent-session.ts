@@ -5,7 +5,7 @@ import type {
   SessionHistoryRewriteArgs,
   SessionHistoryTransactionArgs,
 } from '@openai/agents'
-import type { JournalScope } from '../../index.js'
+import type { JournalScope, Usage } from '../../index.js'
 import { checkJournal, invalidInput, requiredText } from '../checks.js'
 import { AgentRun } from './agent-run.js'
 import { History, mutating, readTransaction, replacingSuffix } from './history.js'
@@ -72,7 +72,9 @@ export class AgentSession implements Session {
     const records = toRecords(items, 'items')
     const run = this.#runOf(context)
     if (run) await run.settle()
-    await (records.length > 0 ? this.#history.compact(records, run?.takeUsage()) : this.#history.edit(() => []))
+    const write = (usage?: Usage): Promise<void> =>
+      records.length > 0 ? this.#history.compact(records, usage) : this.#history.edit(() => [], { usage })
+    await (run?.withUsage(write) ?? write())
   }
 
   async applyHistoryMutations(args: SessionHistoryRewriteArgs): Promise<void> {
@@ -83,8 +85,10 @@ export class AgentSession implements Session {
   async applyHistoryTransaction(args: SessionHistoryTransactionArgs, context?: RunContext): Promise<void> {
     const { operation, expected, added } = readTransaction(args)
     const run = this.#runOf(context)
-    if (run && !expected) await run.save(added, operation)
-    else await this.#history.edit(replacingSuffix(expected ?? [], added), { operation, usage: run?.takeUsage() })
+    if (run && !expected) return run.save(added, operation)
+    const write = (usage?: Usage): Promise<void> =>
+      this.#history.edit(replacingSuffix(expected ?? [], added), { operation, usage })
+    await (run?.withUsage(write) ?? write())
   }
 
   #runOf(context: RunContext | undefined): AgentRun | undefined {

@@ -124,3 +124,37 @@ test.each(['new', 'continued'])('a save with no items still charges what a %s ru
   await session.addItems([], context)
   expect((await journal.ledger()).items).toMatchObject([{ usage: { inputTokens: 7, outputTokens: 3 } }])
 })
+
+test('what a run has used is charged with the next write, when one fails', async () => {
+  const journal = await open(':memory:')
+  const session = agentSession(journal, 'chat')
+  const context = new RunContext()
+  const items = [{ role: 'user', content: 'Pay' }]
+  await session.addItems(items, context)
+  await journal.session('chat').archive()
+  const transaction = {
+    operationId: 'o',
+    transaction: { type: 'replace_suffix', expectedSuffix: [], replacement: items },
+  }
+  for (const write of [
+    () => session.addItems(items, context),
+    () => session.replaceHistoryWithCompaction(items, context),
+    () => session.applyHistoryTransaction(transaction, context),
+  ]) {
+    context.usage.add(new Usage({ requests: 1, inputTokens: 7, outputTokens: 3, totalTokens: 10 }))
+    await expect(write()).rejects.toMatchObject({ code: 'session_archived' })
+  }
+  await journal.session('chat').unarchive()
+  await session.addItems(items, context)
+  expect(await totalOf(journal)).toMatchObject({ inputTokens: 21, outputTokens: 9 })
+})
+
+test('a compaction to no items still charges what the run has used', async () => {
+  const journal = await open(':memory:')
+  const session = agentSession(journal, 'chat')
+  const context = new RunContext()
+  await session.addItems([{ role: 'user', content: 'Pay' }], context)
+  context.usage.add(new Usage({ requests: 1, inputTokens: 7, outputTokens: 3, totalTokens: 10 }))
+  await session.replaceHistoryWithCompaction([], context)
+  expect(await totalOf(journal)).toMatchObject({ inputTokens: 7, outputTokens: 3 })
+})
