@@ -21,7 +21,7 @@ import { bodyOf } from '../log/event-row.js'
 import type { LogWriter } from '../log/log.js'
 import type { EventData, Family } from '../model/event.js'
 import { digestOf } from '../model/ids.js'
-import { throwIfAborted } from '../model/journal-error.js'
+import { codeOf, messageOf, throwIfAborted } from '../model/journal-error.js'
 import type { WorkOptions } from '../model/progress.js'
 import { nextCut, renderOpen } from './cuts.js'
 import { afterFailure, asSender, pacingOf, type Sender, savePacing } from './sender.js'
@@ -188,11 +188,18 @@ export async function deliverBacklog(
     Number(progress?.open.some(({ refused }) => refused === undefined) ?? false)
   const queue = backlog.sort((a, b) => hasFailed(a) - hasFailed(b))
   let [taken, done] = [0, 0]
+  /** The first session that could not be read. It holds up no other. */
+  let damaged: { sessionId: string; error: unknown } | undefined
   async function work(): Promise<void> {
     try {
       while (taken < queue.length && !isOver) {
         const session = queue[taken++] as Backlog
-        if (await deliverSession(session, isDue(session))) queue.push(session)
+        try {
+          if (await deliverSession(session, isDue(session))) queue.push(session)
+        } catch (error) {
+          if (codeOf(error) !== 'journal_corrupt') throw error
+          damaged ??= { sessionId: session.sessionId, error }
+        }
         round.onProgress?.({ done: ++done, total: queue.length, unit: 'sessions' })
       }
     } catch (error) {
@@ -203,7 +210,15 @@ export async function deliverBacklog(
   // The sink is not given up while a call is under way.
   const ends = await Promise.allSettled(Array.from({ length: settings.concurrency }, work))
   for (const end of ends) if (end.status === 'rejected') throw end.reason
-  return delivered
+  if (!damaged) return delivered
+
+  // In the background nobody catches the error, so the sink's status has to tell of it.
+  const { sessionId, error } = damaged
+  if (!isOver) {
+    const failure = { error: `The session "${sessionId}" cannot be read. ${messageOf(error)}`, failedOn: sessionId }
+    await sender.commit((commit) => savePacing(commit, sink.name, afterFailure(pacing, commit.now, failure)))
+  }
+  throw error
 }
 
 const POLL_MS = 500
@@ -257,7 +272,8 @@ async function deliverDue(
   // Taking the sink costs a commit, so a backlog that has not changed is left alone.
   const isDue = await flushPredicate(log, settings, false)
   const backlog = await backlogOf(log.db, sink.name, from)
-  const state = digestOf(JSON.stringify([failures, retryAt, backlog.map((session) => [session, isDue(session)])]))
+  const waiting = backlog.map((session) => [session, isDue(session)])
+  const state = digestOf(JSON.stringify([configured.addedAt, failures, retryAt, waiting]))
   if (backlog.length === 0 || seen.get(sink.name) === state) return
   await asSender(log, sink.name, signal, async (sender) => {
     await deliverBacklog(log, configured, sender, { flush: false, attempts: 1, longestWaitMs: POLL_MS, ref })

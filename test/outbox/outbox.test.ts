@@ -1,5 +1,7 @@
 import { createHmac } from 'node:crypto'
 import { text } from 'node:stream/consumers'
+import { setTimeout as sleep } from 'node:timers/promises'
+import Database from 'better-sqlite3'
 import { Webhook } from 'standardwebhooks'
 import { describe, expect, onTestFinished, test, vi } from 'vitest'
 import { replay } from '../../src/index.js'
@@ -54,7 +56,7 @@ describe.each(engines)('the outbox on $name', ({ target }) => {
     await before.session('chat').append(exchanges(1, 2))
     await before.session('idle').append({ id: 'a', role: 'assistant', content: 'alone', timestamp: '2020-01-01' })
     const journal = await open(place, { sinks, reconcile: { budgetMs: 20_000 } })
-    expect([...service.documents.keys()]).toEqual(['chat-ru1-a1', 'idle-ra-a'])
+    expect([...service.documents.keys()].sort()).toEqual(['chat-ru1-a1', 'idle-ra-a'])
     await journal.session('chat').end()
     await vi.waitUntil(() => service.documents.has('chat-ru2-a2'), PATIENCE)
   })
@@ -224,6 +226,36 @@ test('a watch delivers as it goes, and removing the sink stops it', async () => 
   stop.abort()
   await watching
   expect(service.submits).toBe(1)
+})
+
+test('a follower takes up new settings without waiting for another message', async () => {
+  const { journal, service, chat } = await connected(sqlite(), { turns: 3 })
+  await chat.append(exchanges(1, 2))
+  // Its delivery shows that the follower has looked at the backlog.
+  await journal.session('other').append(exchanges(1, 4, 'other'))
+  void journal.outbox.follow()
+  await vi.waitUntil(() => service.documents.size === 1, PATIENCE)
+  await sleep(1200)
+  await journal.outbox.add('memory', { hindsight: service.url, bank: 'bank', rate: 60_000, turns: 1 })
+  await vi.waitUntil(() => service.documents.has('chat-ru1-a1'), { timeout: 4000 })
+})
+
+test.each(['follow', 'drain'])('a damaged session holds up no other in a %s, and shows in the status', async (call) => {
+  const place = sqlite()
+  const first = await connected(place, { concurrency: 1 })
+  for (const id of ['a', 'b', 'c']) await first.journal.session(id).append(exchanges(1, 4, id))
+  await first.journal.close()
+  const db = new Database(place)
+  db.exec(`drop trigger events_are_only_erased; update events set payload = x'00' where stream = 'b'`)
+  db.close()
+
+  const journal = await open(place)
+  if (call === 'follow') void journal.outbox.follow()
+  else expect(await code(journal.outbox.drain())).toBe('journal_corrupt')
+  await vi.waitFor(async () => {
+    expect([...first.service.documents.keys()]).toEqual(expect.arrayContaining(['a-ru1-a3', 'c-ru1-a3']))
+    expect(await journal.outbox.status()).toMatchObject([{ status: 'paused', error: expect.stringContaining('"b"') }])
+  }, 4000)
 })
 
 test('a wrong token pauses the sink, discards nothing, and is never stored', async () => {
