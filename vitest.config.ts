@@ -3,17 +3,25 @@ import { BaseSequencer, type TestSpecification } from 'vitest/node'
 
 const REAL_AGENTS = 'test/real-agents/**/*.test.ts'
 
-/** The quick suite leaves these out, and has a smaller file of each area. */
+/** The quick suite leaves these out, and keeps the main files of each area. A `!(…)` names the ones that it keeps. */
 const SOAK_ONLY = [
+  'test/adapters/ai-sdk-{approvals,branches}.test.ts',
   'test/agents/example.test.ts',
+  'test/agents/{claude-code,copilot-cli,gemini-cli,openclaw,opencode}/reading.test.ts',
   'test/check-imports.test.ts',
-  'test/cli/{demo,export,hook-agents,lifecycle}.test.ts',
-  'test/crash/{killed-erasure,lifecycle,many-processes,other-host}.test.ts',
-  'test/erasure/agents-files.test.ts',
-  'test/power/disk-faults.test.ts',
-  'test/recovery/{erasures,hermes-salvage,runbook}.test.ts',
-  'test/remote/transport.test.ts',
-  'test/sources/corpus.test.ts',
+  'test/cli/!(hook.test|restore.test|sync.test|variables.test).ts',
+  'test/crash/!(killed-appends).test.ts',
+  'test/engines/sqlite-damage.test.ts',
+  'test/erasure/!(erase|masks).test.ts',
+  'test/log/{refold,slice-cache}.test.ts',
+  'test/power/*.test.ts',
+  'test/recovery/{encrypted,erasures,hermes-salvage,runbook}.test.ts',
+  'test/recovery/audit/{journal,webui}.test.ts',
+  'test/remote/!(merge|new-home|take-in).test.ts',
+  'test/server/streams.test.ts',
+  'test/service/{definitions,setup}.test.ts',
+  'test/sessions/{search-storage,vacuum}.test.ts',
+  'test/sources/{codex-threads,corpus,encodings,live-agent,mutations,watch}.test.ts',
   'test/upgrade/*.test.ts',
   'test/viewer/*.test.ts',
 ]
