@@ -31,6 +31,14 @@ export function asCount(value: unknown): number {
   return typeof value === 'number' && value > 0 && value < 2 ** 40 ? Math.round(value) : 0
 }
 
+// `Number` and `String` throw for a parsed object with a field named `toString`, and for a list that holds one.
+
+const isScalar = (value: unknown): boolean => typeof value !== 'object' || value === null || value instanceof Number
+
+export const toNumber = (value: unknown): number => (isScalar(value) ? Number(value) : Number.NaN)
+
+export const toText = (value: unknown): string => (isScalar(value) ? String(value) : JSON.stringify(value))
+
 /** The parsed value, or `undefined` when the text is not JSON. */
 export function tryParse(text: string): unknown {
   try {

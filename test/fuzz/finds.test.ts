@@ -1,7 +1,8 @@
-import { readFileSync } from 'node:fs'
+import { existsSync, readFileSync, rmSync } from 'node:fs'
 import { join } from 'node:path'
 import { describe, expect, test } from 'vitest'
 import { AGENTS } from '../../src/agents/agents.js'
+import { childOf } from '../../src/agents/claude-code/repair.js'
 import { partOf } from '../../src/agents/openclaw/transcript.js'
 import { replay } from '../../src/index.js'
 import { rowHash } from '../../src/log/event-row.js'
@@ -16,8 +17,13 @@ import {
 import { folderPlace } from '../../src/recovery/places/folder.js'
 import { readHead } from '../../src/remote/machines.js'
 import { hookInSettings } from '../../src/sources/hook/hook-settings.js'
+import { olderFiles, text } from '../agents/opencode/store.js'
+import { saveFiles } from '../agents/sample.js'
 import { open } from '../support/engines.js'
-import { scratch, write } from '../support/scratch.js'
+import { webuiMessage, webuiSession } from '../support/hermes.js'
+import { header, ONE } from '../support/openclaw.js'
+import { asks } from '../support/pi.js'
+import { jsonl, scratch, write } from '../support/scratch.js'
 
 const TOO_DEEP = `{"a":${'['.repeat(100_000)}${']'.repeat(100_000)}}`
 
@@ -31,6 +37,44 @@ test('OpenClaw: a parent that is longer than any path is none', () => {
   const parentOf = (parentSession) => partOf('s', [{ type: 'session', parentSession }], () => {}).parent?.id
   expect(parentOf('/sessions/one-topic-7.jsonl')).toBe('one')
   expect(parentOf(`/${'-topic-'.repeat(1000)}`.concat('.jsonl'))).toBeUndefined()
+})
+
+describe('a time or an id that has no primitive value', () => {
+  const odd = { toString: null }
+  const entry = (session_id) => ({ session_id, updated_at: odd, pinned: [odd] })
+  const asked = (id) => [{ id, role: 'user', time: { created: odd } }, text(id)]
+  const stored = olderFiles({ id: 'ses_a', time: { created: odd } }, [asked('msg_a'), asked('msg_b')])
+
+  test.each([
+    [
+      '.hermes/webui/sessions',
+      {
+        '_index.json': JSON.stringify([entry('a'), entry('b')]),
+        'a.json': JSON.stringify(webuiSession([webuiMessage(1)], { session_id: 'a' })),
+        'b.json': JSON.stringify(webuiSession([webuiMessage(1)], { session_id: 'b' })),
+      },
+    ],
+    ['.local/share/opencode/storage', { ...stored, 'part/msg_a/prt_odd.json': JSON.stringify({ id: odd }) }],
+    [
+      '.openclaw/agents/main/sessions',
+      {
+        'sessions.json': JSON.stringify({ 'agent:main:main': { sessionId: ONE, updatedAt: odd } }),
+        [`${ONE}.jsonl`]: jsonl([header(ONE, { version: 3 }), asks(1, 'hello')]),
+      },
+    ],
+  ])('is synced and restored from %s', async (name, files) => {
+    const folder = join(scratch(), name)
+    saveFiles(folder, files)
+    const journal = await open(':memory:')
+    expect((await journal.sync(folder)).warnings).toEqual([])
+    rmSync(folder, { recursive: true })
+    await journal.restore({ ids: (await journal.sessions()).items.map(({ id }) => id) })
+    expect(Object.keys(files).filter((file) => !existsSync(join(folder, file)))).toEqual([])
+  })
+
+  test("is a parent like any other in a repaired copy of Claude Code's", () => {
+    expect(childOf({ uuid: odd }, 'user', {})).toMatchObject({ parentUuid: odd, uuid: expect.any(String) })
+  })
 })
 
 test('the work on boilerplate is in proportion to the parts of a message', () => {

@@ -1,5 +1,5 @@
 import { basename, dirname, join } from 'node:path'
-import { asObject, asText } from '../../model/json.js'
+import { asObject, asText, toText } from '../../model/json.js'
 import { namesIn } from '../../sources/paths.js'
 import type { AgentHook, Hint, HintedFiles, HookMoment } from '../agent.js'
 import { realFiles } from '../claude-code/hook.js'
@@ -25,7 +25,7 @@ export const geminiHook: AgentHook = {
   readInput: (input) => ({
     sessionId: asText(input.session_id),
     transcriptPath: asText(input.transcript_path),
-    moment: MOMENTS.get(String(input.hook_event_name)),
+    moment: MOMENTS.get(toText(input.hook_event_name)),
   }),
   filesOf: (hint) => chatsOf(hint).map(filesOfChat),
 }

@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto'
 import { existsSync, readFileSync } from 'node:fs'
 import { dirname, join, win32 } from 'node:path'
-import { asObject } from '../../model/json.js'
+import { asObject, toText } from '../../model/json.js'
 import { orNothing } from '../../model/or-nothing.js'
 import { namesIn } from '../../sources/paths.js'
 import type { ProjectRegistry, Relocation } from '../../sources/restore/relocation.js'
@@ -48,7 +48,7 @@ const textAt = (path: string): string | undefined => orNothing(() => readFileSyn
 function ownersIn(projects: string): Map<string, string> {
   const home = dirname(projects)
   const listed = asObject(settingsAt(join(home, 'projects.json')).projects)
-  const owners = new Map(Object.entries(listed).map(([cwd, name]) => [String(name), cwd]))
+  const owners = new Map(Object.entries(listed).map(([cwd, name]) => [toText(name), cwd]))
   for (const folder of [join(home, 'history'), projects]) {
     for (const name of namesIn(folder)) {
       const cwd = textAt(join(folder, name, MARKER))

@@ -1,6 +1,6 @@
 import { dirname, join } from 'node:path'
 import { DAY_MS } from '../../model/check.js'
-import { asObject, type JsonObject } from '../../model/json.js'
+import { asObject, type JsonObject, toText } from '../../model/json.js'
 import { settingsAt } from '../settings.js'
 import { cwdOf, geminiHome, placeOf } from './projects.js'
 
@@ -29,7 +29,7 @@ export function cleanUpOf(path: string, cwd: string | undefined = cwdOf(path)): 
   const layers = [defaults, user, ...overriding].map(retentionIn)
   const { enabled = true, maxAge = '30d', maxCount } = Object.assign({}, ...layers)
   if (!enabled) return undefined
-  const [, count, unit = ''] = /^(\d+)([hdwm])$/.exec(String(maxAge)) ?? []
+  const [, count, unit = ''] = /^(\d+)([hdwm])$/.exec(toText(maxAge)) ?? []
   return {
     maxAgeMs: Number(count) * (UNIT_MS[unit] ?? 0) || undefined,
     maxCount: typeof maxCount === 'number' ? maxCount : undefined,

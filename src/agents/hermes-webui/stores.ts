@@ -1,6 +1,6 @@
 import { posix } from 'node:path'
 import { ensure } from '../../model/ensure.js'
-import { asObject, asText, isObject, type JsonObject } from '../../model/json.js'
+import { asObject, asText, isObject, type JsonObject, toNumber } from '../../model/json.js'
 import type { Format } from '../../model/reading.js'
 import { fingerprintOf } from '../../sources/stores/documents/identify.js'
 import { joinObject, listItems, splitObject } from '../../sources/stores/documents/split-object.js'
@@ -107,7 +107,8 @@ export const webuiIndex: WholeFileStore = {
   /** In the interface's own order. Storing each entry's place would change them all whenever one session is used. */
   write(items): JsonObject[] {
     const entries = items.map(({ value }) => asObject(value))
-    const by = (field: string, a: JsonObject, b: JsonObject): number => Number(b[field] ?? 0) - Number(a[field] ?? 0)
+    const by = (field: string, a: JsonObject, b: JsonObject): number =>
+      toNumber(b[field] ?? 0) - toNumber(a[field] ?? 0)
     return entries.sort((a, b) => by('pinned', a, b) || by('updated_at', a, b))
   },
 }

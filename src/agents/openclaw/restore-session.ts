@@ -2,7 +2,7 @@ import { posix } from 'node:path'
 import type { DocumentWatermark } from '../../../projections/documents.js'
 import { readTime } from '../../formats/read-time.js'
 import { stringifyExact } from '../../model/exact-json.js'
-import type { JsonObject } from '../../model/json.js'
+import { type JsonObject, toNumber } from '../../model/json.js'
 import { fullPath } from '../../model/source.js'
 import type {
   ChosenSession,
@@ -88,7 +88,7 @@ export async function planSession(
   }
 
   const { sessionKey, entry }: Chat = chats[0] ?? { entry: {} }
-  const rank = Number(entry.updatedAt) || chosen.session.updatedAt
+  const rank = toNumber(entry.updatedAt) || chosen.session.updatedAt
   const isTaken = (tables?.nodeOf(sessionKey).current_session_id ?? sessionId) !== sessionId
   const sessionFile = name === `${sessionId}.jsonl` ? undefined : fullPath(target)
   const chat = {

@@ -1,4 +1,4 @@
-import { asObject, asText, defined, type JsonObject } from '../../model/json.js'
+import { asObject, asText, defined, type JsonObject, toNumber, toText } from '../../model/json.js'
 import { tableOf } from '../../sources/stores/documents/stored-items.js'
 import type { Item, StoredItem } from '../../sources/stores/store.js'
 import { type MessageRecord, opencodeReader } from './reader.js'
@@ -13,10 +13,10 @@ export interface SessionFacts {
   revert: unknown
 }
 
-export const createdAt = ({ info }: MessageRecord): number => Number(asObject(info.time).created) || 0
+export const createdAt = ({ info }: MessageRecord): number => toNumber(asObject(info.time).created) || 0
 
 const byId = (a: JsonObject, b: JsonObject): number =>
-  Number(String(a.id) > String(b.id)) - Number(String(a.id) < String(b.id))
+  Number(toText(a.id) > toText(b.id)) - Number(toText(a.id) < toText(b.id))
 
 /** Ids begin with a clock that wraps, so they order only what has the same time. */
 export function inOrder(messages: readonly MessageRecord[]): MessageRecord[] {
@@ -27,7 +27,7 @@ export function inOrder(messages: readonly MessageRecord[]): MessageRecord[] {
 
 /** A fork's copies keep their times, so they are older than their session. */
 export function isCopy(message: MessageRecord, session: SessionFacts): boolean {
-  return createdAt(message) > 0 && createdAt(message) < Number(session.createdAt)
+  return createdAt(message) > 0 && createdAt(message) < toNumber(session.createdAt)
 }
 
 export function messagesIn(items: readonly StoredItem[]): MessageRecord[] {
@@ -92,12 +92,12 @@ function activeItems(record: MessageRecord): Item[] {
       ? { ...part, state: { status: 'completed', input: asObject(part.state).input, output: CLEARED } }
       : part,
   )
-  const key = `cleared ${record.info.id}`
+  const key = `cleared ${toText(record.info.id)}`
   return [itemOf(record, 'compacted'), { key, id: key, as: 'context', value: { ...record, parts, isCopy: true } }]
 }
 
 /** An answer with nothing to show may still have been paid for. */
 function itemOf(value: MessageRecord, state: Item['state']): Item {
-  const id = String(value.info.id)
+  const id = toText(value.info.id)
   return { key: `message ${id}`, value, id, state, as: opencodeReader.read(value, {}).message ? 'message' : 'session' }
 }

@@ -1,6 +1,6 @@
 import { lstatSync, readdirSync } from 'node:fs'
 import { dirname, join, posix } from 'node:path'
-import { asObject, asText, isObject, type JsonObject } from '../../model/json.js'
+import { asObject, asText, isObject, type JsonObject, toText } from '../../model/json.js'
 import { orNothing } from '../../model/or-nothing.js'
 import { withoutGzip } from '../../sources/paths.js'
 import type { DocumentPart, Item, StoredItem, WholeFileStore } from '../../sources/stores/store.js'
@@ -39,11 +39,11 @@ export const opencodeStorage: WholeFileStore = {
     for (const path of filesBeside(file.path)) {
       const value = file.beside(path)
       const [folder, owner = '', name = owner] = path.slice(TOP.length + 1).split('/')
-      const isNamed = isObject(value) && `${value.id}.json` === name
+      const isNamed = isObject(value) && `${toText(value.id)}.json` === name
       if (value === undefined) {
         const message = `Its file ${posix.join(posix.dirname(file.path), path)} cannot be read, and is left out.`
         warn({ kind: 'unreadable', message })
-      } else if (folder === 'message' && isNamed) records.set(String(value.id), { info: value, parts: [] })
+      } else if (folder === 'message' && isNamed) records.set(toText(value.id), { info: value, parts: [] })
       else if (folder === 'part' && isNamed && records.has(owner)) records.get(owner)?.parts.push(value)
       else kept.push({ key: `file ${path}`, value })
     }
@@ -65,8 +65,8 @@ export const opencodeStorage: WholeFileStore = {
     write(items, path): Map<string, unknown> {
       const files = new Map(items.flatMap(({ key, value }) => (key.startsWith('file ') ? [[key.slice(5), value]] : [])))
       for (const { info, parts } of messagesIn(items)) {
-        files.set(`${TOP}/message/${idOf(path)}/${info.id}.json`, info)
-        for (const part of parts) files.set(`${TOP}/part/${info.id}/${part.id}.json`, part)
+        files.set(`${TOP}/message/${idOf(path)}/${toText(info.id)}.json`, info)
+        for (const part of parts) files.set(`${TOP}/part/${toText(info.id)}/${toText(part.id)}.json`, part)
       }
       return files
     },

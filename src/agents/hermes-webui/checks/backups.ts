@@ -1,5 +1,6 @@
 import { existsSync, readdirSync } from 'node:fs'
 import { basename, join } from 'node:path'
+import { toNumber } from '../../../model/json.js'
 import { type Check, counted, type Finding, guarded, repairable, run, unsafe } from '../../../recovery/audit/finding.js'
 import { isUnreadable } from '../../../sources/stores/documents/read-document.js'
 import { openDatabase } from '../../../sources/stores/documents/sqlite.js'
@@ -52,7 +53,8 @@ function torn(folder: WebuiFolder, sessionId: string, backup: Saved): Finding {
 /** The journal may have seen a later version than the backup, and with it an undo that must stand. */
 async function latestWhole(folder: WebuiFolder, sessionId: string, backup: Saved): Promise<Saved> {
   const last = asSaved(await lastSynced(folder.ingestion, folder.pathOf(`${sessionId}.json`)), sessionId)
-  if (!last || (Number(backup.updated_at) > Number(last.updated_at) && !wasCutOnPurpose(last, backup))) return backup
+  if (!last || (toNumber(backup.updated_at) > toNumber(last.updated_at) && !wasCutOnPurpose(last, backup)))
+    return backup
   return hasLost(last, backup) ? recovered(last, backup) : last
 }
 

@@ -3,7 +3,7 @@ import { join, posix } from 'node:path'
 import { isDeleted } from '../../../../projections/session-queries.js'
 import { stringifyExact } from '../../../model/exact-json.js'
 import { JournalError } from '../../../model/journal-error.js'
-import { asArray, asObject, defined, type JsonObject, tryParse } from '../../../model/json.js'
+import { asArray, asObject, defined, type JsonObject, toNumber, tryParse } from '../../../model/json.js'
 import { orNothing } from '../../../model/or-nothing.js'
 import { fullPath, type Location } from '../../../model/source.js'
 import { type Check, type Finding, guarded, type Inspection } from '../../../recovery/audit/finding.js'
@@ -202,7 +202,7 @@ export function withMessages(saved: Saved, messages: unknown[]): Saved {
 /** The backup's messages, then those that were said since. The title, pins and sharing stay as they are now. */
 export function recovered(live: Saved, backup: Saved): Saved {
   const keyOf = (message: unknown): string =>
-    `${fingerprintOf(webuiReader, message)} ${Math.floor(Number(asObject(message).timestamp))}`
+    `${fingerprintOf(webuiReader, message)} ${Math.floor(toNumber(asObject(message).timestamp))}`
   const unmatched = new Map<string, number>()
   for (const key of backup.messages.map(keyOf)) unmatched.set(key, (unmatched.get(key) ?? 0) + 1)
   const since = live.messages.filter((message) => {

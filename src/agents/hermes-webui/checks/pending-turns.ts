@@ -1,6 +1,6 @@
 import { readdirSync } from 'node:fs'
 import { ensure } from '../../../model/ensure.js'
-import { asArray, asObject, asText, type JsonObject } from '../../../model/json.js'
+import { asArray, asObject, asText, type JsonObject, toNumber } from '../../../model/json.js'
 import { type Check, counted, type Finding, guarded, note, repairable, run } from '../../../recovery/audit/finding.js'
 import { withSlashes } from '../../../sources/paths.js'
 import { CLOCK_SLACK_MS } from '../../../sources/stores/documents/identify.js'
@@ -40,7 +40,7 @@ async function* examine(folder: WebuiFolder, sessionId: string, journals: readon
   const pending = open.filter((prompt) => {
     // People say "continue" more than once, so an earlier message is not this prompt.
     const isEarlier = (message: unknown): boolean =>
-      Number(asObject(message).timestamp) < Number(prompt.timestamp) - CLOCK_SLACK_MS / 1000
+      toNumber(asObject(message).timestamp) < toNumber(prompt.timestamp) - CLOCK_SLACK_MS / 1000
     const copy = held.findIndex((message) => promptText(message) === promptText(prompt) && !isEarlier(message))
     if (copy >= 0) held.splice(copy, 1)
     return copy < 0 && promptText(prompt)
@@ -85,7 +85,7 @@ function promptText(record: unknown): string | undefined {
 }
 
 function mayBeUndone(live: Saved, { timestamp }: JsonObject): boolean {
-  return wasCutOnPurpose(live) && !(Number(timestamp) > Number(live.updated_at))
+  return wasCutOnPurpose(live) && !(toNumber(timestamp) > toNumber(live.updated_at))
 }
 
 /** A prompt that the model's context lacked would read as compacted. */
@@ -96,6 +96,6 @@ function withPrompts(live: Saved, prompts: JsonObject[]): Saved {
 }
 
 function insertByTime(messages: unknown[], prompt: JsonObject): unknown[] {
-  const later = messages.findIndex((message) => Number(asObject(message).timestamp) > Number(prompt.timestamp))
+  const later = messages.findIndex((message) => toNumber(asObject(message).timestamp) > toNumber(prompt.timestamp))
   return messages.toSpliced(later < 0 ? messages.length : later, 0, prompt)
 }
