@@ -3,8 +3,9 @@ import { core } from '../../projections/core.js'
 import type { Engine, EventRow } from '../engines/engine.js'
 import { openEngine } from '../engines/open-engine.js'
 import { lastPosition, scanStored } from '../log/event-queries.js'
+import { noneIfDamaged } from '../log/event-row.js'
 import { migrate } from '../log/migrate.js'
-import { findMark } from '../log/projection-mark.js'
+import { findMark, marks } from '../log/projection-mark.js'
 import { check, is } from '../model/check.js'
 import { toJournalError } from '../model/journal-error.js'
 import { DEFAULT_LIMITS } from '../model/limits.js'
@@ -42,11 +43,16 @@ export async function withSources<T>(
   }
 }
 
+function noneIfMarkDamaged(error: unknown): undefined {
+  return error instanceof SyntaxError ? undefined : noneIfDamaged(error)
+}
+
 /** Reads the log alone, so the journal's other tables may be in any state. */
 async function journalSource(engine: Engine): Promise<EventSource> {
   const { reader: db, location: name } = engine
   await migrate(engine, { create: false, readOnly: true })
-  const marked = await findMark(db, 'projection', core).catch(() => undefined)
+  const hasMarks = (await engine.tableNames(db)).includes(marks.name)
+  const marked = hasMarks ? await findMark(db, 'projection', core).catch(noneIfMarkDamaged) : undefined
   const last = await lastPosition(db)
   const warnings: string[] = []
   return {
@@ -55,15 +61,15 @@ async function journalSource(engine: Engine): Promise<EventSource> {
     endIsCertain: true,
     warnings,
     async *removals(): AsyncGenerator<EventRow> {
-      const signs = await db
+      const found = await db
         .selectFrom('events')
         .select((eb) => eb.fn.min('position').as('position'))
         .where((eb) => eb.or([eb('type', 'in', REMOVAL_TYPES), eb('codec', 'in', REMOVAL_CODECS)]))
         // A purged stream gives one row, and each other row is a group of its own.
         .groupBy(['stream', 'owner', sql`case when codec = 'erased' then 0 else position end`])
         .execute()
-      while (signs.length > 0) {
-        const positions = signs.splice(0, REMOVALS_PER_READ).map(({ position }) => Number(position))
+      while (found.length > 0) {
+        const positions = found.splice(0, REMOVALS_PER_READ).map(({ position }) => Number(position))
         for (const row of await db.selectFrom('events').selectAll().where('position', 'in', positions).execute())
           if (purgedBy(row) !== undefined || verifies(row)) yield row
       }

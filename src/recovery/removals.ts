@@ -73,6 +73,8 @@ export class Removals {
 
   /** The row as the new journal may have it, or nothing if it cannot be had without erased text. Give them in order. */
   apply(given: EventRow): EventRow | undefined {
+    const purged = purgedBy(given)
+    if (purged !== undefined && !this.purged.has(purged)) throw changedInput()
     const row = erasedIf(this.purged, given)
     if (row.codec === 'erased') return row
     if (row.type === PLANNED) this.#owedPlans.delete(row.hash)
@@ -149,7 +151,10 @@ export class Removals {
 }
 
 function changedInput(): JournalError {
-  return new JournalError('journal_busy', 'Text was erased from an input while it was read. Run the command again.')
+  return new JournalError(
+    'journal_busy',
+    'A purge or an erasure changed an input while it was read. Run the command again.',
+  )
 }
 
 function headerOf<Header>({ header }: EventRow): Header {

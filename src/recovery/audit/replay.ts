@@ -7,9 +7,9 @@ import { openEngine } from '../../engines/open-engine.js'
 import { eventsAfter, foldInto, prepare } from '../../log/fold-page.js'
 import { RowCache } from '../../log/row-cache.js'
 import { canonicalJson, digestOf } from '../../model/ids.js'
+import { isSystemError, toJournalError } from '../../model/journal-error.js'
 import { asObject, tryParse } from '../../model/json.js'
-import type { StoredRow, Table } from '../../model/projection.js'
-import { type Database, type Projection, untyped } from '../../model/projection.js'
+import { type Database, type Projection, type StoredRow, type Table, untyped } from '../../model/projection.js'
 import { inPrivateFolder } from '../../sources/write-file.js'
 import type { Inspection } from './finding.js'
 
@@ -34,6 +34,9 @@ export class Replay {
       } finally {
         await engine.close()
       }
+    }).catch((error) => {
+      // As it is, an audit would take it for an agent's file that is gone or unreadable.
+      throw isSystemError(error) ? toJournalError(error) : error
     })
   }
 

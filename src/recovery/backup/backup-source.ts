@@ -1,13 +1,15 @@
 import type { EventRow } from '../../engines/engine.js'
-import { JournalError, messageOf } from '../../model/journal-error.js'
+import { ensure } from '../../model/ensure.js'
+import { codeOf, JournalError, messageOf } from '../../model/journal-error.js'
 import { MIB } from '../../model/limits.js'
 import { type EventSource, hasPayload, REMOVAL_CODECS, REMOVAL_TYPES, showsRemoval } from '../event-source.js'
 import { WrongKey } from '../places/key.js'
 import type { Listing, Place } from '../places/place.js'
 import { decodeSegment, type Manifest, matchesName, readManifest, type Segment, segmentFiles } from './segment.js'
 
-const SIGNS = [...REMOVAL_TYPES, ...REMOVAL_CODECS].map((word) => JSON.stringify(word))
-/** A run replaces only small segments at the end, and this much holds them. */
+/** A segment with none of these has no row that shows a removal, and need not be decoded for one. */
+const REMOVAL_WORDS = [...REMOVAL_TYPES, ...REMOVAL_CODECS].map((word) => JSON.stringify(word))
+/** Unless there was a purge or an erasure, a run replaces only small segments at the end, and this much holds them. */
 const NEWEST_BYTES = 8 * MIB
 const SNAPSHOT_ATTEMPTS = 5
 
@@ -25,22 +27,14 @@ export async function backupSource(place: Place): Promise<EventSource & { journa
     ? absent.map(({ file }) => `${location}/${file} is missing.`)
     : [`The manifest of ${location} is missing or damaged.`]
 
-  const read = async (file: string, warn: (message: string) => void): Promise<Buffer> => {
-    const path = `${location}/${file}`
-    try {
-      const content = newest.get(file) ?? (await place.get(file, listing.files.get(file)))
-      if (!content) warn(`${path} is missing.`)
-      else if (matchesName(place, file, content)) return content
-      else {
-        warn(`${path} does not match its checksum.`)
-        // What decrypts is undamaged, so someone without the key has made or renamed it.
-        if (!place.isEncrypted) return content
-      }
-    } catch (error) {
-      throwIfStoreFailed(error)
-      warn(`${path} cannot be read (${error instanceof WrongKey ? 'the key does not open it' : messageOf(error)}).`)
-    }
-    return Buffer.alloc(0)
+  const wasSound = new Map<string, boolean>()
+  const read = async (file: string): Promise<SegmentRead> => {
+    const result = await readSegment(place, file, listing.files.get(file), newest.get(file))
+    const isSound = result.damage === undefined
+    // Or the rows could come from a segment whose purges and erasures were missed.
+    if (ensure(wasSound, file, () => isSound) === isSound) return result
+    const message = `${location}/${file} was sound at one reading and not at another. Copy the backup to another disk, and use the copy.`
+    throw new JournalError('io_error', message)
   }
 
   const end = files.reduce((end, { last }) => Math.max(end, last), manifest?.position ?? 0)
@@ -54,8 +48,8 @@ export async function backupSource(place: Place): Promise<EventSource & { journa
 
     async *removals(): AsyncGenerator<EventRow> {
       for (const { file } of files) {
-        const content = await read(file, () => undefined)
-        if (SIGNS.some((sign) => content.includes(sign))) yield* decodeSegment(content, showsRemoval)
+        const { content } = await read(file)
+        if (REMOVAL_WORDS.some((word) => content.includes(word))) yield* decodeSegment(content, showsRemoval)
       }
     },
 
@@ -64,7 +58,9 @@ export async function backupSource(place: Place): Promise<EventSource & { journa
       /** By position, a file that has a spare copy of that replacement. */
       const spares = new Map<number, string>()
       for (const [index, { file, first, last }] of files.entries()) {
-        for (const row of decodeSegment(await read(file, (message) => warnings.push(message)))) {
+        const { content, damage } = await read(file)
+        if (damage) warnings.push(`${location}/${file} ${damage}.`)
+        for (const row of decodeSegment(content)) {
           const { position } = row
           if (position > last) spares.set(position, file)
           else if (position >= first && (hasPayload(row) || !waiting.has(position))) waiting.set(position, row)
@@ -74,7 +70,7 @@ export async function backupSource(place: Place): Promise<EventSource & { journa
         const due = new Map([...spares].filter(([position]) => isSafe(position)))
         const isNeeded = (position: number): boolean => due.has(position) && !waiting.has(position)
         for (const holder of new Set([...due].flatMap(([position, holder]) => (isNeeded(position) ? holder : [])))) {
-          for (const row of decodeSegment(await read(holder, () => undefined), ({ position }) => isNeeded(position)))
+          for (const row of decodeSegment((await read(holder)).content, ({ position }) => isNeeded(position)))
             waiting.set(row.position, row)
         }
         for (const position of due.keys()) spares.delete(position)
@@ -87,9 +83,35 @@ export async function backupSource(place: Place): Promise<EventSource & { journa
   }
 }
 
-/** A store that is out of reach has lost nothing. */
-function throwIfStoreFailed(error: unknown): void {
-  if (error instanceof JournalError && error.code !== 'journal_corrupt' && !(error instanceof WrongKey)) throw error
+interface SegmentRead {
+  /** What can be used of it. */
+  content: Buffer
+  damage?: string
+}
+
+async function readSegment(place: Place, file: string, bytes?: number, kept?: Buffer): Promise<SegmentRead> {
+  const unusable = (damage: string): SegmentRead => ({ content: Buffer.alloc(0), damage })
+  let content: Buffer | undefined
+  try {
+    content = kept ?? (await place.get(file, bytes))
+  } catch (error) {
+    throwUnlessDamage(error)
+    return unusable(`cannot be read (${error instanceof WrongKey ? 'the key does not open it' : messageOf(error)})`)
+  }
+  if (!content) {
+    if ((await place.list()).files.has(file)) return unusable('is missing')
+    throw new JournalError('journal_busy', `${place.location} changed while it was read. Run the command again.`)
+  }
+  if (matchesName(place, file, content)) return { content }
+  const damage = 'does not match its checksum'
+  // What decrypts is undamaged, so someone without the key has made or renamed it.
+  return place.isEncrypted ? unusable(damage) : { content, damage }
+}
+
+/** A bad sector is damage. A store that is out of reach, a missing permission or a lack of handles has lost nothing. */
+function throwUnlessDamage(error: unknown): void {
+  const isDamage = error instanceof WrongKey || ['journal_corrupt', 'EIO'].includes(codeOf(error) ?? '')
+  if (!isDamage) throw error
 }
 
 interface Snapshot {
@@ -116,14 +138,14 @@ async function snapshotOf(place: Place): Promise<Snapshot> {
         if (content) newest.set(file, content)
         else hasMoved = true
       } catch (error) {
-        throwIfStoreFailed(error)
+        throwUnlessDamage(error)
       }
     }
     if (!hasMoved || attempts === SNAPSHOT_ATTEMPTS) return { listing, files, manifest, newest }
   }
 }
 
-/** A damaged header looks like a wrong key, but then the key opens a segment. */
+/** An encrypted manifest with a damaged header looks like a wrong key. The key is right if it opens a segment. */
 async function manifestAmong(place: Place, [segment]: Segment[]): Promise<Manifest | undefined> {
   try {
     const manifest = await readManifest(place)
@@ -131,7 +153,11 @@ async function manifestAmong(place: Place, [segment]: Segment[]): Promise<Manife
   } catch (error) {
     if (!(error instanceof WrongKey) || !segment) throw error
   }
-  if (segment)
-    await place.get(segment.file, segment.bytes).catch((error) => error instanceof WrongKey && Promise.reject(error))
+  try {
+    if (segment) await place.get(segment.file, segment.bytes)
+  } catch (error) {
+    if (error instanceof WrongKey) throw error
+    throwUnlessDamage(error)
+  }
   return undefined
 }

@@ -4,7 +4,7 @@ import { tmpdir } from 'node:os'
 import { join, resolve } from 'node:path'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { digestOf, newId } from '../../model/ids.js'
-import { codeOf, JournalError } from '../../model/journal-error.js'
+import { codeOf, isAbsence, JournalError } from '../../model/journal-error.js'
 import { inDataFolder } from '../../model/journal-name.js'
 import { isObject, tryParse } from '../../model/json.js'
 import { orNothing } from '../../model/or-nothing.js'
@@ -18,7 +18,15 @@ const BEAT_MS = 10_000
 /** A lock is empty for the moment between its making and its writing. */
 const EMPTY_MS = 1000
 
-const contentOf = (path: string): string | undefined => orNothing(() => readFileSync(path, 'utf8'))
+function contentOf(path: string): string | undefined {
+  try {
+    return readFileSync(path, 'utf8')
+  } catch (error) {
+    // A lock that cannot be read, such as another user's, may well be held.
+    if (!isAbsence(error)) throw error
+    return undefined
+  }
+}
 
 function isStale(path: string): boolean {
   const stats = statSync(path, { throwIfNoEntry: false })
@@ -39,8 +47,22 @@ export async function withLock<T>(place: Place, work: (place: Place, checkLock: 
   // A lock names its machine, which the store is not to learn, and a bucket cannot grant one.
   return withFolderLock(localFolderFor(location), location, (checkLock) => {
     if (!isBucket(location)) removeAbandoned(location)
-    return work(place, checkLock)
+    return work(checkedBy(checkLock, place), checkLock)
   })
+}
+
+function checkedBy(checkLock: () => void, place: Place): Place {
+  return {
+    ...place,
+    async put(name, content) {
+      checkLock()
+      await place.put(name, content)
+    },
+    async delete(name) {
+      checkLock()
+      await place.delete(name)
+    },
+  }
 }
 
 function localFolderFor(location: string): string {
@@ -57,7 +79,7 @@ function localFolderFor(location: string): string {
   }
 }
 
-/** A dead holder needs no clearing. */
+/** It takes over the lock of a holder that is dead. */
 async function withFolderLock<T>(
   folder: string,
   location: string,
@@ -86,7 +108,7 @@ async function withFolderLock<T>(
     else await sleep(100)
   }
   const beat = setInterval(
-    () => isOwn() && utimes(path, new Date(), new Date()).catch(() => undefined),
+    () => orNothing(isOwn) && utimes(path, new Date(), new Date()).catch(() => undefined),
     BEAT_MS,
   ).unref()
   try {
@@ -95,6 +117,6 @@ async function withFolderLock<T>(
     return await work(checkLock)
   } finally {
     clearInterval(beat)
-    if (isOwn()) rmSync(path, { force: true })
+    if (orNothing(isOwn)) rmSync(path, { force: true })
   }
 }

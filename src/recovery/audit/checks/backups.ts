@@ -1,29 +1,37 @@
-import { existsSync } from 'node:fs'
+import { statSync } from 'node:fs'
 import { lostRanges, undeclared } from '../../../log/event-queries.js'
-import { isSystemError, toJournalError } from '../../../model/journal-error.js'
+import { type ErrorCode, toJournalError } from '../../../model/journal-error.js'
 import { backupSource } from '../../backup/backup-source.js'
 import { isRemote } from '../../places/is-remote.js'
 import { openPlace } from '../../places/open-place.js'
 import { isBucket } from '../../places/place.js'
 import { type Check, counted, type Finding, type Inspection, note, run, unsafe } from '../finding.js'
 
+/** After these nothing is known of a backup, which may be whole. */
+const UNREADABLE: readonly ErrorCode[] = [
+  'invalid_input',
+  'io_error',
+  'journal_busy',
+  'journal_too_new',
+  'journal_unavailable',
+  'limit_exceeded',
+]
+
 /** Verifies each event of the backup that was named, and compares it with the journal's. */
 export const backups: Check = async function* (inspection) {
   const path = inspection.backup
   if (path === undefined) return
   try {
-    if (!isBucket(path) && !existsSync(path))
+    if (!isBucket(path) && !statSync(path, { throwIfNoEntry: false }))
       yield unsafe('backup_damaged', { path }, `There is no backup here. ${run('backup', path)}`)
     else if (await isRemote(path, inspection.signal))
       yield* (await import('../../../remote/audit.js')).auditRemote(inspection, path)
     else yield* verify(inspection, path)
   } catch (error) {
     const { code, message } = toJournalError(error)
-    if (code === 'aborted') throw error
-    // Without its key or its store nothing is known of a backup, and another run would not help.
-    if (!isSystemError(error) && ['invalid_input', 'io_error', 'journal_unavailable'].includes(code))
-      yield unsafe('backup_unreadable', { path }, message)
-    else yield unsafe('backup_damaged', { path }, `${message} ${run('backup', path)}`)
+    if (code === 'journal_not_found') yield unsafe('backup_damaged', { path }, `${message} ${run('backup', path)}`)
+    else if (UNREADABLE.includes(code)) yield unsafe('backup_unreadable', { path }, message)
+    else throw error
   }
 }
 
