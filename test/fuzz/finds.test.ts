@@ -1,5 +1,6 @@
 import { existsSync, readFileSync, rmSync } from 'node:fs'
 import { join } from 'node:path'
+import Sqlite from 'better-sqlite3'
 import { describe, expect, test } from 'vitest'
 import { AGENTS } from '../../src/agents/agents.js'
 import { childOf } from '../../src/agents/claude-code/repair.js'
@@ -15,8 +16,10 @@ import {
   writeManifest,
 } from '../../src/recovery/backup/segment.js'
 import { folderPlace } from '../../src/recovery/places/folder.js'
+import { Pages } from '../../src/recovery/salvage/pages.js'
 import { readHead } from '../../src/remote/machines.js'
 import { hookInSettings } from '../../src/sources/hook/hook-settings.js'
+import { addMember } from '../../src/sources/hook/json-edits.js'
 import { olderFiles, text } from '../agents/opencode/store.js'
 import { saveFiles } from '../agents/sample.js'
 import { open } from '../support/engines.js'
@@ -31,6 +34,26 @@ test('settings that nest too deeply to be edited are refused, and left as they a
   const path = write(join(scratch(), 'settings.json'), TOO_DEEP)
   await expect(hookInSettings(AGENTS[0].hook, path).install('run')).rejects.toThrow('nests deeper than 256 levels')
   expect(readFileSync(path, 'utf8')).toBe(TOO_DEEP)
+})
+
+test('a member is added to settings that hold a string of many megabytes', () => {
+  const start = `{"a\\"b":"${'x'.repeat(9_000_000)}"`
+  expect(addMember(`${start}}`, [], 1, 'c').slice(start.length)).toBe(',"c":1}')
+})
+
+test("the version of a page that goes with another is found without going through all of a WAL's", () => {
+  const path = join(scratch(), 'db')
+  const db = new Sqlite(path)
+  db.exec('pragma page_size = 512; pragma journal_mode = wal; pragma synchronous = off; create table t (a)')
+  for (let version = 1; version <= 500; version++) db.pragma(`user_version = ${version}`)
+  const pages = new Pages(path)
+  const from = pages.at(pages.slots - 101)
+  let reads = 0
+  const frame = new Proxy(from.frame, { get: (holder, key) => ++reads && holder[key] })
+  expect(pages.read(pages.find(1, { ...from, frame })).readUInt32BE(60)).toBe(400)
+  expect(reads).toBeLessThan(20)
+  pages.close()
+  db.close()
 })
 
 test('OpenClaw: a parent that is longer than any path is none', () => {

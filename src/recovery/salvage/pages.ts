@@ -27,7 +27,8 @@ export class Pages {
   readonly #walFile: ByteFile
   readonly #wal: WalHistory
   readonly #filePages: number
-  readonly #framesOf = new Map<number, Frame[]>()
+  /** By salt and page number, in the WAL's order. */
+  readonly #framesOf = new Map<string, Frame[]>()
   readonly #lastLiveFrameOf = new Map<number, Frame>()
   /** A commit can shrink the database before a checkpoint shrinks the file. */
   readonly #lastPage: number
@@ -43,7 +44,7 @@ export class Pages {
     this.slots = this.#filePages + this.#wal.frames.length
 
     for (const frame of this.#wal.frames) {
-      ensure(this.#framesOf, frame.pageNumber, () => []).push(frame)
+      ensure(this.#framesOf, `${frame.salt} ${frame.pageNumber}`, () => []).push(frame)
       if (frame.index < this.#wal.liveFrames) this.#lastLiveFrameOf.set(frame.pageNumber, frame)
     }
     const mark = this.#wal.frames[this.#wal.liveFrames - 1]
@@ -91,8 +92,14 @@ export class Pages {
 
   #frameBeside(number: number, beside: Frame | undefined): Frame | undefined {
     if (!beside) return undefined
-    const versions = this.#framesOf.get(number) ?? []
-    return versions.filter(({ salt, index }) => salt === beside.salt && index <= beside.lastOfCommit).at(-1)
+    const versions = this.#framesOf.get(`${beside.salt} ${number}`) ?? []
+    let [low, high] = [0, versions.length]
+    while (low < high) {
+      const middle = (low + high) >>> 1
+      if ((versions[middle] as Frame).index <= beside.lastOfCommit) low = middle + 1
+      else high = middle
+    }
+    return versions[low - 1]
   }
 }
 

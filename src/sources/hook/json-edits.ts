@@ -2,7 +2,7 @@
 
 import stripJsonComments from 'strip-json-comments'
 
-const TOKEN = /"(?:[^"\\]|\\.)*"|[{}[\]]|[^\s"{}[\],:]+/g
+const TOKEN = /"[^"]*"|[{}[\]]|[^\s"{}[\],:]+/g
 
 export type JsonPath = readonly (string | number)[]
 
@@ -16,8 +16,8 @@ interface Span {
 }
 
 function spanAt(text: string, path: JsonPath): Span {
-  // Comments become as many spaces, so the offsets hold.
-  const tokens = [...stripJsonComments(text).matchAll(TOKEN)]
+  // Comments and escapes become as many spaces, so the offsets hold. A pattern for escapes overflows on a long string.
+  const tokens = [...stripJsonComments(text).replace(/\\./g, '  ').matchAll(TOKEN)]
   let next = 0
   const take = (): RegExpExecArray => tokens[next++] as RegExpExecArray
 
@@ -27,7 +27,8 @@ function spanAt(text: string, path: JsonPath): Span {
     if (first !== '{' && first !== '[') return span
     while (!/^[}\]]$/.test(tokens[next]?.[0] ?? '}')) {
       const name = first === '{' ? take() : undefined
-      span.members.push(name ? read(JSON.parse(name[0]), name.index) : read(span.members.length))
+      const key = name ? JSON.parse(text.slice(name.index, name.index + name[0].length)) : span.members.length
+      span.members.push(read(key, name?.index))
     }
     return { ...span, end: take().index + 1 }
   }
