@@ -1,6 +1,6 @@
 import { JournalError, type JournalScope } from '../index.js'
 
-/** Adapters use only the public surface, which does not have the library's own. */
+/** The library has the same function, but not on the public surface, which the adapters keep to. */
 export function invalidInput(message: string): JournalError {
   return new JournalError('invalid_input', message)
 }

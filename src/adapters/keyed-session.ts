@@ -1,5 +1,12 @@
-import type { Page, PageOptions } from '../index.js'
-import { type CreateOptions, JournalError, type JournalScope, type Session, type SessionInfo } from '../index.js'
+import {
+  type CreateOptions,
+  JournalError,
+  type JournalScope,
+  type Page,
+  type PageOptions,
+  type Session,
+  type SessionInfo,
+} from '../index.js'
 
 /** Joins a framework's name and its key. Any text may be a part, and a part's `/` or `%` is escaped. */
 export function routeKey(framework: string, ...parts: string[]): string {

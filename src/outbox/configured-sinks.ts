@@ -4,8 +4,7 @@ import { check, checkOptions, is } from '../model/check.js'
 import type { Registration } from '../model/event.js'
 import { invalidInput } from '../model/journal-error.js'
 import type { Database } from '../model/projection.js'
-import type { ConfiguredSink } from './deliver-backlog.js'
-import { checkSinkName, resolveSettings, SETTING_RULES, type SinkSettings } from './settings.js'
+import { checkSinkName, resolveSettings, SETTING_RULES, type Settings, type SinkSettings } from './settings.js'
 import type { Sink } from './sink.js'
 import { hindsight } from './sinks/hindsight.js'
 import { DEFAULT_VARIABLE, webhook } from './sinks/webhook.js'
@@ -17,6 +16,16 @@ export interface SinkOptions extends SinkSettings {
   webhook?: string
   /** The environment variable that holds Hindsight's token, or the webhook's signing secret. Its value is never stored. */
   tokenEnv?: string
+}
+
+/** A sink, ready for use. */
+export interface ConfiguredSink {
+  sink: Sink
+  settings: Settings
+  /** Messages that were first seen up to here are not sent. */
+  from: number
+  /** For a sink that the journal keeps, the position of the event that made it as it is. */
+  addedAt?: number
 }
 
 export function sinkFrom(name: string, options: SinkOptions): Sink {

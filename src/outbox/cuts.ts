@@ -37,8 +37,8 @@ export async function nextCut(
   if (after >= newestSendableAt) return undefined
   const waiting = await sendableAfter(log.db, sessionId, after, newestSendableAt, MOST_MESSAGES + 1)
   const taken = withinBounds(waiting)
-  // It leaves out the records that a new reader no longer takes for messages.
-  const candidates = await describe(log, taken)
+  // There are fewer of these where a new reader no longer takes a record for a message.
+  const candidates = await candidatesOf(log, taken)
   const nextTurn = candidates.filter(({ humanTurn }) => humanTurn)[settings.turns]
   const fresh = nextTurn ? candidates.slice(0, candidates.indexOf(nextTurn)) : candidates
   const isLast = !nextTurn && taken.length === waiting.length
@@ -49,7 +49,7 @@ export async function nextCut(
     overlapFrom === undefined || fresh.length === 0
       ? []
       : await sendableAfter(log.db, sessionId, Math.max(overlapFrom - 1, from), after, MOST_MESSAGES)
-  const all = [...(await describe(log, withinBounds(earlier))), ...fresh]
+  const all = [...(await candidatesOf(log, withinBounds(earlier))), ...fresh]
   const turns = all.filter(({ humanTurn }) => humanTurn)
   // Messages that took the ids of rewound ones must not replace those at the service.
   const reuses = [all[0], all.at(-1)].map((end) => end?.pointer.predecessors ?? 0)
@@ -74,7 +74,7 @@ function withinBounds(rows: TranscriptRow[]): TranscriptRow[] {
   })
 }
 
-async function describe(
+async function candidatesOf(
   log: LogReader,
   rows: TranscriptRow[],
 ): Promise<{ id: string; firstSeenAt: number; humanTurn: boolean; pointer: Cut['messages'][number] }[]> {

@@ -18,28 +18,17 @@ import type { Pacing } from '../log/cache.js'
 import type { Commit } from '../log/commit.js'
 import type { LogReader, LogStorage } from '../log/event-queries.js'
 import { bodyOf } from '../log/event-row.js'
-import type { LogWriter } from '../log/log.js'
 import type { EventData, Family } from '../model/event.js'
-import { digestOf } from '../model/ids.js'
 import { codeOf, messageOf, throwIfAborted } from '../model/journal-error.js'
 import type { WorkOptions } from '../model/progress.js'
+import type { ConfiguredSink } from './configured-sinks.js'
 import { nextCut, renderOpen } from './cuts.js'
-import { afterFailure, asSender, pacingOf, type Sender, savePacing } from './sender.js'
+import { afterFailure, pacingOf, type Sender, savePacing } from './sender.js'
 import type { Settings } from './settings.js'
-import { callWithin, type Delivery, type Sink, SinkError } from './sink.js'
+import { callWithin, type Delivery, SinkError } from './sink.js'
 
 const REASON_LENGTH = 300
 const SUSPECT_ATTEMPTS = 8
-
-/** A sink, ready for use. */
-export interface ConfiguredSink {
-  sink: Sink
-  settings: Settings
-  /** Messages that were first seen up to here are not sent. */
-  from: number
-  /** For a sink that the journal keeps, the position of the event that made it as it is. */
-  addedAt?: number
-}
 
 export interface Round extends Pick<WorkOptions, 'onProgress'> {
   /** Whether a session's last turns go out although it is not idle. */
@@ -82,7 +71,7 @@ export async function deliverBacklog(
   /** Calls overlap only while the sink's last answer was good. */
   let isAnswering = false
   let isOver = false
-  const turns = new Mutex()
+  const callStarts = new Mutex()
   const timers = { signal: sender.signal, ref: round.ref }
 
   const emit = async (commit: Commit, sessionId: string, data: EventData<Family<'sink'>>): Promise<unknown> =>
@@ -103,7 +92,7 @@ export async function deliverBacklog(
 
   /** Gives the reason, if the sink will not take the slice. */
   async function call(delivery: Delivery, open: OpenCut): Promise<string | undefined> {
-    const { outcome } = await turns.run(async () => {
+    const { outcome } = await callStarts.run(async () => {
       await waitForRate()
       const outcome = callNow(delivery, open)
       if (!isAnswering) await outcome
@@ -128,11 +117,11 @@ export async function deliverBacklog(
       if (error.suspect) pacing.suspects = { ...pacing.suspects, [eventId]: suspicion }
       if (error.refused || (error.suspect && suspicion >= SUSPECT_ATTEMPTS)) return reason
       // The calls that one outage cuts off are one failure.
-      const isNews = isAnswering || !overlaps
+      const isNewFailure = isAnswering || !overlaps
       isAnswering = false
-      if (isNews && ++failures >= round.attempts) isOver = true
+      if (isNewFailure && ++failures >= round.attempts) isOver = true
       await sender.commit((commit) => {
-        const before = isNews ? pacing : { ...pacing, failures: Math.max(pacing.failures - 1, 0) }
+        const before = isNewFailure ? pacing : { ...pacing, failures: Math.max(pacing.failures - 1, 0) }
         pacing = afterFailure(before, commit.now, { error: reason, failedOn: sessionId }, error.retryAfterMs)
         return savePacing(commit, sink.name, pacing)
       })
@@ -219,64 +208,4 @@ export async function deliverBacklog(
     await sender.commit((commit) => savePacing(commit, sink.name, afterFailure(pacing, commit.now, failure)))
   }
   throw error
-}
-
-const POLL_MS = 500
-const NO_SINK_POLL_MS = 2000
-
-type OutboxLog = LogReader & LogStorage & LogWriter
-
-interface FollowOptions {
-  signal: AbortSignal
-  /** Whether it keeps the process alive. */
-  ref: boolean
-  onFirstRound?(): void
-}
-
-/** Delivers what is due, sink beside sink, until the signal aborts. */
-export async function follow(
-  log: OutboxLog,
-  sinks: () => Promise<ConfiguredSink[]>,
-  { signal, ref, onFirstRound }: FollowOptions,
-): Promise<void> {
-  const busy = new Map<string, Promise<unknown>>()
-  const seen = new Map<string, string>()
-  for (let first = true; !signal.aborted; first = false) {
-    const all = await sinks().catch(() => [])
-    for (const configured of all) {
-      const { name } = configured.sink
-      if (busy.has(name)) continue
-      // Whatever went wrong is tried again: a failure of the sink shows in its status, one of the journal to its writers.
-      const work = deliverDue(log, configured, { signal, ref }, seen).catch(() => seen.delete(name))
-      busy.set(
-        name,
-        work.finally(() => busy.delete(name)),
-      )
-    }
-    if (first) void Promise.all(busy.values()).then(onFirstRound)
-    await sleep(all.length > 0 ? POLL_MS : NO_SINK_POLL_MS, undefined, { signal, ref }).catch(() => undefined)
-  }
-  await Promise.all(busy.values())
-}
-
-async function deliverDue(
-  log: OutboxLog,
-  configured: ConfiguredSink,
-  { signal, ref }: FollowOptions,
-  seen: Map<string, string>,
-): Promise<void> {
-  const { sink, settings, from } = configured
-  const { notBefore, retryAt = 0, failures } = await pacingOf(log, sink.name)
-  if (Math.max(notBefore, retryAt) > (await log.engine.now())) return
-
-  // Taking the sink costs a commit, so a backlog that has not changed is left alone.
-  const isDue = await flushPredicate(log, settings, false)
-  const backlog = await backlogOf(log.db, sink.name, from)
-  const waiting = backlog.map((session) => [session, isDue(session)])
-  const state = digestOf(JSON.stringify([configured.addedAt, failures, retryAt, waiting]))
-  if (backlog.length === 0 || seen.get(sink.name) === state) return
-  await asSender(log, sink.name, signal, async (sender) => {
-    await deliverBacklog(log, configured, sender, { flush: false, attempts: 1, longestWaitMs: POLL_MS, ref })
-    seen.set(sink.name, state)
-  })
 }

@@ -18,8 +18,9 @@ import { invalidInput } from '../model/journal-error.js'
 import { defined } from '../model/json.js'
 import { take } from '../model/page.js'
 import type { WorkOptions } from '../model/progress.js'
-import { configureSink, listSinks, type SinkOptions, sinkFrom } from './configured-sinks.js'
-import { type ConfiguredSink, deliverBacklog, follow } from './deliver-backlog.js'
+import { type ConfiguredSink, configureSink, listSinks, type SinkOptions, sinkFrom } from './configured-sinks.js'
+import { deliverBacklog } from './deliver-backlog.js'
+import { follow } from './follow.js'
 import { asSender, forgetPacing, type Sender } from './sender.js'
 import type { Delivery } from './sink.js'
 import { preview, type SinkStatus, statusOf } from './status.js'
@@ -41,7 +42,7 @@ export interface DrainReport extends SinkStatus {
   deliveries?: Delivery[]
 }
 
-/** Delivery of every turn to memory services, once. */
+/** Delivers every turn to the sinks, such as memory services. */
 export class Outbox {
   readonly #log: Log
   readonly #own: readonly ConfiguredSink[]

@@ -1,14 +1,15 @@
 import { backlogOf } from '../../projections/sinks.js'
 import { countSendableAfter } from '../../projections/transcript.js'
 import type { LogReader, LogStorage } from '../log/event-queries.js'
+import type { ConfiguredSink } from './configured-sinks.js'
 import { nextCut, renderCut, renderOpen } from './cuts.js'
-import { type ConfiguredSink, flushPredicate } from './deliver-backlog.js'
+import { flushPredicate } from './deliver-backlog.js'
 import { pacingOf } from './sender.js'
 import type { Delivery } from './sink.js'
 
 export interface SinkStatus {
   name: string
-  /** `paused` after a failure that was no fault of the content. Nothing is discarded meanwhile. */
+  /** `paused` after a failed call that was no refusal, or when a waiting session is damaged. Nothing is discarded meanwhile. */
   status: 'ok' | 'paused'
   error?: string
   retryAt?: string

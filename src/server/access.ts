@@ -22,8 +22,8 @@ export function accessOf(services: Services, caller: Caller): Access {
 }
 
 /**
- * Makes each route of another's session a 404, also one whose call would only find nothing. A read of a session that
- * nobody has is answered alike.
+ * Gives a tenant a 404 on every route of another's session, even where the library's call would give an empty result.
+ * A read of a session that does not exist gets the same, so that the two cannot be told apart.
  */
 export async function checkSessionInPath(
   { journal }: Services,

@@ -5,7 +5,7 @@ import type { ClientHolds, OwnHolds } from './client-holds.js'
 import type { Metrics } from './metrics.js'
 import type { Caller } from './tenant-token.js'
 
-/** With the key of the lease that it was started under. */
+/** A client's run, with the key of the lease that it was started under. */
 interface HeldRun {
   run: Run
   lease?: string
@@ -74,7 +74,7 @@ export function operation<Query extends z.ZodObject, Body extends z.ZodObject, R
   return definition as unknown as Operation
 }
 
-/** One over the whole journal, which no tenant may call. No other can reach beyond its caller's part. */
+/** An operation over the whole journal, which no tenant may call. Every other gets only its caller's part. */
 export function ownerOperation<Query extends z.ZodObject, Body extends z.ZodObject, Result extends z.ZodType>(
   definition: Operation<Query, Body, Result, Pick<Services, 'journal' | 'metrics'>>,
 ): Operation {

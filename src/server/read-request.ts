@@ -30,7 +30,7 @@ const HEAP_BYTES = {
 /** For sharing the heap, a body counts as this many times what it is sure to need. */
 const MARGIN = 4
 
-/** No body is an empty object. */
+/** A missing body counts as an empty object. */
 async function readBody(request: HonoRequest, schema: z.ZodObject, share: BodyShare): Promise<JsonObject> {
   const bytes = await readBytes(request, share).catch((error) => {
     throw error instanceof JournalError ? error : invalidInput(`The body did not arrive whole: ${messageOf(error)}`)

@@ -14,7 +14,7 @@ export async function activeMessages(log: LogReader, sessionId: string): Promise
   return asSent(await allMessages(log, sessionId, ACTIVE))
 }
 
-/** Of the `active` messages. */
+/** Finds the summary, the asides and the unbound thinking among a session's `active` messages. */
 export async function contextOf({ db }: LogReader, sessionId: string, active: readonly Resolved[]): Promise<Context> {
   const messages = active.map(({ message }) => message)
   const isAsAppended = active.every(({ pointer }, index) => pointer.ordinal === index + 1)
@@ -60,7 +60,7 @@ async function readWhole(log: LogReader, sessionId: string): Promise<KeptContext
   return { sessionId, arranger: new Arranger(), outline, lastOrdinal, bytes: 0, ...context }
 }
 
-/** It guesses that nothing else has changed, and holds the guess against the database. */
+/** Adds the new messages to a kept context. Gives nothing if the database's outline shows any other change. */
 async function grow(log: LogReader, kept: KeptContext): Promise<KeptContext | undefined> {
   const added = await resolvePointers(log, await nextActivePointers(log.db, kept.sessionId, kept.lastOrdinal))
   if (added.some((one) => isEdit(one) || one.entries[0]?.unbound)) return undefined

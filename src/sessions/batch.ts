@@ -222,7 +222,7 @@ export class Batch {
   ): Promise<void> {
     const { commit, sessionId, session, emit } = write
     const { format, usage, model } = this.#header
-    const slices = cut(items)
+    const slices = toSlices(items)
     const withUsage = slices.findLast((slice) => slice.some(isAnswer)) ?? slices.at(-1)
     if (session?.heads) meta = { ...meta, writer: commit.journalId }
     let state = session?.readerState ?? undefined
@@ -276,7 +276,7 @@ function isAnswer({ entry }: Item): boolean {
   return entry.message?.role === 'assistant'
 }
 
-function cut(items: Item[]): Item[][] {
+function toSlices(items: Item[]): Item[][] {
   const slices: Item[][] = []
   let bytes = 0
   for (const item of items) {

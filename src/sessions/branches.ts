@@ -98,7 +98,7 @@ export async function resolveDistinct(log: LogReader, sessionId: string, rows: M
 
 async function readTree(log: LogReader, sessionId: string): Promise<HistoryTree | undefined> {
   const session = await findSession(log.db, sessionId)
-  if (!session || session.status === 'forking' || session.status === 'purged') return undefined
+  if (!session || session.status === 'purged') return undefined
   const stored = await log.db.selectFrom('transcript').selectAll().where('sessionId', '=', sessionId).execute()
   const rows = stored.map((row) => decodeRow(transcript, row)).sort((a, b) => a.ordinal - b.ordinal)
   if (rows.some(lacksDeparture)) await addDepartures(log, sessionId, rows)

@@ -33,9 +33,9 @@ export interface Hold extends Row {
   ttlMs: number
 }
 
-/** Holders of the whole journal's lock have no session. */
+/** The session id of a stall: work that keeps every writer out of the whole journal, such as a vacuum. */
 const JOURNAL = ''
-/** How long such a holder is believed, where its process cannot be seen. */
+/** A stall that has not ended is believed for this long, unless its process is seen to be dead. */
 const LONGEST_STALL_MS = 15 * 60_000
 
 function stallStart({ expiresAt }: HolderRow): number {
@@ -160,12 +160,12 @@ export async function stalling<Result>(
   try {
     return await work()
   } finally {
-    await changeHolders(log, (rows, now) => end(rows, stall, now))
+    await changeHolders(log, (rows, now) => endStall(rows, stall, now))
   }
 }
 
-/** Gives each hold back the time that it lost. Also clears away the stalls of purges that were killed. */
-async function end(rows: RowCache, stall: HolderRow, now: number): Promise<void> {
+/** Gives each hold back the time that it lost. Also clears away the stalls of vacuums that were killed. */
+async function endStall(rows: RowCache, stall: HolderRow, now: number): Promise<void> {
   const start = stallStart(stall)
   for (const holder of await rows.find(holders, (eb) => eb.and([]))) {
     if (holder.sessionId === JOURNAL) {

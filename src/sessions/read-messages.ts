@@ -75,7 +75,7 @@ async function checkNotPurged(log: LogReader, sessionId: string): Promise<void> 
   )
 }
 
-/** This is also where the cache learns of another process's purge. */
+/** Also drops a purged session from the cache, which hears of another process's purge in no other way. */
 async function statusOf(log: LogReader & Partial<Pick<Log, 'slices'>>, sessionId: string): Promise<string | undefined> {
   const session = log.db.selectFrom('sessions').select('status').where('sessionId', '=', sessionId)
   const { status } = (await session.executeTakeFirst()) ?? {}

@@ -31,7 +31,7 @@ export interface SessionDecision<Result> {
   leavesRunsAlone?: boolean
   /** It only begins the call, whose last commit leaves the receipt. */
   onlyBegins?: boolean
-  /** As for a `Command`. */
+  /** See `Command.mayGuess`. */
   mayGuess?: boolean
   bytes?: number
   describe(): string

@@ -37,8 +37,7 @@ import {
 import { Run } from './runs/run.js'
 import type { RunKeeper, StartRunOptions } from './runs/run-keeper.js'
 import { type SessionTarget, submit } from './session-command.js'
-import type { WriteResult } from './session-write.js'
-import { WRITE_RULES, type WriteOptions } from './session-write.js'
+import { WRITE_RULES, type WriteOptions, type WriteResult } from './session-write.js'
 
 /**
  * The right to be a session's only writer. It renews itself until it is released or the journal is closed.
@@ -108,6 +107,7 @@ export class Session {
   /** The transcript one message at a time, in bounded memory. */
   async *messages(options: MessageOptions = {}): AsyncGenerator<Message> {
     checkOptions(options, MESSAGE_RULES)
+    // Waits for the writes that are queued, as every read does.
     await this.#log.read(async () => undefined)
     yield* eachMessage(this.#log, this.id, selectionOf(options))
   }
@@ -252,7 +252,7 @@ export class Session {
     return new Session(this.#log, this.#runs, this.id, 'lost')
   }
 
-  /** @internal The same, for a run that has ended. */
+  /** @internal A run that has ended. It answers the repeat of a stored call, and takes what the run has cost. */
   endedRun(id: string): Run {
     return new Run(this.#target, id, AbortSignal.abort(), () => undefined)
   }

@@ -10,7 +10,7 @@ export interface Duty {
   /** An id that no session can have. */
   owner: string
   key: string
-  /** As a message names it. */
+  /** For error messages. */
   name: string
 }
 

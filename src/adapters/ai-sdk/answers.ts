@@ -30,25 +30,29 @@ export async function beginContinuation(
   return structuredClone(continued)
 }
 
-/** Where in its chat an answer goes. */
-interface Place {
+/** The message that an answer extends, if any, and the ids that a new one must not take. */
+interface AnswerTarget {
   continued: UIMessage | undefined
   takenIds: ReadonlySet<string>
 }
 
 /** Stores each chunk, and then the answer. It reads to the end whether or not a client still listens. */
-export async function recordAnswer(run: Run, source: ReadableStream<UIMessageChunk>, place: Place): Promise<void> {
+export async function recordAnswer(
+  run: Run,
+  source: ReadableStream<UIMessageChunk>,
+  target: AnswerTarget,
+): Promise<void> {
   const chunks: UIMessageChunk[] = []
   let failure: unknown
   try {
-    await storeChunks(run, source, chunks, place)
+    await storeChunks(run, source, chunks, target)
     failure = failureIn(chunks)
   } catch (error) {
     failure = error ?? 'The stream failed.'
   }
 
   try {
-    if (place.continued) chunks.unshift(continuing(place.continued))
+    if (target.continued) chunks.unshift(continuing(target.continued))
     if (failure === undefined) return await run.finish((await foldChunks(chunks)) ?? [], AS_ANSWER)
     const answer = await partialAnswer(chunks)
     if (answer) await run.append(answer, AS_ANSWER)
@@ -71,7 +75,7 @@ async function storeChunks(
   run: Run,
   source: ReadableStream<UIMessageChunk>,
   chunks: UIMessageChunk[],
-  { continued, takenIds }: Place,
+  { continued, takenIds }: AnswerTarget,
 ): Promise<void> {
   const unstored: Promise<void>[] = []
   const stop = new AbortController()

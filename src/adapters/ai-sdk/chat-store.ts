@@ -127,7 +127,7 @@ export class ChatStore<M extends UIMessage = UIMessage> {
     try {
       // Another answer may have started at the same moment.
       await stopAnswer(this.#journal, session.id, run.id)
-      const { messages, ...place } = await changeSession(session, async (guard) => {
+      const { messages, ...target } = await changeSession(session, async (guard) => {
         const { messages, extended, takenIds } = await readTurn(session)
         const continued = extended && (await beginContinuation(run, extended, guard))
         return { messages: messages as M[], continued, takenIds }
@@ -135,8 +135,8 @@ export class ChatStore<M extends UIMessage = UIMessage> {
       const source = await generate({ messages, abortSignal: run.signal, session })
       if (typeof source?.pipeTo !== 'function')
         throw invalidInput('generate must return a stream. Use toUIMessageStream().')
-      // It fails only with the journal, and the run then counts as interrupted.
-      recordAnswer(run, source, place).catch(() => undefined)
+      // It fails only when the run's end cannot be stored, and the run is then interrupted.
+      recordAnswer(run, source, target).catch(() => undefined)
     } catch (error) {
       await run.fail(error)
       throw error

@@ -28,7 +28,7 @@ export function toUIMessage({ id, role, text, raw, partial }: Message): ChatMess
   return partial ? { ...message, partial } : message
 }
 
-/** Otherwise the journal made its id up, and a record with that id would be another message. */
+/** Whether its record names its id. If the journal derived the id, a record that names it is another message. */
 export function hasOwnId({ id, raw }: Message): boolean {
   const record = raw as Record<string, unknown>
   return [record.uuid, record.id, record.message_id].some((given) => String(given) === id)

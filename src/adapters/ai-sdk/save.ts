@@ -15,14 +15,14 @@ export async function saveMessages(
   messages: readonly UIMessage[],
   { mayCharge, ...guard }: { expectedSequence: number; mayCharge: boolean },
 ): Promise<void> {
-  const stored = await comparedWith(messages, withDistinctIds(transcript), () => summaryTest(journal, session))
+  const stored = await comparedWith(messages, withDistinctIds(transcript), () => summaryPredicate(journal, session))
   const isUnchanged = (index: number): boolean => isSame(toUIMessage(stored[index] as Message), messages[index])
   const parted = stored.findIndex((message, index) =>
     hasOwnId(message) ? message.id !== messages[index]?.id : !isUnchanged(index),
   )
   const shared = parted < 0 ? stored.length : parted
   const isSummary = async (message: Message | undefined): Promise<boolean> =>
-    message !== undefined && (await summaryTest(journal, session))(message)
+    message !== undefined && (await summaryPredicate(journal, session))(message)
   const last = stored[shared - 1]
   const kept = isEdit(last, messages[shared - 1]) && !(await isSummary(last)) ? shared - 1 : shared
   const known = await earlierAlternative(session, stored[kept], messages[kept])
@@ -57,7 +57,7 @@ async function earlierAlternative(
 export async function nameLastAnswer(journal: JournalScope, session: Session): Promise<void> {
   await changeSession(session, async (guard) => {
     const [last] = (await session.transcript({ order: 'desc', limit: 1 })).items
-    if (last?.role !== 'assistant' || hasOwnId(last) || (await summaryTest(journal, session))(last)) return
+    if (last?.role !== 'assistant' || hasOwnId(last) || (await summaryPredicate(journal, session))(last)) return
     await session.rewind({
       from: last.id,
       append: { ...toUIMessage(last), id: last.id },
@@ -89,7 +89,7 @@ async function comparedWith(
 }
 
 /** Tells the summaries of a chat's compactions, those from before it was forked too. */
-async function summaryTest(journal: JournalScope, session: Session): Promise<(message: Message) => boolean> {
+async function summaryPredicate(journal: JournalScope, session: Session): Promise<(message: Message) => boolean> {
   const records: { id?: unknown }[] = []
   for (const sessionId of await forkLineage(journal, session)) {
     const compactions = eachItem((page) => journal.events({ sessionId, type: 'session.compacted', ...page }))

@@ -33,7 +33,7 @@ export function sessionAt(journal: JournalScope, key: SessionKey): KeyedSession 
 export async function sessionIdsIn(journal: JournalScope, projectKey: string): Promise<string[]> {
   const ids = new Set<string>()
   for await (const id of lastPartsUnder(journal, MAIN, projectKey)) ids.add(id)
-  for await (const info of readable(journal, { format: FORMAT }))
+  for await (const info of keptSessions(journal, { format: FORMAT }))
     if (isSyncedFrom(info, { projectKey, sessionId: info.id })) ids.add(info.id)
   return [...ids]
 }
@@ -44,18 +44,17 @@ export async function subpathsOf(journal: JournalScope, { projectKey, sessionId 
   const main = await sessionAt(journal, { projectKey, sessionId }).find()
   if (!main) return [...subpaths]
   const folder = `/${projectKey}/${sessionId}/`
-  for await (const child of readable(journal, { parent: main.id }))
+  for await (const child of keptSessions(journal, { parent: main.id }))
     for (const path of pathsOf(child))
       if (path.includes(folder)) subpaths.add(path.slice(path.indexOf(folder) + folder.length).replace(/\.jsonl$/, ''))
   return [...subpaths]
 }
 
-async function* readable(
+function keptSessions(
   journal: JournalScope,
   filters: { format?: string; parent?: string },
 ): AsyncGenerator<SessionInfo> {
-  for (const status of ['active', 'archived'] as const)
-    yield* eachItem((page) => journal.sessions({ ...filters, status, ...page }))
+  return eachItem((page) => journal.sessions({ ...filters, status: 'kept', ...page }))
 }
 
 function isSyncedFrom(info: SessionInfo, { projectKey, sessionId, subpath }: SessionKey): boolean {

@@ -15,7 +15,7 @@ type Path = (string | number)[]
 type Encoded = [kind: keyof typeof REVIVERS, path: Path]
 type Fields = Record<string | number, unknown>
 
-/** An item as the journal stores it: its own fields, and seldom one more. */
+/** An item as the journal stores it: its own fields, and `$journal` where that is needed. */
 export interface ItemRecord extends Fields {
   $journal?: {
     encoded?: Encoded[]

@@ -13,7 +13,7 @@ import { snapshot } from '../../model/snapshot.js'
 import { type SessionDecision, type SessionState, sessionExists, singleEvent } from '../session-command.js'
 import { WRITE_RULES, type WriteOptions, type WriteResult } from '../session-write.js'
 
-/** These are in the row that every append rewrites. */
+/** The title, cwd and tags are in the session's row, which every append rewrites. */
 const SHORT_FIELDS_BYTES = 64 * 1024
 
 const KEPT: SessionState[] = ['active', 'archived']

@@ -10,8 +10,7 @@ import { Batch, RECORD_RULES, type RecordOptions, type RecordRules, type Records
 import { messageIn, messageNotFound } from '../branches.js'
 import { cancelRunsFrom } from '../runs/close-run.js'
 import { asWritten, type SessionDecision } from '../session-command.js'
-import type { SessionWrite, WriteResult } from '../session-write.js'
-import { WRITE_RULES, type WriteOptions } from '../session-write.js'
+import { type SessionWrite, WRITE_RULES, type WriteOptions, type WriteResult } from '../session-write.js'
 
 /**
  * The tokens of rewound messages still count, and `transcript({ includeRewound: true })` has them. An open run whose

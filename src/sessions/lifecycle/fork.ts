@@ -35,7 +35,7 @@ export interface ForkOptions extends WriteOptions {
 interface Begun extends ForkPlan {
   id: string
   origin: number
-  /** The parent was still to be refolded when this call began, or joined in. */
+  /** Whether the parent was waiting for a refold when this call began to copy. */
   fromOldRows?: boolean
 }
 

@@ -37,9 +37,9 @@ import { requestVacuum, vacuumIfDue } from './vacuum.js'
  */
 export interface PurgeResult {
   /**
-   * Where copies of the content still are. It does not know of exports, of copies of the journal's file, or of what the
-   * journal was recovered from. A tenant's `session.purge()` and `session.erase()` leave `backups` empty, since those
-   * paths are the owner's.
+   * Where copies of the content still are. It does not know of exports, or of copies of the journal's file. `backups`
+   * also has the remote, and what the journal was recovered from. A tenant's `session.purge()` and `session.erase()`
+   * leave it empty, since those paths are the owner's.
    */
   remaining: { files: string[]; forks: string[]; sinks: string[]; backups: string[] }
   /** The content can no longer be read, but its bytes are on disk until a vacuum: that was postponed, or a reader was in its way. */
@@ -75,7 +75,7 @@ export function appendTombstones(): SessionDecision<void> {
   }
 }
 
-/** Backups are the owner's, so only a database with every tenant's rows has any. */
+/** A tenant's database shows no backups. To list them for a tenant, pass the whole journal's as `withBackups`. */
 export async function remainingCopies(
   log: HostReader,
   sessionId: string,
@@ -185,7 +185,7 @@ async function erasePayloads(
   await flush()
 }
 
-/** Also those of projections that are stalled or that only another program defines, and the rows that a refold gathers. */
+/** Deletes the sessions' rows that no fold will: a stalled projection's, another program's, and a refold's. */
 async function clearOtherTables({ db, engine }: LogStorage, sessionIds: string[]): Promise<void> {
   const isUnfolded = (name: string): boolean =>
     name.startsWith(STAGING_PREFIX) || name.replace(/^next_/, '').startsWith(USER_TABLE_PREFIX)

@@ -161,7 +161,7 @@ async function* pendingText(
   if (content !== '') yield { record: take(), isLast: true }
 }
 
-/** A run's id is used once, so its hold needs no name of its own. It bears that of the run's lease, or this. */
+/** The `holderId` of a run's hold is the id of the lease that the run began under, or else this. */
 export const NO_LEASE = 'none'
 
 type OwnsRun = (runId: string) => boolean

@@ -10,8 +10,7 @@ import { APPEND_RULES, type AppendOptions, append } from '../append.js'
 import { type AppendResult, Batch, countsIn, type Records } from '../batch.js'
 import { chargeFor, emitCharge } from '../charges.js'
 import { type SessionDecision, type SessionState, type SessionTarget, submit } from '../session-command.js'
-import type { SessionWrite } from '../session-write.js'
-import { WRITE_RULES, type WriteOptions } from '../session-write.js'
+import { type SessionWrite, WRITE_RULES, type WriteOptions } from '../session-write.js'
 import { ChunkGroup } from './chunk-group.js'
 import {
   asRun,
@@ -64,7 +63,7 @@ export class Run {
   readonly #onEnd: () => void
   /** The run's last call, if it is a `write` that is not on disk yet. */
   #waiting: { group: ChunkGroup; stored: Promise<void> } | undefined
-  /** Of the chunks that joined a group. The next group answers for them, so that the queue's limit still holds. */
+  /** The size of chunks that joined a queued group. It is added to the next group's, so that the queue's limit holds. */
   #uncountedBytes = 0
 
   /** @internal */

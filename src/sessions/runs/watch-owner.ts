@@ -8,7 +8,7 @@ const OWNER_CHECK_MS = 500
 const readersByKeeper = new WeakMap<RunKeeper, Sleepers>()
 
 /**
- * Calls `onGone` once the run's owner is dead, or only silent, and gives the function that takes it back. A reader that
+ * Calls `onGone` once the run's owner is dead, or only silent, and gives the function that ends the watch. A reader that
  * cannot write cannot mark the run, but must not wait for ever either. One check serves all of a journal's readers.
  */
 export function watchOwner(

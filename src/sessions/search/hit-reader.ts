@@ -14,8 +14,7 @@ import { decodeRow } from '../../model/projection.js'
 import type { Entry } from '../../model/reading.js'
 import { findMatch, type Query, snippetOf } from '../../model/text/query.js'
 import { searchableText } from '../../model/text/terms.js'
-import type { Scope } from './candidates.js'
-import { bestFirst, type Candidate, candidates } from './candidates.js'
+import { bestFirst, type Candidate, candidates, type Scope } from './candidates.js'
 
 export interface SearchHit {
   sessionId: string
@@ -33,7 +32,7 @@ export interface SearchHit {
 
 type Match = Pick<SearchHit, 'messageId' | 'role' | 'snippet'> & { timestamp?: string }
 
-/** Holds candidates against the journal as it is now: the index knows no phrases, and forgets nothing but by purge. */
+/** Checks candidates against the journal as it is now: the index knows no phrases, and keeps what was rewound or revised. */
 export class HitReader {
   readonly #scope: Scope
   readonly #query: Query
