@@ -123,15 +123,16 @@ export function libraryPage({ checker, modules, statements }) {
   }
 
   /** The fields of an object that is written in place get rows too, where they have something to say. */
-  function rowsOf(members, prefix = '') {
+  function rowsOf(members, { prefix = '', optional } = {}) {
     return members.flatMap((member) => {
       const name = prefix + member.name.text
       const type = ts.isMethodSignature(member) ? member : (member.type ?? member.initializer)
       const inner = type && (ts.isArrayTypeNode(type) ? type.elementType : type)
       const isOpened = inner && ts.isTypeLiteralNode(inner) && inner.members.some(commentOf)
       const cell = isOpened ? code(inner === type ? 'object' : 'object[]') : type && typeCell(type)
-      const row = [code(name + (member.questionToken ? '?' : '')), cell, commentOf(member)]
-      return [row, ...(isOpened ? rowsOf(inner.members, `${name}${inner === type ? '' : '[]'}.`) : [])]
+      const isOptional = optional ? optional.has(member) : member.questionToken
+      const row = [code(name + (isOptional ? '?' : '')), cell, commentOf(member)]
+      return [row, ...(isOpened ? rowsOf(inner.members, { prefix: `${name}${inner === type ? '' : '[]'}.` }) : [])]
     })
   }
 
@@ -147,7 +148,12 @@ export function libraryPage({ checker, modules, statements }) {
         .map(({ declarations }) => declarations[0])
     const inherited = new Set(bases.flatMap(fieldsAt))
     const fields = fieldsAt(node).filter((field) => !inherited.has(field))
-    return { bases: bases.map((base) => declarationOf(base.expression)), fields }
+    // A base such as `Partial<…>` changes what the field's own declaration says.
+    const optional = checker
+      .getTypeAtLocation(node)
+      .getProperties()
+      .flatMap(({ flags, declarations }) => (flags & ts.SymbolFlags.Optional ? declarations[0] : []))
+    return { bases: bases.map((base) => declarationOf(base.expression)), fields, optional: new Set(optional) }
   }
 
   /** The entries of those of the types that have no place yet. */
@@ -164,11 +170,11 @@ export function libraryPage({ checker, modules, statements }) {
     const start = [`${level} ${headingOf(node.name.text)}`, commentOf(node)]
     if (!exported.includes(node)) start.push('Not exported by name.')
     if (ts.isInterfaceDeclaration(node)) {
-      const { bases, fields } = fieldsOf(node)
+      const { bases, fields, optional } = fieldsOf(node)
       const also = namesOf(bases).map((name) => link(name))
       const rest =
         also.length > 0 && `It has the fields of ${also.join(' and ')}${fields.length > 0 ? ', and these:' : '.'}`
-      return [start, rest, fieldTable(rowsOf(fields)), following([...bases, ...typesInAll(fields)])]
+      return [start, rest, fieldTable(rowsOf(fields, { optional })), following([...bases, ...typesInAll(fields)])]
     }
     if (node.type.operator === ts.SyntaxKind.KeyOfKeyword) {
       const { members } = declarationOf(node.type.type.typeName)
