@@ -5,6 +5,7 @@ import { APIS, expectAccepted } from '../support/api-rules.js'
 import { answer, ask, DIALECTS, PNG, reply } from '../support/dialects.js'
 import { engines, open } from '../support/engines.js'
 import { say } from '../support/messages.js'
+import { storingIn } from './stored-session.js'
 
 const thinking = (signature) => ({ type: 'thinking', thinking: 'Hm', signature })
 const words = (text) => ({ type: 'text', text })
@@ -12,12 +13,7 @@ const thought = (id, more = {}) => reply(id, [thinking(id), words(id)], more)
 const signaturesIn = (messages) => [...JSON.stringify(messages).matchAll(/"signature":"(\w+)"/g)].map(([, id]) => id)
 
 describe.each(engines)('$name', ({ target }) => {
-  async function sessionOf(records, options?) {
-    const session = (await open(target())).session('s')
-    await session.append(records, options)
-    return session
-  }
-  const written = async (as, records, options?) => (await sessionOf(records, options)).context({ as })
+  const { sessionOf, written } = storingIn(target)
 
   test.each([
     ['qwen3-coder', 'skip_thought_signature_validator'],

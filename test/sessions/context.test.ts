@@ -6,6 +6,7 @@ import { turn, turns, uuid } from '../support/claude-code.js'
 import { answer, ask, DIALECTS, PNG, reply } from '../support/dialects.js'
 import { engines, open } from '../support/engines.js'
 import { code, say } from '../support/messages.js'
+import { storingIn } from './stored-session.js'
 
 const mockModel = () =>
   new MockLanguageModelV3({
@@ -18,12 +19,7 @@ const mockModel = () =>
   })
 
 describe.each(engines)('$name', ({ target }) => {
-  async function sessionOf(records, options?) {
-    const session = (await open(target())).session('s')
-    await session.append(records, options)
-    return session
-  }
-  const written = async (as, records, options?) => (await sessionOf(records, options)).context({ as })
+  const { sessionOf, written } = storingIn(target)
 
   test('a session that does not exist is clean and empty, and bad options are refused', async () => {
     const session = (await open(target())).session('none')
