@@ -2,6 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises'
 import { describe, expect, test, vi } from 'vitest'
 import { defineProjection } from '../../src/index.js'
 import { engines, open } from '../support/engines.js'
+import { whileLocked } from '../support/lock.js'
 import { say, texts } from '../support/messages.js'
 import { ask, served } from './client.js'
 
@@ -195,6 +196,16 @@ describe.each(engines)('the HTTP API on $name', (engine) => {
     for (const end = performance.now() + ttlMs * 1.2; performance.now() < end; await sleep(50))
       await api.ok('POST', '/v1/runs/r1/chunks', { chunk: 'x' })
     expect(await api.ok('POST', '/v1/runs/r1/finish')).toMatchObject({ status: 'finished' })
+  })
+
+  test('a release that met a busy journal frees the lease when it is sent again', async () => {
+    const place = engine.target()
+    const { api } = await served(place, { limits: { lockWaitMs: 100 } })
+    const lease = { 'Lease-Id': (await api.ok('POST', `${CHAT}/lease`)).leaseId }
+    const release = ['DELETE', `${CHAT}/lease`, undefined, lease]
+    expect(await whileLocked(place, () => api.refusal(...release))).toBe('503 journal_busy')
+    await api.ok(...release)
+    await api.ok('POST', `${CHAT}/lease`)
   })
 
   test('a server that closes lets go of its leases and runs, though the journal stays open', async () => {

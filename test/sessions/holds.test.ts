@@ -3,6 +3,7 @@ import { afterEach, describe, expect, test, vi } from 'vitest'
 import { openEngine } from '../../src/engines/open-engine.js'
 import { RunKeeper } from '../../src/sessions/runs/run-keeper.js'
 import { engines, open } from '../support/engines.js'
+import { whileLocked } from '../support/lock.js'
 import { code, say, texts } from '../support/messages.js'
 import { scratch } from '../support/scratch.js'
 
@@ -62,20 +63,12 @@ describe.each(engines)('leases and runs on $name', ({ target }) => {
 })
 
 describe.each(engines)('when another writer keeps the lock on $name', ({ target }) => {
-  /** The code that a call fails with while the lock is kept. */
-  async function codeWhileLocked(place, call) {
-    const engine = await openEngine(place, { lockWaitMs: 5000, create: true })
-    return engine
-      .write(async (transaction) => transaction.head().then(() => code(call())))
-      .finally(() => engine.close())
-  }
-
   test('a run whose failure cannot be stored is interrupted, and does not stay open for ever', async () => {
     const place = target()
     const journal = await open(place, { limits: { lockWaitMs: 100, heartbeatMs: 300 } })
     const run = await journal.session('chat').startRun({ input: say('prompt') })
     await run.write('so far')
-    expect(await codeWhileLocked(place, () => run.fail('outage'))).toBe('journal_busy')
+    expect(await whileLocked(place, () => code(run.fail('outage')))).toBe('journal_busy')
     await vi.waitFor(async () => expect((await journal.run(run.id).info()).status).toBe('interrupted'), 3000)
     expect(await texts(journal.session('chat'))).toEqual(['prompt', 'so far'])
   })
@@ -92,7 +85,7 @@ describe.each(engines)('when another writer keeps the lock on $name', ({ target 
     const place = target()
     const session = (await open(place, { limits: { lockWaitMs: 100 } })).session('chat')
     const lease = await session.acquireLease()
-    expect(await codeWhileLocked(place, () => lease.release())).toBe('journal_busy')
+    expect(await whileLocked(place, () => code(lease.release()))).toBe('journal_busy')
     expect([await code(lease.release()), await code(session.append(say('next')))]).toEqual([undefined, undefined])
   })
 })

@@ -201,7 +201,12 @@ export const LEASES: Operation[] = [
     summary: 'Release a lease',
     headers: ['Lease-Id'],
     headersRequired: true,
-    handle: (call) => call.leases.release(leaseKey(call.id, leaseIdOf(call))),
+    async handle(call) {
+      const key = leaseKey(call.id, leaseIdOf(call))
+      // The server forgets the lease only once it is free, so that a release which fails can be sent again.
+      await call.leases.use(key)?.release()
+      await call.leases.release(key)
+    },
   }),
 ]
 
