@@ -2,16 +2,16 @@ import { statSync } from 'node:fs'
 import { dirname, join, sep } from 'node:path'
 import { setTimeout as sleep, setImmediate as yieldToEventLoop } from 'node:timers/promises'
 import { type DocumentWatermark, itemsOf } from '../../../../projections/documents.js'
-import { isAbsence, isSystemError, messageOf, throwIfAborted } from '../../../model/journal-error.js'
+import { codeOf, isAbsence, isSystemError, messageOf, throwIfAborted } from '../../../model/journal-error.js'
 import { shellWord } from '../../../model/shell-word.js'
 import { fullPath, type Location } from '../../../model/source.js'
 import { withoutGzip, withSlashes } from '../../paths.js'
 import { unreadable, warner } from '../../report.js'
 import { awaitClockStep } from '../files/source-file.js'
-import type { DocumentStore, LazyPart } from '../store.js'
+import type { DocumentPart, DocumentStore, LazyPart } from '../store.js'
 import type { FoundFile, Ingestion, IngestRun } from '../store-kind.js'
 import { deservesWarning, isDamagedDatabase, isUnreadable, readDocument } from './read-document.js'
-import { Marks, saveStamp, stampOfFiles } from './stamps.js'
+import { Marks, READ_AGAIN, saveStamp, stampOfFiles } from './stamps.js'
 import { remainsOf } from './stored-items.js'
 import { HalfWritten, owns, plausibleStores } from './whole-file.js'
 import { type PartSync, syncPart } from './write-part.js'
@@ -77,6 +77,15 @@ async function ingestDocument(
     report.events += count
   }
   const syncOf = (store: DocumentStore): PartSync => ({ log, stores, store, location, signal, onEvents })
+  let isWhole = true
+  /** One session's damaged events stop no other. Damage to the whole journal fails the commit of the stamp. */
+  function reportDamage(sessionId: string, error: unknown): void {
+    if (codeOf(error) !== 'journal_corrupt') throw error
+    isWhole = false
+    unseen.delete(sessionId)
+    const subject = sessionId === '' ? 'A part of the file' : `The session "${sessionId}"`
+    warn({ kind: 'unreadable', message: `${subject} cannot be synced. ${messageOf(error)}` })
+  }
 
   try {
     const stamp = stampOfFiles(path, statSync(path), stores)
@@ -91,18 +100,24 @@ async function ingestDocument(
       return isCurrent
     }
     const reading = { limits: log.limits, warn, canWait: waitsMs.length > 0, skips }
-    const store = await readDocument(path, candidates, reading, async (part, store) => {
+    async function take(part: DocumentPart, store: DocumentStore): Promise<void> {
       const before = unseen.get(part.sessionId)
       if (part.isMention && before && (await hasRecords(log, store, before))) return
       unseen.delete(part.sessionId)
       marks.noteRead(part.sessionId, await syncPart(syncOf(store), part))
       await yieldToEventLoop()
-    })
+    }
+    const store = await readDocument(path, candidates, reading, (part, store) =>
+      take(part, store).catch((error) => reportDamage(part.sessionId, error)),
+    )
     if (!store && known.length > 0) throw new SyntaxError('it no longer holds a session')
     if (!store && candidates.some((one) => owns(one, path)))
       throw new SyntaxError('it is not in a version of its format that this release knows')
-    if (store) for (const part of unseen.values()) await noteGone(syncOf(store), part)
-    await Promise.all([marks.save(), saveStamp(log, path, { stamp, recognised: store !== undefined })])
+    if (store)
+      for (const part of unseen.values())
+        await noteGone(syncOf(store), part).catch((error) => reportDamage(part.sessionId, error))
+    const seen = { stamp: isWhole ? stamp : READ_AGAIN, recognised: store !== undefined }
+    await Promise.all([marks.save(), saveStamp(log, path, seen)])
 
     // A file of lines is counted where its bytes are stored.
     if (store && (store.write || !stores.keepsLinesOf(path))) {

@@ -26,6 +26,9 @@ export interface Stamp {
   recognised: boolean
 }
 
+/** A stamp that no file has. */
+export const READ_AGAIN = ''
+
 interface CachedStamp extends Stamp {
   /** The versions of the package and of the readers that looked at the file. */
   readBy?: string
@@ -49,7 +52,10 @@ export async function knownStamps(
   const readBy = currentVersions(log.formats)
   const valid = rows.filter(({ detail }) => detail.recognised || detail.readBy === readBy)
   return new Map(
-    valid.map(({ path, detail }) => [path as string, detail.readBy === readBy ? detail : { ...detail, stamp: '' }]),
+    valid.map(({ path, detail }) => [
+      path as string,
+      detail.readBy === readBy ? detail : { ...detail, stamp: READ_AGAIN },
+    ]),
   )
 }
 
