@@ -152,6 +152,8 @@ export const DIFFERS = {
   conflict: 'It differs from the journal. Sync it, or force the restore, which journals it first.',
 }
 
+export const CHANGED_MEANWHILE = { conflict: 'It changed during the restore. Try again.' }
+
 /** What `onlyCreates` makes of a change to a file that is there. */
 export const LEFT_AS_IT_IS = {
   conflict: 'It lacks the session, and is left as it is, since only the command adds to a file that is there.',

@@ -21,6 +21,7 @@ import { chooseSessions } from './choose-sessions.js'
 import { chooseTimes } from './file-times.js'
 import { rememberMoves } from './remember-moves.js'
 import {
+  CHANGED_MEANWHILE,
   type Copy,
   DIFFERS,
   isChosenByMap,
@@ -169,7 +170,7 @@ async function write(
   // Any change since the first look at the file gives it another stamp.
   const replaces = existing && (isExtended ? stampOf(existing) : await copy.keepReplaced())
   if (!(await writeFileSafely(path, counted(), replaces, existing && checkReplaceable, modifiedAt)))
-    return { conflict: 'It changed during the restore. Try again.' }
+    return CHANGED_MEANWHILE
   await copy.written(existing !== undefined)
   return 'restored'
 }

@@ -3,7 +3,7 @@ import type { DocumentWatermark } from '../../../../projections/documents.js'
 import { asArray } from '../../../model/json.js'
 import { stampOf } from '../../../model/source.js'
 import { holdsLines } from '../../paths.js'
-import { LEFT_AS_IT_IS, type Outcome, type Restoration } from '../../restore/restoration.js'
+import { CHANGED_MEANWHILE, LEFT_AS_IT_IS, type Outcome, type Restoration } from '../../restore/restoration.js'
 import { writeFileSafely } from '../../write-file.js'
 import type { DocumentPart, Registered, StoredItem, WholeFileStore } from '../store.js'
 import type { Ingestion } from '../store-kind.js'
@@ -54,7 +54,7 @@ export async function restoreAppended(
     ? [asLines(store.write?.(added)), ...(stats ? [readFileSync(path)] : [])]
     : [await asFileAt(path, store.write?.([...kept, ...added]))]
   const isWritten = await writeFileSafely(path, content, stats && stampOf(stats))
-  return isWritten ? 'restored' : { conflict: 'It changed during the restore. Try again.' }
+  return isWritten ? 'restored' : CHANGED_MEANWHILE
 }
 
 function asLines(records: unknown): Buffer {

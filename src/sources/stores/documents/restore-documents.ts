@@ -27,7 +27,7 @@ import { type Mover, restoreAppended } from './restore-appended.js'
 import { writeDatabase } from './sqlite.js'
 import { storedItems } from './stored-items.js'
 import { byIndex, writeWholeFile } from './whole-file.js'
-import { ingestTarget, itemsToWrite, type Writing } from './writing.js'
+import { CANNOT_BE_KEPT, ingestTarget, itemsToWrite, keepTarget, type Writing } from './writing.js'
 
 /** One file for each path that the chosen sessions' documents go to. */
 export async function planDocuments(ingestion: Ingestion, restoration: Restoration): Promise<PlannedFile[]> {
@@ -200,7 +200,6 @@ function copyOf(
   async function* items(): AsyncGenerator<StoredItem[]> {
     for (const part of parts) yield move(part.sessionId, await itemsToWrite(writing, part))
   }
-  const ingest = (): Promise<unknown> => ingestTarget(writing)
 
   let found: Likeness | undefined
 
@@ -218,7 +217,7 @@ function copyOf(
           conflict: 'A database, or its WAL, is in its place, and is never replaced. Restore to another folder.',
         }
       if (exists && force && (found === 'unreadable' || (path !== parts[0]?.path && !location.pulledFor)))
-        return { conflict: 'It cannot be journaled as this document, so it was not replaced. Move it away.' }
+        return CANNOT_BE_KEPT
       return undefined
     },
 
@@ -232,12 +231,12 @@ function copyOf(
 
     async keepReplaced(): Promise<string | undefined> {
       const stamp = currentStamp(path)
-      await ingest()
+      await keepTarget(writing)
       return stamp
     },
 
     // Otherwise what was replaced would now be "the file as last synced".
-    written: async (hasReplaced) => hasReplaced && ingest(),
+    written: async (hasReplaced) => hasReplaced && ingestTarget(writing),
   }
 }
 

@@ -6,12 +6,13 @@ import { orNothing } from '../../../model/or-nothing.js'
 import { fullPath, isPulled } from '../../../model/source.js'
 import { checkReplaceable } from '../../offload/open-files.js'
 import { statsOf, withSlashes } from '../../paths.js'
-import { DIFFERS, noteOutcome, type Outcome } from '../../restore/restoration.js'
+import { faultOfFile } from '../../report.js'
+import { CHANGED_MEANWHILE, DIFFERS, noteOutcome, type Outcome } from '../../restore/restoration.js'
 import { currentStamp, staysInside, writeFileSafely } from '../../write-file.js'
 import type { Spread } from '../store.js'
 import { maskedValue, masksOfPart } from './masked-items.js'
 import { asJsonFile, openWholeFile } from './whole-file.js'
-import { ingestTarget, itemsToWrite, type Writing } from './writing.js'
+import { CANNOT_BE_KEPT, ingestTarget, itemsToWrite, keepTarget, type Writing } from './writing.js'
 
 /**
  * Writes the other files of a document that is spread over several. They go before the first, which makes its agent see
@@ -47,14 +48,14 @@ export async function restoreSpread(
       const isOutdated =
         found !== undefined && own?.has(name) && (await asMasked(found)) === stringifyExact(own.get(name))
       if (!force && !isOutdated) return DIFFERS
-      if (found === undefined || (first !== part.path && !location.pulledFor) || !statsOf(first))
-        return { conflict: 'It cannot be journaled as this document, so it was not replaced. Move it away.' }
+      if (found === undefined || (first !== part.path && !location.pulledFor) || !statsOf(first)) return CANNOT_BE_KEPT
+      await checkReplaceable(path)
     }
     if (dryRun) return 'restored'
-    if (stamp && !isJournaled) await ingestTarget(writing)
+    if (stamp && !isJournaled) await keepTarget(writing)
     isJournaled ||= stamp !== undefined
     const isWritten = await writeFileSafely(path, [asJsonFile(value)], stamp, stamp ? checkReplaceable : undefined)
-    return isWritten ? 'restored' : { conflict: 'It changed during the restore. Try again.' }
+    return isWritten ? 'restored' : CHANGED_MEANWHILE
   }
 
   for (const [name, value] of spread.write(
@@ -64,7 +65,7 @@ export async function restoreSpread(
     const path = join(dirname(first), name)
     if (settled.has(path)) continue
     settled.add(path)
-    const outcome = await write(name, path, value)
+    const outcome = await write(name, path, value).catch((error): Outcome => ({ conflict: faultOfFile(error) }))
     if (outcome) noteOutcome(restoration.report, path, outcome)
   }
   // Otherwise what was replaced would now be "the files as last synced".
