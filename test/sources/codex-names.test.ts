@@ -1,5 +1,6 @@
-import { readFileSync, rmSync } from 'node:fs'
+import { closeSync, openSync, readFileSync, rmSync } from 'node:fs'
 import { join } from 'node:path'
+import { gunzipSync, gzipSync } from 'node:zlib'
 import { afterEach, describe, expect, test, vi } from 'vitest'
 import { uuid } from '../support/claude-code.js'
 import { header, rollout, timed, turn } from '../support/codex.js'
@@ -43,6 +44,24 @@ describe.each(engines)("the names of Codex's threads on $name", ({ target }) => 
     expect(await journal.restore({ ids: [ID, OTHER] })).toMatchObject({ restored: [index], conflicts: [] })
     expect(await journal.restore({ all: true })).toMatchObject({ restored: [], conflicts: [] })
     expect(read()).toBe(jsonl([named(ID, 'narwhal')]) + newer)
+  })
+
+  test('are not added to a file that a process has open', async () => {
+    const { journal, index, read } = await synced()
+    const descriptor = openSync(write(index, ''), 'a')
+    for (const dryRun of [true, false])
+      expect(await journal.restore({ ids: [ID], dryRun })).toMatchObject({ restored: [], conflicts: [index] })
+    closeSync(descriptor)
+    expect(read()).toBe('')
+  })
+
+  test('join those of a compressed file, which stays readable', async () => {
+    const { home, journal, index, read } = await synced()
+    const [packed, newer] = [write(`${index}.gz`, gzipSync(read())), jsonl([named(LATER, 'orca')])]
+    await journal.sync(home)
+    write(packed, gzipSync(newer))
+    expect(await journal.restore({ ids: [ID] })).toMatchObject({ restored: [packed], conflicts: [] })
+    expect(gunzipSync(readFileSync(packed)).toString()).toBe(jsonl([named(ID, 'narwhal')]) + newer)
   })
 
   test('go with a purge, and do not return', async () => {

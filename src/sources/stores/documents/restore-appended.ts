@@ -1,7 +1,8 @@
-import { lstatSync, readFileSync } from 'node:fs'
+import { lstatSync } from 'node:fs'
 import type { DocumentWatermark } from '../../../../projections/documents.js'
 import { asArray } from '../../../model/json.js'
 import { stampOf } from '../../../model/source.js'
+import { checkReplaceable } from '../../offload/open-files.js'
 import { holdsLines } from '../../paths.js'
 import { CHANGED_MEANWHILE, LEFT_AS_IT_IS, type Outcome, type Restoration } from '../../restore/restoration.js'
 import { writeFileSafely } from '../../write-file.js'
@@ -10,7 +11,7 @@ import type { Ingestion } from '../store-kind.js'
 import { digestOfItems } from './plan-change.js'
 import { isUnreadable, readDocument } from './read-document.js'
 import { storedItems } from './stored-items.js'
-import { asFileAt, byIndex } from './whole-file.js'
+import { asJsonFile, byIndex, packedFor, plainBytesOf } from './whole-file.js'
 
 /** A session's items as they are to be written, which is as they are unless a map moves it. */
 export type Mover = (sessionId: string, items: StoredItem[]) => StoredItem[]
@@ -48,12 +49,18 @@ export async function restoreAppended(
   const isMoved = digestOfItems(kept) !== digestOfItems(own.flatMap(({ items }) => items))
   if (added.length === 0 && !isMoved) return stats && !missing ? 'unchanged' : undefined
   if (stats && onlyCreates) return LEFT_AS_IT_IS
+  if (stats) await checkReplaceable(path)
   if (dryRun) return 'restored'
   added.sort(byIndex)
   const content = holdsLines(path)
-    ? [asLines(store.write?.(added)), ...(stats ? [readFileSync(path)] : [])]
-    : [await asFileAt(path, store.write?.([...kept, ...added]))]
-  const isWritten = await writeFileSafely(path, content, stats && stampOf(stats))
+    ? Buffer.concat([asLines(store.write?.(added)), ...(stats ? [plainBytesOf(path, log.limits)] : [])])
+    : asJsonFile(store.write?.([...kept, ...added]))
+  const isWritten = await writeFileSafely(
+    path,
+    [await packedFor(path, content)],
+    stats && stampOf(stats),
+    stats && checkReplaceable,
+  )
   return isWritten ? 'restored' : CHANGED_MEANWHILE
 }
 

@@ -34,14 +34,17 @@ export interface DocumentReading {
   canWait?: boolean
 }
 
+/** A file's content, unpacked and in UTF-8. */
+export function plainBytesOf(path: string, { writeBytes }: Limits, zstd?: Zstd): Buffer {
+  if (statSync(path).size > writeBytes) throw new SyntaxError('it is over limits.writeBytes')
+  const inflated = (zstd?.inflate ?? inflate)(readFileSync(path), writeBytes)
+  return /^(fffe|feff)/.test(inflated.toString('hex', 0, 2)) ? Buffer.from(textOfFile(inflated)) : inflated
+}
+
 /** Reads nothing before it is asked to. `zstd` is for a file that is packed so. */
 export function openWholeFile(path: string, reading: DocumentReading, zstd?: Zstd): WholeFile {
   const { limits, warn, canWait } = reading
-  function bytes(): Buffer {
-    if (statSync(path).size > limits.writeBytes) throw new SyntaxError('it is over limits.writeBytes')
-    const inflated = (zstd?.inflate ?? inflate)(readFileSync(path), limits.writeBytes)
-    return /^(fffe|feff)/.test(inflated.toString('hex', 0, 2)) ? Buffer.from(textOfFile(inflated)) : inflated
-  }
+  const bytes = (): Buffer => plainBytesOf(path, limits, zstd)
   function parse(text: string): unknown {
     try {
       return JSON.parse(text)
@@ -93,11 +96,11 @@ export async function* writeWholeFile(
 ): AsyncGenerator<Buffer> {
   const all: StoredItem[][] = []
   for await (const part of parts) all.push(part)
-  yield await asFileAt(path, store.write?.(all.flat().sort(byIndex)))
+  yield await packedFor(path, asJsonFile(store.write?.(all.flat().sort(byIndex))))
 }
 
-export async function asFileAt(path: string, value: unknown): Promise<Buffer> {
-  return path.endsWith('.gz') ? promisify(gzip)(asJsonFile(value)) : asJsonFile(value)
+export async function packedFor(path: string, content: Buffer): Promise<Buffer> {
+  return path.endsWith('.gz') ? promisify(gzip)(content) : content
 }
 
 export const byIndex = (a: StoredItem, b: StoredItem): number => (a.at ?? 0) - (b.at ?? 0)
