@@ -2,14 +2,15 @@ import { renameSync } from 'node:fs'
 import { join } from 'node:path'
 import { describe, expect, onTestFinished, test, vi } from 'vitest'
 import { AGENTS } from '../../src/agents/agents.js'
-import { ingest, ingestionOf } from '../../src/sources/ingest/ingest.js'
+import { ingest, ingestionOf, ingestPaths } from '../../src/sources/ingest/ingest.js'
 import { emptyReport } from '../../src/sources/report.js'
 import { scan } from '../../src/sources/scan/scan.js'
 import { FileHistories } from '../../src/sources/stores/files/file-histories.js'
 import { turn, turns } from '../support/claude-code.js'
-import { engines } from '../support/engines.js'
+import { engines, open } from '../support/engines.js'
+import { hermesDatabase } from '../support/hermes.js'
 import { states, texts } from '../support/messages.js'
-import { jsonl, write } from '../support/scratch.js'
+import { jsonl, scratch, write } from '../support/scratch.js'
 import { syncedFolder } from '../support/synced.js'
 import { openLog } from './open-log.js'
 
@@ -53,6 +54,19 @@ describe.each(engines)('a quick sync on $name', ({ target }) => {
     const { session, quickly, restored } = await known()
     await quickly(records)
     expect([await states(session), await restored()]).toEqual([expected, jsonl(records)])
+  })
+
+  test('leaves a database in a folder that was never synced to the next full sync, as it does a transcript', async () => {
+    const [place, root] = [target(), scratch()]
+    const [journal, path] = [await open(place), join(root, 'state.db')]
+    const { session, say } = hermesDatabase(path)
+    session('main')
+    say('main', 'first')
+    const log = await openLog(place)
+    await ingestPaths(ingestionOf(log, AGENTS), [{ path: root }], [path], { signal: log.signal() })
+    say('main', 'second')
+    expect(await journal.sync()).toMatchObject({ sources: 1, changed: 1 })
+    expect(await texts(journal.session('main'))).toEqual(['first', 'second'])
   })
 
   test('leaves a file that only its inode identifies able to move', async () => {

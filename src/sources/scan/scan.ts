@@ -68,11 +68,11 @@ export async function scan(
     for (const [path, { seen, root }] of files) {
       if (++looked % FILES_BETWEEN_YIELDS === 0) await yieldToEventLoop()
       if (counted.has(path)) continue
-      const { stamp, isSource, known: source } = seen?.(root) ?? {}
+      const { stamp, isSource, known: source, locate } = seen?.(root) ?? {}
       const stats = statOf(path, report.warnings)
       if (stats === 'unreadable') continue
       if (stats && stamp !== kind.stampOf(path, stats, stores)) {
-        const location = source?.detail ?? (root && known.locationOf(path, root))
+        const location = source?.detail ?? (root ? known.locationOf(path, root) : await locate?.())
         if (location) changed.push({ kind, location, stats, known: source, said: root ?? {} })
       } else if (isSource) {
         report[stats ? 'sources' : 'missing']++

@@ -49,6 +49,8 @@ export interface Seen {
   /** Whether this kind answers for the file, and counts it as found or missing. */
   isSource: boolean
   known?: SourceWatermark
+  /** Where it was synced from, for a file without `known` that lies in no registered folder. */
+  locate?(): Promise<Location | undefined>
 }
 
 /** A file that may hold something new. */

@@ -3,7 +3,7 @@ import type { DocumentWatermark } from '../../../../projections/documents.js'
 import { isPurged } from '../../../../projections/session-queries.js'
 import { fullPath } from '../../../model/source.js'
 import { ingestFile } from '../files/ingest-files.js'
-import type { HeldFile, StoreKind } from '../store-kind.js'
+import type { HeldFile, Seen, StoreKind } from '../store-kind.js'
 import { ingestDocuments } from './ingest-documents.js'
 import { differsOnlyByMasks, hasErasedText } from './masked-items.js'
 import { digestOfItems } from './plan-change.js'
@@ -27,7 +27,8 @@ export const documentKind: StoreKind = {
     const keptAsBytes = new Set(hasAny ? (await known.files({ path: only })).map(({ path }) => path) : [])
     return Array.from(stamps, ([path, { stamp, recognised }]) => {
       const isSource = recognised && !stores.keepsLinesOf(path) && !keptAsBytes.has(path)
-      return [path, () => ({ stamp, isSource })]
+      const locate: Seen['locate'] = async () => (await known.documents({ path }))[0]?.detail
+      return [path, () => ({ stamp, isSource, locate })]
     })
   },
 
