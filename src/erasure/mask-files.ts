@@ -90,7 +90,7 @@ async function agentFiles({ known, stores }: Ingestion): Promise<AgentFile[]> {
 }
 
 async function maskFile(
-  { log, stores }: Ingestion,
+  { log, known, stores }: Ingestion,
   { path, kind, sessions }: AgentFile,
   masking: FileMasking,
 ): Promise<Outcome> {
@@ -107,7 +107,7 @@ async function maskFile(
       isHeld ||= items.some(({ value }) => findTexts(Buffer.from(stringifyExact(value)), texts).length > 0)
       await yieldWhenDue()
     }
-    if (!isHeld) await readDocument(path, stores.documentsAt(path), log, look)
+    if (!isHeld) await readDocument(path, stores.documentsAt(path, await known.documents({ path })), log, look)
     return isHeld ? 'left' : undefined
   }
 

@@ -119,5 +119,23 @@ describe.each(engines)('$name', ({ target }) => {
     expect(await journal.restore({ ids: ['ses_c'], force: true })).toMatchObject({ restored: [part] })
     expect(readJson(part).text).toBe('first')
     expect(JSON.stringify(await journal.events({ sessionId: 'ses_c' }))).toContain('second')
+
+    save('third')
+    write(join(root, 'storage/session/p1/ses_c.json'), '{"id":')
+    expect((await journal.restore({ ids: ['ses_c'], force: true })).conflicts).toContain(part)
+    expect(readJson(part).text).toBe('third')
+  })
+
+  test('erase looks into a database that only a variable once named', async () => {
+    const [journal, path] = [await open(target()), join(scratch(), 'work.sqlite')]
+    const { db, session, ask } = opencodeStore(path)
+    session('ses_a')
+    ask('ses_a', 'zebra-key-7731')
+    db.close()
+    vi.stubEnv('OPENCODE_DB', path)
+    await journal.sync(path).finally(() => vi.unstubAllEnvs())
+    await journal.erase({ text: 'zebra-key-7731', yes: true })
+    const again = await journal.erase({ text: 'zebra-key-7731', files: true, yes: true })
+    expect(again).toMatchObject({ count: 0, remaining: { files: [path] } })
   })
 })
