@@ -108,6 +108,7 @@ export class StoredFiles {
     for await (const { bytes, offset, repeated } of this.#windows(this.#read(pieces, signal), keeps - from)) {
       const [start, end] = [from + offset, from + offset + bytes.length]
       const within = pieces.filter((piece) => piece.offset < end && piece.offset + piece.length > start)
+      if (within.length === 0) continue
       yield {
         ...this.#about(generation, within),
         bytes,
