@@ -2,8 +2,9 @@ import { existsSync, readFileSync, rmSync } from 'node:fs'
 import { join } from 'node:path'
 import Sqlite from 'better-sqlite3'
 import { describe, expect, test } from 'vitest'
-import { AGENTS } from '../../src/agents/agents.js'
+import { AGENTS, FORMATS } from '../../src/agents/agents.js'
 import { childOf } from '../../src/agents/claude-code/repair.js'
+import { movedWorkspace } from '../../src/agents/copilot-cli/workspace.js'
 import { partOf } from '../../src/agents/openclaw/transcript.js'
 import { replay } from '../../src/index.js'
 import { rowHash } from '../../src/log/event-row.js'
@@ -18,6 +19,7 @@ import {
 import { folderPlace } from '../../src/recovery/places/folder.js'
 import { Pages } from '../../src/recovery/salvage/pages.js'
 import { readHead } from '../../src/remote/machines.js'
+import { programOf } from '../../src/sources/hook/hook-command.js'
 import { hookInSettings } from '../../src/sources/hook/hook-settings.js'
 import { addMember } from '../../src/sources/hook/json-edits.js'
 import { olderFiles, text } from '../agents/opencode/store.js'
@@ -36,9 +38,14 @@ test('settings that nest too deeply to be edited are refused, and left as they a
   expect(readFileSync(path, 'utf8')).toBe(TOO_DEEP)
 })
 
-test('a member is added to settings that hold a string of many megabytes', () => {
-  const start = `{"a\\"b":"${'x'.repeat(9_000_000)}"`
+test('a text of many megabytes overflows no pattern that repeats a group', () => {
+  const long = 'x'.repeat(9_000_000)
+  const start = `{"a\\"b":"${long}"`
   expect(addMember(`${start}}`, [], 1, 'c').slice(start.length)).toBe(',"c":1}')
+  expect(programOf(long)).toBeUndefined()
+  const fork = { type: 'session.info', data: { infoType: 'fork', message: `Forked from "${long}` } }
+  expect(FORMATS.named('copilot-cli').read(fork, {}).parent).toBeUndefined()
+  expect(movedWorkspace(`cwd: /a${'\n'.repeat(9_000_000)}`, '/b').trim()).toBe('cwd: "/b"')
 })
 
 test("the version of a page that goes with another is found without going through all of a WAL's", () => {

@@ -13,7 +13,7 @@ const notesIn = elementsAround('current_datetime|reminder')
 const KNOWN_VERSION = 1
 const EVENT = /^(session\.(start|resume|shutdown)|(system|user|assistant)\.message|tool\.execution_complete)$/
 /** A fork names its parent only in words: `Forked from "name" (id) as …`, where a session may have no name. */
-const FORKED_FROM = new RegExp(`^Forked from (?:"(?:[^"\\\\]|\\\\.)*" \\()?(${UUID})`, 'i')
+const FORKED_FROM = new RegExp(`^Forked from (?:"(?:[^"\\\\]|\\\\.){0,10000}" \\()?(${UUID})`, 'i')
 
 /** The type of the record that stands for `workspace.yaml`. */
 export const WORKSPACE = 'workspace'

@@ -3,7 +3,7 @@ import { asText, tryParse } from '../../model/json.js'
 // `workspace.yaml` is a flat map, which is all of YAML that is read here.
 
 /** The key's line, and those that go on with its value. */
-const fieldOf = (key: string): RegExp => new RegExp(`^${key}:[ \\t]*(.*(?:(?:\\r?\\n)+[ \\t].*)*)`, 'm')
+const fieldOf = (key: string): RegExp => new RegExp(`^${key}:[ \\t]*(.*(?:[\\r\\n]+[ \\t].*){0,10000})`, 'm')
 
 /** A field's value, on one line. */
 export function valueIn(yaml: string, key: string): string | undefined {

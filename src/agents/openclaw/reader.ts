@@ -12,7 +12,7 @@ export type Copy = { copyOf: JsonObject }
 
 /** Earlier versions put the time, and what they knew of the sender, before a prompt. */
 const ENVELOPE =
-  /^(?:\s*(?:\[\w{3} \d{4}-\d\d-\d\d \d\d:\d\d[^\]\n]*\]|[^\s(][^\n(]*\(untrusted[^\n)]*\):\n```json\n[^`]*\n```))+/
+  /^(?:\s*(?:\[\w{3} \d{4}-\d\d-\d\d \d\d:\d\d[^\]\n]*\]|[^\s(][^\n(]*\(untrusted[^\n)]*\):\n```json\n[^`]*\n```)){1,10000}/
 
 /** Its entries are pi's. They are read as documents, which give them their ids and their states. */
 export const openclawReader: Format = {

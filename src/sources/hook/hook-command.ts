@@ -49,7 +49,7 @@ export function withFallbacks({ node, script }: Program, args: string, quote: (t
   ].join('; ')
 }
 
-const WORD = /(?:'[^']*'|"[^"]*"|\\.|[^\s'"\\])+/g
+const WORD = /(?:'[^']*'|"[^"]*"|\\.|[^\s'"\\]){1,10000}/g
 const QUOTED = /'([^']*)'|"([^"]*)"|\\(.)/g
 
 /** Reads a command of `commandOf`, or of version 0.1, which had only its last part. */

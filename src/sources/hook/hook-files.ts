@@ -8,7 +8,7 @@ import { statsOf } from '../paths.js'
 import { type HookPlace, type InstalledHook, MARK } from './hook-command.js'
 import { readSettings, type SettingsFile } from './settings-file.js'
 
-const JSON_STRING = new RegExp(`"(?:[^"\\\\\\n]|\\\\.)*${MARK}"`)
+const JSON_STRING = new RegExp(`(?<!\\\\)"(?:[^"\\\\\\n]|\\\\.){0,100000}${MARK}"`)
 const OWNER_MAY_RUN = 0o100
 
 const textAt = (path: string): string => orNothing(() => readFileSync(path, 'utf8')) ?? ''
