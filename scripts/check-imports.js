@@ -32,7 +32,7 @@ const LAYERS = [
   { path: 'src/protect.ts' },
   { path: 'src/index.ts' },
   { path: 'src/sinks.ts' },
-  // Beside the public surface, only a container that knows nothing of a journal.
+  // Beside the public surface, only small files that reach no journal.
   {
     path: 'src/adapters/',
     layers: ['src/index.ts'],

@@ -17,7 +17,7 @@ const FOLDERS = {
 }
 
 /** Without these variables, each program keeps to the home, and has no login to a bucket. */
-const OVERRIDES = /^(SESSION_JOURNAL|AWS_|PI_CODING_AGENT_|GEMINI_CLI_|OPENCODE_|COPILOT_|OPENCLAW_|CLINE_)/
+const OVERRIDES = /^(SESSION_JOURNAL|AWS_|PI_CODING_AGENT_|QWEN_CODE_|GEMINI_CLI_|OPENCODE_|COPILOT_|OPENCLAW_|CLINE_)/
 
 const NO_TELEMETRY = {
   OPENAI_AGENTS_DISABLE_TRACING: '1',

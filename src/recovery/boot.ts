@@ -23,7 +23,7 @@ export interface Parts {
   outbox: Outbox
 }
 
-export interface BootOptions {
+interface BootOptions {
   budgetMs: number
   reconcile: boolean
 }

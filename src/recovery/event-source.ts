@@ -86,15 +86,15 @@ export async function* mergeRows(sources: readonly EventSource[]): AsyncGenerato
     for (let last: { name: string; row: EventRow } | undefined; ; ) {
       const position = Math.min(...readers.map(({ row }) => row?.position ?? Number.POSITIVE_INFINITY))
       const holders = readers.filter(({ row }) => row?.position === position)
-      const fullest = holders.find(({ row }) => row && hasPayload(row)) ?? holders[0]
-      if (!fullest?.row) return
-      const { name, row } = fullest
+      const best = holders.find(({ row }) => row && hasPayload(row)) ?? holders[0]
+      if (!best?.row) return
+      const { name, row } = best
       const dissenter = holders.find((other) => other.row?.hash !== row.hash)
       if (dissenter) throw disagreement(name, dissenter.name, position)
       // Only a recovery hands a log over from one journal to the next.
-      const isStranger =
+      const isOtherJournal =
         last?.row.position === position - 1 && last.row.journalId !== row.journalId && row.type !== RECOVERED
-      if (last && isStranger) throw disagreement(last.name, name, position)
+      if (last && isOtherJournal) throw disagreement(last.name, name, position)
       yield row
       last = { name, row }
       for (const reader of holders) await advance(reader)

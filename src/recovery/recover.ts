@@ -17,7 +17,8 @@ import { MIB } from '../model/limits.js'
 import type { WorkOptions } from '../model/progress.js'
 import type { Formats } from '../model/reading.js'
 import { type EventSource, mergeRows } from './event-source.js'
-import { Losses, mendSessions } from './mend.js'
+import { Losses } from './losses.js'
+import { mendSessions } from './mend.js'
 import { intoNewJournal } from './new-journal.js'
 import { Removals } from './removals.js'
 
@@ -142,7 +143,7 @@ async function copyRows(
     } else losses.leaveOut(row)
     parent = row.journalId
     if (batch.length >= BATCH_EVENTS || bytes >= BATCH_BYTES) await flush()
-    // The inputs may part ways just after it.
+    // The next row is not read, since the inputs may disagree from there on.
     if (row.position === last) break
   }
   await flush()
@@ -154,7 +155,7 @@ async function copyRows(
   }
 }
 
-/** What an event says, wherever it is put. Its payload is in canonical form. */
+/** The columns that do not depend on an event's place in the log. Its `payloadHash` must also be its content hash. */
 type Content = Pick<
   EventRow,
   'stream' | 'owner' | 'type' | 'header' | 'meta' | 'size' | 'payloadHash' | 'codec' | 'payload'
@@ -182,8 +183,8 @@ async function appendReplacements(log: Log, first: number, replacements: AsyncIt
 }
 
 /**
- * One commit, with an event for each of several streams. No command can run before the projections are built, and they
- * can pass neither a gap that is not declared nor a replaced event without its replacement.
+ * Writes one commit, with at most one event for each stream, past the commit queue. A command needs the projections, and
+ * those cannot be built until the gaps are declared and each replaced event has its replacement.
  */
 function appendDirectly({ engine, journalId }: Log, commitStart: number, contents: readonly Content[]): Promise<void> {
   return engine.write(async (transaction) => {

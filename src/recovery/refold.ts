@@ -63,7 +63,7 @@ export function refold(log: Refolder, signal: AbortSignal): Promise<Warning[]> {
   return ensure(turns, log, () => new Mutex()).run(async () => {
     await eachPending(log, core, signal, (at) => foldPage(log, parts, at).catch((error) => passOver(error, at)))
     await eachPending(log, search, signal, (at, last) => indexPage(log, at, last).catch((error) => passOver(error, at)))
-    // It may have pinned a place with an event, which readers that cannot write wait for.
+    // A refold may append `journal.places_pinned`, and a read-only opener cannot bring the followers up to that itself.
     await log.followers.feedAll(signal)
     await dropRetired(log.engine, signal)
     return [...damaged.values()]
@@ -117,7 +117,7 @@ async function eachPending(
   }
 }
 
-/** Passes the streams that need nothing. Gives nothing at the end of them all. */
+/** The state at the next session to refold, or after a step's worth of streams that need none. Nothing after the last. */
 async function nextSession(db: Database, mark: Refold): Promise<RefoldState | undefined> {
   let { formats, after, erased: [first] = [] } = mark.detail
   if (first !== undefined) return { ...mark.detail, current: { stream: first, position: 0 } }

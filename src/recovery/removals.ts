@@ -71,7 +71,7 @@ export class Removals {
     return event
   }
 
-  /** The row as the new journal may have it, or nothing if it cannot be had without erased text. Give them in order. */
+  /** The row as the new journal may have it, or nothing if every copy has erased text. Call it in the order of positions. */
   apply(given: EventRow): EventRow | undefined {
     const purged = purgedBy(given)
     if (purged !== undefined && !this.purged.has(purged)) throw changedInput()

@@ -62,7 +62,7 @@ async function attempt(fix: Fix, signal: AbortSignal): Promise<string | undefine
   }
 }
 
-/** Mending is the first half of the progress, and the audit the second. */
+/** Repairing is the first half of the progress, and the audit the second. */
 function half(options: AuditOptions, index: 0 | 1): AuditOptions {
   return {
     ...options,

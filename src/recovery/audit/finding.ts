@@ -45,10 +45,11 @@ export type Check = (inspection: Inspection) => AsyncIterable<Finding>
 
 /** What one agent adds to an audit. */
 export interface AgentChecks {
-  /** Those that can find something repairable, and the others. */
+  /** The checks that can find something repairable. */
   repairing?: readonly Check[]
+  /** The others. */
   reporting?: readonly Check[]
-  /** Gives what tells, in one audit, whether a missing file that its `tombstones` may list needs no finding. */
+  /** For a store with `tombstones`. Called once in an audit, it gives a test of whether a missing file needs no finding. */
   absenceExplainer?(inspection: Inspection): (path: string, sessionId: string) => Promise<boolean>
 }
 
@@ -67,6 +68,10 @@ export function note(kind: string, subject: Subject, recommendation: string): Fi
 /** A command to paste into a shell. Ids come from other programs' files, so they are quoted. */
 export function run(...words: (string | number)[]): string {
   return `Run: session-journal ${words.map(String).map(shellWord).join(' ')}`
+}
+
+export function resumeRepaired(sessionId: string): string {
+  return `The agent can resume a repaired copy. ${run('restore', sessionId, '--repaired', '--to', 'DIR')}`
 }
 
 export function counted(count: number, noun: string): string {

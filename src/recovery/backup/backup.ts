@@ -48,7 +48,7 @@ export async function backup(log: Log, target: string, options: BackupOptions): 
       const { location } = place
       let manifest = await openBackup(log, place)
       // A first run that is killed leaves events here too, so a purge or an erasure must know of the place.
-      if (manifest.position === 0) await note(log, location, 0, await log.engine.now())
+      if (manifest.position === 0) await noteBackup(log, location, 0, await log.engine.now())
       let events = 0
       let isCutOff = false
       const update = async (): Promise<void> => {
@@ -56,7 +56,7 @@ export async function backup(log: Log, target: string, options: BackupOptions): 
         const updated = await updateBackup(log, place, manifest, { ...options, signal })
         manifest = updated.manifest
         events += updated.events
-        await note(log, location, manifest.position, startedAt)
+        await noteBackup(log, location, manifest.position, startedAt)
       }
       try {
         await update()
@@ -83,7 +83,7 @@ export async function backup(log: Log, target: string, options: BackupOptions): 
 }
 
 async function placeFor(target: string, encrypt: boolean | undefined, signal: AbortSignal): Promise<Place> {
-  // No folder is made for a backup that cannot start.
+  // This fails without a key, before any folder is made.
   const place = await openPlace(target, { encrypt, signal })
   if (await isRemote(target, signal))
     throw invalidInput(`${target} is a remote, and a backup needs a place of its own. Run: session-journal remote sync`)
@@ -97,7 +97,7 @@ async function placeFor(target: string, encrypt: boolean | undefined, signal: Ab
 }
 
 /** For `health`, `purge` and `erase`. It is no event, or each backup would leave one more to back up. */
-async function note(
+async function noteBackup(
   { engine, host, readOnly }: Pick<Log, 'engine' | 'host' | 'readOnly'>,
   path: string,
   position: number,

@@ -36,6 +36,7 @@ const SEGMENT_BYTES = 8 * MIB
 const OPEN_SEGMENT_BYTES = MIB
 /** An encrypted backup is uploaded, and others may download it, so far less of it is written again. */
 const OPEN_ENCRYPTED_BYTES = 16 * 1024
+/** About what a row's line takes in a segment. */
 const ENVELOPE_BYTES = 600
 
 /** The place's manifest, or a first one. Refuses a place that holds anything else than this journal's past. */
@@ -100,7 +101,7 @@ export async function updateBackup(
       merged.includes(segment) ||
       replaced.some((position) => segment.first <= position && position <= segment.last) ||
       listing.files.get(segment.file) !== segment.bytes ||
-      (await holdsAny(db, segment, purged))
+      (await holdsPurged(db, segment, purged))
     )
       stale.add(segment)
   }
@@ -154,7 +155,7 @@ function dueForMerging(segments: readonly Segment[]): Segment[] {
   return small.slice(0, due).reverse()
 }
 
-/** With those that the journal is still erasing: a segment that is written again must not get their content back. */
+/** The streams purged after a position, and those whose purge is unfinished, so that their rows may still have content. */
 async function purgedSince(db: Database, after: number, head: number): Promise<Set<string>> {
   const streams = new Set((await listWatermarks(db, 'purge')).map(({ sessionId }) => sessionStream(sessionId)))
   for await (const { stream } of scanEnvelopes(db, { type: 'session.purged', after, before: head + 1 }))
@@ -185,7 +186,7 @@ async function replacementFor(db: Database, row: EventRow): Promise<EventRow> {
   throw damagedEvent(row.position, 'is replaced, and its replacement is missing or damaged')
 }
 
-async function holdsAny(db: Database, { first, last }: Segment, purged: ReadonlySet<string>): Promise<boolean> {
+async function holdsPurged(db: Database, { first, last }: Segment, purged: ReadonlySet<string>): Promise<boolean> {
   if (purged.size === 0) return false
   const owners = db
     .selectFrom('events')

@@ -5,8 +5,8 @@ import { folderPlace } from './folder.js'
 import { currentKey } from './key.js'
 import { isBucket, type Place } from './place.js'
 
-export interface PlaceOptions {
-  /** A bucket always is, and so is a folder that holds an encrypted backup. */
+interface PlaceOptions {
+  /** A bucket is always encrypted, and so is a folder that holds an encrypted backup. */
   encrypt?: boolean
   /** Ends the requests to a bucket. */
   signal?: AbortSignal

@@ -40,7 +40,7 @@ export function salvageFile(
   )
 }
 
-/** A file is always scanned, since damage does not show until it is read. */
+/** Opens the inputs that fill the holes. A SQLite file among them is scanned too, since it may be damaged as well. */
 function withOthers<T>(
   [path, ...rest]: string[],
   options: WorkOptions,

@@ -29,7 +29,7 @@ export interface ScannedRecord {
   frame?: number
 }
 
-export interface ScanOptions extends WorkOptions {
+interface ScanOptions extends WorkOptions {
   /** Also finds the records that begin with one of these lists of serial types where no page header points at them. */
   carve?: readonly Buffer[]
 }

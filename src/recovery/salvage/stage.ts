@@ -137,8 +137,8 @@ export async function keepCommits(stage: Stage, signal?: AbortSignal): Promise<S
   let fork = Number.POSITIVE_INFINITY
   for (const commit of await undecided.orderBy('frame').orderBy('start').execute()) {
     throwIfAborted(signal)
-    // Whatever followed a commit that was replaced is of the same abandoned history.
-    if (commit.end >= fork || (await isReplaced(stage, commit))) fork = Math.min(fork, commit.start)
+    // Whatever followed a commit whose positions went to another is of the same abandoned history.
+    if (commit.end >= fork || (await hasLostItsPositions(stage, commit))) fork = Math.min(fork, commit.start)
     else if (await didComplete(stage, commit))
       await stage.updateTable('commits').set({ kept: 1 }).where('id', '=', commit.id).execute()
     else doubtful.push(commit)
@@ -146,7 +146,7 @@ export async function keepCommits(stage: Stage, signal?: AbortSignal): Promise<S
   return doubtful
 }
 
-async function isReplaced(stage: Stage, { start, end }: StagedCommit): Promise<boolean> {
+async function hasLostItsPositions(stage: Stage, { start, end }: StagedCommit): Promise<boolean> {
   const before = stage.selectFrom('commits').select('end').where('kept', '=', 1).where('start', '<=', end)
   const nearest = await before.orderBy('start', 'desc').limit(1).executeTakeFirst()
   return nearest !== undefined && nearest.end >= start

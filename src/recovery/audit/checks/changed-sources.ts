@@ -71,7 +71,7 @@ export async function* changedSources({ ingestion, deep, signal, pause }: Inspec
     yield repairable('source_behind', subject, 'The file has what the journal lacks.', sync)
 }
 
-/** Those that seem unchanged. A sync may have passed over an edit of a row that left its session's mark as it was. */
+/** The databases that seem unchanged. A sync may have passed over an edit of a row that left its session's mark as it was. */
 async function markedDatabases({ log, known, stores }: Ingestion, changed: ChangedFile[]): Promise<ChangedFile[]> {
   const seen = new Set(changed.map(({ location }) => fullPath(location)))
   const found: ChangedFile[] = []
@@ -98,16 +98,16 @@ export async function* missingSources(
     ...(await known.documents()),
   ]
   const folders = archiveFolders(stores)
-  const wherever = (path: string): string => withSlashes(plainFormOf(path)).replace(folders, '')
+  const normalised = (path: string): string => withSlashes(plainFormOf(path)).replace(folders, '')
   const paths = new Set(sources.map(({ path }) => path as string))
-  const present = new Set([...paths].filter(existsSync).map(wherever))
+  const present = new Set([...paths].filter(existsSync).map(normalised))
   const explainers = new Map(agents.map(({ name, absenceExplainer }) => [name, absenceExplainer?.(inspection)]))
   let newcomers: Set<string> | undefined
 
   for (const [index, { sessionId, path: file, detail }] of sources.sort((a, b) => a.position - b.position).entries()) {
     await inspection.pause(index / sources.length)
     const path = file as string
-    if (present.has(wherever(path)) && !detail.absent) continue
+    if (present.has(normalised(path)) && !detail.absent) continue
     const store = detail.document ? stores.ofDocument(detail.document) : stores.documentsAt(path).at(-1)
     if (store?.isIndex || store?.isTransient) continue
     if ((await isDeleted(log.db, sessionId)) || (await isOffloaded(known, path))) continue

@@ -4,9 +4,9 @@ import type { Message } from '../../../model/message.js'
 import { findGaps } from '../../../sessions/context.js'
 import { scanSessions } from '../../../sessions/list-sessions.js'
 import { readMessages } from '../../../sessions/read-messages.js'
-import { counted, type Finding, guarded, type Inspection, note, run } from '../finding.js'
+import { counted, type Finding, guarded, type Inspection, note, resumeRepaired, run } from '../finding.js'
 
-/** Agents leave both in files that they go on using, so both are notes. */
+/** Missing parents and unanswered tool calls. Agents leave both in files that they go on using, so both are notes. */
 export async function* conversations(inspection: Inspection): AsyncGenerator<Finding> {
   for await (const session of scanSessions(inspection.log, { includeSubagents: true }))
     yield* guarded({ sessionId: session.sessionId }, examine(inspection, session))
@@ -30,9 +30,7 @@ async function* examine({ log, pause }: Inspection, { sessionId, sourceCount }: 
   }
 
   const remedy =
-    sourceCount > 0
-      ? `The agent can resume a repaired copy. ${run('restore', sessionId, '--repaired', '--to', 'DIR')}`
-      : `resume() allows for that. ${run('show', sessionId, '--context')}`
+    sourceCount > 0 ? resumeRepaired(sessionId) : `resume() allows for that. ${run('show', sessionId, '--context')}`
   const gaps = await findGaps(log, sessionId, links)
   if (gaps[0]) {
     const problem = `The parent of ${counted(gaps.length, 'message')} is missing, first of "${gaps[0].messageId}".`

@@ -13,7 +13,7 @@ import { realPathOf } from '../../../sources/scan/walk.js'
 import { type Finding, type Inspection, note, run, unsafe } from '../finding.js'
 
 /** One file in which an installed agent has, or could have, our hook. */
-export interface HookInspection {
+interface HookInspection {
   agent: HookedAgent
   path: string
   /** It has a hook of ours, for whichever journal. */

@@ -4,15 +4,15 @@ import type { Agent } from '../../../agents/agent.js'
 import { repairedFile } from '../../../sources/restore/repaired/repaired-copy.js'
 import type { Change } from '../../../sources/restore/restoration.js'
 import { contentOf, FileHistories } from '../../../sources/stores/files/file-histories.js'
-import { type Check, type Finding, guarded, type Inspection, note, run } from '../finding.js'
+import { type Check, type Finding, guarded, type Inspection, note, resumeRepaired } from '../finding.js'
 
-/** The findings that tell of a change, where they are not named after it. The first is given if none was. */
+/** For a kind of change, the kinds of finding that report it, where the names differ. A new finding takes the first. */
 const FINDINGS: Partial<Record<Change['kind'], string[]>> = {
   missing_parent: ['broken_parent_chain'],
   torn_line: ['torn_line', 'damaged_line'],
 }
 
-/** Runs some checks, and then tells of whatever else `restore --repaired` would mend. It asks that very repair. */
+/** Runs some checks, and then tells of whatever else `restore --repaired` would mend. It runs that repair, and writes nothing. */
 export function withMendableFiles(checks: readonly Check[], agents: readonly Agent[]): Check {
   return async function* (inspection) {
     const told = new Set<string>()
@@ -51,7 +51,7 @@ async function* examine(
     }
   }
   const { changes = [] } = (await repairedFile(log, agents, detail.format, content)) ?? {}
-  const remedy = `The agent can resume a repaired copy. ${run('restore', sessionId, '--repaired', '--to', 'DIR')}`
+  const remedy = resumeRepaired(sessionId)
   const seen = new Set<string>()
   for (const { kind, line, message } of changes) {
     const kinds = FINDINGS[kind] ?? [kind]

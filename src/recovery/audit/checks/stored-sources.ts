@@ -8,7 +8,17 @@ import { readDocument } from '../../../sources/stores/documents/read-document.js
 import { bytesOf, type Extent, FileHistories, sizeOfExtents } from '../../../sources/stores/files/file-histories.js'
 import { isAsStored } from '../../../sources/stores/files/masked-files.js'
 import { howToJoin, joinedContent } from '../../../sources/stores/files/split-files.js'
-import { type Check, counted, type Finding, guarded, type Inspection, note, run, unsafe } from '../finding.js'
+import {
+  type Check,
+  counted,
+  type Finding,
+  guarded,
+  type Inspection,
+  note,
+  resumeRepaired,
+  run,
+  unsafe,
+} from '../finding.js'
 
 /** Looks into what the journal holds of each file that is still there. */
 export async function* storedSources(inspection: Inspection): AsyncGenerator<Finding> {
@@ -87,7 +97,7 @@ async function* damagedLines(
   }
 
   const { first, torn, count } = seen
-  const remedy = `The agent can resume a repaired copy. ${run('restore', sessionId, '--repaired', '--to', 'DIR')}`
+  const remedy = resumeRepaired(sessionId)
   if (first)
     yield unsafe(
       'damaged_line',
@@ -102,7 +112,7 @@ async function* damagedLines(
     )
 }
 
-/** An undo does this too, so it is a note: it says how to get the earlier version. */
+/** Documents that have lost messages. An undo in the agent drops them too, so it is a note. */
 export const shrunkenDocuments: Check = async function* ({ log, ingestion: { known, stores }, pause }) {
   for (const { sessionId, path, detail } of await known.documents()) {
     const { write, isTransient } = stores.ofDocument(detail.document)
