@@ -146,7 +146,7 @@ export interface AuditKinds {
   backup_damaged: 'unsafe_to_repair'
   /** The backup is not of this journal's past. */
   backup_foreign: 'unsafe_to_repair'
-  /** The backup's key is wrong or missing, or its bucket cannot be used. */
+  /** The backup cannot be read, as when its key is wrong or its bucket is out of reach. */
   backup_unreadable: 'unsafe_to_repair'
   /** On a remote, a file of another machine has not arrived, or a machine's backup is gone. */
   backup_incomplete: 'unsafe_to_repair'
