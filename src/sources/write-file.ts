@@ -3,6 +3,7 @@ import { mkdir, mkdtemp, open, rename, rm } from 'node:fs/promises'
 import { tmpdir } from 'node:os'
 import { dirname, join } from 'node:path'
 import { digestOf, newId } from '../model/ids.js'
+import { isAbsence } from '../model/journal-error.js'
 import { stampOf } from '../model/source.js'
 import { isDead, type ProcessIdentity, thisProcess } from '../sessions/process-identity.js'
 import { isInside } from './paths.js'
@@ -101,9 +102,21 @@ function tagOf(space: string): string {
   return digestOf(space).slice(0, 8)
 }
 
-/** Gives `work` a temporary folder that only this user can read, and removes it afterwards. */
+/** Makes a temporary folder that only this user can read. */
+export function makePrivateFolder(): Promise<string> {
+  return mkdtemp(join(tmpdir(), 'session-journal-')).catch(explainNoTemporaryFolder)
+}
+
+/** Throws a system error without the code ENOENT, which would pass for the absence of the file that is being read. */
+export function explainNoTemporaryFolder(error: NodeJS.ErrnoException): never {
+  if (!isAbsence(error)) throw error
+  const message = `there is no folder ${tmpdir()} for temporary files: make it, or set TMPDIR`
+  throw Object.assign(new Error(message, { cause: error }), { syscall: error.syscall })
+}
+
+/** Gives `work` a private folder, and removes it afterwards. */
 export async function inPrivateFolder<T>(work: (folder: string) => Promise<T>): Promise<T> {
-  const folder = await mkdtemp(join(tmpdir(), 'session-journal-'))
+  const folder = await makePrivateFolder()
   try {
     return await work(folder)
   } finally {

@@ -1,6 +1,5 @@
 import { accessSync, constants, createReadStream, existsSync, type Stats, statSync } from 'node:fs'
-import { copyFile, mkdtemp, rm } from 'node:fs/promises'
-import { tmpdir } from 'node:os'
+import { copyFile, rm } from 'node:fs/promises'
 import { dirname, join } from 'node:path'
 import type Sqlite from 'better-sqlite3'
 import { openHandle } from '../../../engines/sqlite/driver.js'
@@ -8,7 +7,7 @@ import { codeOf, JournalError, messageOf } from '../../../model/journal-error.js
 import { isObject, type JsonObject } from '../../../model/json.js'
 import { orNothing } from '../../../model/or-nothing.js'
 import { stampOfDocument } from '../../../model/source.js'
-import { inPrivateFolder } from '../../write-file.js'
+import { inPrivateFolder, makePrivateFolder } from '../../write-file.js'
 import type { SqliteStore, StoredItem } from '../store.js'
 
 const BUSY_WAIT_MS = 1000
@@ -63,7 +62,7 @@ export async function* writeDatabase(
   parts: AsyncIterable<StoredItem[]>,
   common: StoredItem[],
 ): AsyncGenerator<Buffer> {
-  const folder = await mkdtemp(join(tmpdir(), 'session-journal-'))
+  const folder = await makePrivateFolder()
   try {
     const path = join(folder, 'new.db')
     const db = openHandle(path)

@@ -7,6 +7,7 @@ import { yieldWhenDue } from '../../../log/yield-when-due.js'
 import { newId } from '../../../model/ids.js'
 import { isSystemError, messageOf, throwIfAborted } from '../../../model/journal-error.js'
 import { type Limits, MIB } from '../../../model/limits.js'
+import { explainNoTemporaryFolder } from '../../write-file.js'
 import type { SourceFile } from './source-file.js'
 import { loadZstd } from './zstd.js'
 
@@ -79,7 +80,7 @@ export class DecodedText {
   /** The file loses its name before it has content, so that a kill leaves no copy of the text behind. */
   async #beginSpill(): Promise<FileHandle> {
     const path = join(tmpdir(), `session-journal-${newId()}`)
-    this.#spill = await open(path, 'wx+', 0o600)
+    this.#spill = await open(path, 'wx+', 0o600).catch(explainNoTemporaryFolder)
     await unlink(path)
     await this.#spill.appendFile(this.#head)
     return this.#spill
