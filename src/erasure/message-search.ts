@@ -19,17 +19,10 @@ import { decodeRow } from '../model/projection.js'
 import type { Entry, Format, ReaderState, Reading } from '../model/reading.js'
 import { isNamedBy, messageNotFound } from '../sessions/branches.js'
 import { findTexts, shifted, unescapeJson } from './find-text.js'
+import { isLabel, isMediaHole, type Leaf, leavesOf, wholeMaskOf } from './json-leaves.js'
 import { spansToMask } from './mask-json.js'
-import {
-  DISTINCTIVE_LENGTH,
-  isLabel,
-  isMediaHole,
-  type Leaf,
-  leavesOf,
-  maskRecord,
-  Said,
-  wholeMaskOf,
-} from './mask-record.js'
+import { maskRecord } from './mask-record.js'
+import { DISTINCTIVE_LENGTH, MessageTexts } from './message-texts.js'
 import { OVERLAP_BYTES } from './passage.js'
 import { isFileEvent, StoredFiles } from './stored-files.js'
 
@@ -59,9 +52,9 @@ export class MessageSearch {
   readonly #log: Log
   readonly #sessionId: string
   readonly #signal: AbortSignal
-  readonly #erased = new Said()
+  readonly #erased = new MessageTexts()
   /** Of those that a run may have streamed. */
-  readonly #answers = new Said()
+  readonly #answers = new MessageTexts()
   /** The contents to erase, by the position and index of their entry, or of their line in a document's values. */
   readonly #targets = new Map<string, Content[]>()
   /** The places in files that have such a record. An earlier slice may have the line unfinished. */

@@ -6,7 +6,8 @@ import { describe, expect, onTestFinished, test, vi } from 'vitest'
 import { chatStore } from '../../src/adapters/ai-sdk/index.js'
 import { checkpointer } from '../../src/adapters/langgraph/index.js'
 import { findTexts } from '../../src/erasure/find-text.js'
-import { maskRecord, Said } from '../../src/erasure/mask-record.js'
+import { maskRecord } from '../../src/erasure/mask-record.js'
+import { MessageTexts } from '../../src/erasure/message-texts.js'
 import { agent } from '../adapters/langgraph-agent.js'
 import { APIS, expectAccepted } from '../support/api-rules.js'
 import { engines, open } from '../support/engines.js'
@@ -235,7 +236,14 @@ test('the masking of one wide record can be stopped between its strings', async 
   const pause = vi.fn(async () => {
     if (pause.mock.calls.length === 40) throw new Error('stopped')
   })
-  const masking = { erased: new Said(), targets: [], isOwn: () => true, read: () => [{}], mayChange: () => true, pause }
+  const masking = {
+    erased: new MessageTexts(),
+    targets: [],
+    isOwn: () => true,
+    read: () => [{}],
+    mayChange: () => true,
+    pause,
+  }
   await expect(async () => maskRecord(record, masking)).rejects.toThrow('stopped')
 })
 
