@@ -13,7 +13,7 @@ import type {
   Target,
 } from '../../sources/restore/restoration.js'
 import { storedItems } from '../../sources/stores/documents/stored-items.js'
-import { holdsExactly } from '../../sources/stores/files/file-histories.js'
+import { holdsExactly } from '../../sources/stores/files/compare-file.js'
 import type { Ingestion } from '../../sources/stores/store-kind.js'
 import { openclawDatabase, type Tables } from './database.js'
 import { archivedAs, index, transcripts } from './files.js'

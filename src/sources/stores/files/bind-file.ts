@@ -7,15 +7,9 @@ import type { Claim } from '../store.js'
 import type { FoundFile, Ingestion } from '../store-kind.js'
 import type { Stores } from '../stores.js'
 import { findLoan, storeBorrowed } from './borrowed-files.js'
+import { type Divergence, findChange, hasLastSlice, type OpenedFile, START } from './compare-file.js'
 import { whyLeftOut } from './file-head.js'
-import {
-  type Divergence,
-  type FileHistories,
-  findChange,
-  hasLastSlice,
-  type OpenedFile,
-  START,
-} from './file-histories.js'
+import type { FileHistories } from './file-histories.js'
 import type { MoveFinder } from './moves.js'
 import { type Form, type Intake, SourceWriter } from './source-writer.js'
 

@@ -7,8 +7,9 @@ import { codeOf } from '../../../model/journal-error.js'
 import { defined } from '../../../model/json.js'
 import { withSlashes } from '../../paths.js'
 import type { Ingestion } from '../store-kind.js'
+import { type Divergence, type OpenedFile, START } from './compare-file.js'
 import { isCompressed } from './decoded-text.js'
-import { bytesOf, type Divergence, FileHistories, type OpenedFile, START } from './file-histories.js'
+import { bytesOf, FileHistories } from './file-histories.js'
 import type { Form, Intake, Loan, SourceWriter } from './source-writer.js'
 
 // A file that equals another machine's, as a restored one does, borrows its bytes. Once it changes, it is stored whole:

@@ -8,7 +8,8 @@ import { MIB } from '../../../model/limits.js'
 import type { Database } from '../../../model/projection.js'
 import { shellWord } from '../../../model/shell-word.js'
 import type { Ingestion } from '../store-kind.js'
-import { contentOf, type FileHistories, findDivergence } from './file-histories.js'
+import { findDivergence } from './compare-file.js'
+import { contentOf, type FileHistories } from './file-histories.js'
 import { SourceFile } from './source-file.js'
 
 export function howToJoin({ sessionId }: SourceWatermark): string {
