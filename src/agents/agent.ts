@@ -96,7 +96,7 @@ export type HookEvents = Readonly<Record<string, { timeout: number; async?: bool
 export type AgentHook = SettingsHook | FilesHook
 
 interface HookTraits {
-  /** Whether it has a POSIX shell there too. */
+  /** Whether the agent runs hooks in a POSIX shell on Windows too. */
   runsOnWindows?: boolean
   readInput(input: JsonObject): Hint & { moment?: HookMoment }
   filesOf(hint: Hint, warnings: Warning[]): HintedFiles[]

@@ -3,7 +3,7 @@ import { ancestorsOf, sharedId } from '../model/source.js'
 import type { ProjectFolders } from '../sources/restore/relocation.js'
 import type { BytesStore } from '../sources/stores/store.js'
 import type { Needs } from './agent.js'
-import { filesAt } from './side-files.js'
+import { filesAt } from './files.js'
 
 const MEMORY = /^(.*)\/projects\/((?:[A-Za-z]-)?-[^/]*)\/memory\//
 const PROJECT = /\/projects\/((?:[A-Za-z]-)?-[^/]*)\//

@@ -3,8 +3,9 @@ import { basename, dirname, join, normalize } from 'node:path'
 import { orNothing } from '../model/or-nothing.js'
 import { sharedId } from '../model/source.js'
 import { namesIn } from '../sources/paths.js'
-import { realPathOf, walk } from '../sources/scan/walk.js'
+import { realPathOf } from '../sources/scan/walk.js'
 import { type BytesStore, UUID } from '../sources/stores/store.js'
+import { filesAt } from './files.js'
 
 const STARTS_WITH_UUID = new RegExp(`^${UUID}`, 'i')
 
@@ -45,7 +46,7 @@ export function sideFolderStore(side: SideFolders): BytesStore {
     return undefined
   }
 
-  /** One listing serves all the files that are asked about at a stretch. */
+  /** A listing is reused until the calling code next yields. */
   function transcriptsOf(home: string): Map<string, string> {
     if (!fresh.has(home)) {
       listings.set(home, side.list(join(home, basename(side.transcripts()))))
@@ -101,10 +102,4 @@ export function sideFolderStore(side: SideFolders): BytesStore {
       })
     },
   }
-}
-
-/** The file itself, or those below a folder. */
-export function filesAt(path: string): string[] {
-  const stats = orNothing(() => lstatSync(path))
-  return stats?.isDirectory() ? [...walk(path, [], () => false)] : stats?.isFile() ? [path] : []
 }

@@ -1,3 +1,4 @@
+import { AGENTS } from '../agents/agents.js'
 import type { Journal } from '../index.js'
 import { type FilterFlags, filtersOf } from './flags.js'
 import type { Output } from './output/output.js'
@@ -8,7 +9,7 @@ export async function noteUnknownAgent(output: Output, journal: Journal, flags: 
   if (format === undefined || output.json) return
   const { items } = await journal.sessions({ format, status: 'all', includeSubagents: true, limit: 1 })
   if (items.length > 0) return
-  const names = (await import('../agents/agents.js')).AGENTS.map(({ name }) => name)
+  const names = AGENTS.map(({ name }) => name)
   if (!names.includes(format)) await output.note(`No agent has that name. The agents are: ${names.join(', ')}`)
 }
 

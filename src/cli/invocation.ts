@@ -32,9 +32,9 @@ export class Invocation<in Json = never> {
     }
   }
 
-  /** Opens a journal that must exist, for writing, and leaves the tails of its sources to `sync`. */
-  openToChange(): Promise<Journal> {
-    return this.open({ reconcile: false, create: false })
+  /** Opens a journal that must exist, for writing, and leaves the tails of its sources to `sync`. A dry run only reads. */
+  openToChange({ dryRun }: { dryRun?: boolean } = {}): Promise<Journal> {
+    return this.open(dryRun ? { readOnly: true } : { reconcile: false, create: false })
   }
 
   /** Whether the journal that was opened syncs with other machines. */

@@ -1,5 +1,6 @@
-import { asObject, asText, type JsonObject } from '../model/json.js'
+import { asObject, type JsonObject } from '../model/json.js'
 import type { Reading } from '../model/reading.js'
+import { readParent } from './read-session.js'
 
 // A file that a handover wrote says so itself, so that any journal which reads it knows. Agents pass over the field.
 
@@ -10,6 +11,5 @@ export function markHandedOver(records: readonly JsonObject[], from: string): Js
 
 /** What the mark adds to the reading of a record that has it. */
 export function readHandoverMark({ handedOver }: JsonObject, { parent }: Reading): Reading {
-  const id = asText(asObject(handedOver).from)
-  return { copied: true, call: undefined, parent: parent ?? (id ? { id, relation: 'fork' } : undefined) }
+  return { copied: true, call: undefined, parent: parent ?? readParent(asObject(handedOver).from, 'fork') }
 }

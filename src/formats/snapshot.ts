@@ -2,6 +2,7 @@ import { asText, isObject, type JsonObject } from '../model/json.js'
 import { MESSAGE_STATES, type MessageState, type Usage } from '../model/message.js'
 import { derivedKey } from '../model/message-key.js'
 import type { Format, Reading } from '../model/reading.js'
+import { readTitle } from './read-session.js'
 import { readUsage } from './read-usage.js'
 
 export const SNAPSHOT_FORMAT = 'session-journal'
@@ -42,10 +43,7 @@ export function snapshotFormat(formatNamed: (name: string) => Format | undefined
     name: SNAPSHOT_FORMAT,
     recognises: ({ type }) => type === SESSION_LINE || type === MESSAGE_LINE,
     read(line): Reading {
-      if (line.type === SESSION_LINE) {
-        const text = asText(line.title)
-        return { cwd: asText(line.cwd), title: text ? { text, source: 'auto' } : undefined }
-      }
+      if (line.type === SESSION_LINE) return { cwd: asText(line.cwd), title: readTitle(line.title, 'auto') }
       const format = line.format === SNAPSHOT_FORMAT ? undefined : formatNamed(asText(line.format) ?? '')
       return format && isObject(line.record) ? unwrap(line, line.record, format) : {}
     },

@@ -1,9 +1,8 @@
-import { closeSync, openSync, readSync } from 'node:fs'
 import { basename, join } from 'node:path'
 import { DAY_MS } from '../../model/check.js'
-import { orNothing } from '../../model/or-nothing.js'
 import { stampOf } from '../../model/source.js'
 import { namesIn, statsOf } from '../../sources/paths.js'
+import { bytesAt } from '../files.js'
 import { settingsAt } from '../settings.js'
 import type { SideFolders } from '../side-files.js'
 import { claudeHome, claudeProjects } from './stores.js'
@@ -39,22 +38,12 @@ function planNameOf(transcript: string): string | undefined {
   if (!stats?.isFile()) return undefined
   const stamp = stampOf(stats)
   if (planNames.get(transcript)?.stamp !== stamp) {
-    const tail = orNothing(() => readTail(transcript, stats.size)) ?? ''
+    const tail = bytesAt(transcript, TAIL_BYTES, Math.max(0, stats.size - TAIL_BYTES))?.toString('latin1') ?? ''
     const name = [...tail.matchAll(/"slug": ?"([\w-]+)"/g)].at(-1)?.[1]
     // A match would keep the whole tail in memory.
     planNames.set(transcript, { stamp, name: name && Buffer.from(name).toString() })
   }
   return planNames.get(transcript)?.name
-}
-
-function readTail(path: string, size: number): string {
-  const descriptor = openSync(path, 'r')
-  try {
-    const tail = Buffer.allocUnsafe(TAIL_BYTES)
-    return tail.toString('latin1', 0, readSync(descriptor, tail, 0, TAIL_BYTES, Math.max(0, size - TAIL_BYTES)))
-  } finally {
-    closeSync(descriptor)
-  }
 }
 
 /** At its start, Claude Code removes all but memories once they are `cleanupPeriodDays` old. */

@@ -1,10 +1,10 @@
-import { closeSync, openSync, readSync } from 'node:fs'
 import { basename, dirname, join } from 'node:path'
 import { asText, type JsonObject } from '../../model/json.js'
 import { namesIn, statsOf } from '../../sources/paths.js'
 import type { Warning } from '../../sources/report.js'
 import { realPathOf, walk } from '../../sources/scan/walk.js'
 import type { AgentHook, Hint, HintedFiles, HookEvents, HookMoment } from '../agent.js'
+import { bytesAt, realFiles } from '../files.js'
 import { claudeHome, claudeProjects, dashedProjects } from './stores.js'
 
 const OLD_SUBAGENT = /^agent-.+\.jsonl$/
@@ -12,7 +12,7 @@ const BELOW_SESSION = /[\\/]subagents[\\/].*$/
 const HEAD_BYTES = 65_536
 
 /** Qwen Code has these events too. */
-export function eventsWithin(timeout: number): HookEvents {
+export function eventsWithTimeout(timeout: number): HookEvents {
   const [awaited, inBackground] = [{ timeout }, { timeout, async: true }]
   return {
     SessionStart: awaited,
@@ -30,7 +30,7 @@ export function eventsWithin(timeout: number): HookEvents {
 export const claudeHook: AgentHook = {
   settings: () => join(claudeHome(), 'settings.json'),
   // In seconds. Without a timeout, all the hooks at the end of a session may have only 1.5 between them.
-  events: eventsWithin(10),
+  events: eventsWithTimeout(10),
   formerEvents: ['SessionStart', 'Stop', 'SubagentStop', 'PreCompact', 'SessionEnd'],
   runsOnWindows: true,
   whyOff: whyHooksAreOff,
@@ -76,10 +76,6 @@ function hintedFiles(hint: Hint, warnings: Warning[]): HintedFiles[] {
   ]
 }
 
-export function realFiles(paths: (string | undefined)[]): string[] {
-  return paths.flatMap((path) => (path && statsOf(path)?.isFile() && realPathOf(path)) || [])
-}
-
 function placesFor(name: string, hinted: string | undefined): string[] {
   const folders = new Set([claudeProjects(), ...(hinted ? [projectsFolderOf(hinted)] : [])])
   return [...folders].flatMap((folder) => namesIn(folder).map((project) => join(folder, project, name)))
@@ -107,15 +103,6 @@ function companionsOf(transcript: string, warnings: Warning[]): string[] {
 
 function mentions(path: string, sessionId: string): boolean {
   if (!statsOf(path)?.isFile()) return false
-  let descriptor: number | undefined
-  try {
-    descriptor = openSync(path, 'r')
-    const head = Buffer.allocUnsafe(HEAD_BYTES)
-    return head.subarray(0, readSync(descriptor, head)).includes(sessionId)
-  } catch {
-    // It may be the session's, and syncing it reports the fault.
-    return true
-  } finally {
-    if (descriptor !== undefined) closeSync(descriptor)
-  }
+  // One that cannot be read may be the session's, and syncing it reports the fault.
+  return bytesAt(path, HEAD_BYTES)?.includes(sessionId) ?? true
 }

@@ -2,12 +2,13 @@ import { INJECTED, markBoilerplate } from '../../formats/mark-boilerplate.js'
 import { native } from '../../formats/native.js'
 import { readFailure } from '../../formats/read-failure.js'
 import { readParts, roleOf } from '../../formats/read-parts.js'
+import { readTitle } from '../../formats/read-session.js'
 import { readTime } from '../../formats/read-time.js'
 import { readUsage } from '../../formats/read-usage.js'
 import { asArray, asObject, asText, isObject, type JsonObject } from '../../model/json.js'
 import type { Content } from '../../model/message.js'
 import { timedKey } from '../../model/message-key.js'
-import type { Format, Kept, Link, Reading, TitleSource } from '../../model/reading.js'
+import type { Format, Kept, Link, Reading } from '../../model/reading.js'
 import { callsOf } from './calls.js'
 import { boilerplateIn, isLocalCommand, titlesOf } from './markup.js'
 
@@ -48,19 +49,14 @@ function readByType(record: JsonObject): Reading {
         ? { compaction: [], kept: keptBy(asObject(record.compactMetadata)) }
         : {}
     case 'custom-title':
-      return readTitle(record.customTitle, 'manual')
+      return { title: readTitle(record.customTitle, 'manual') }
     case 'ai-title':
-      return readTitle(record.aiTitle, 'auto')
+      return { title: readTitle(record.aiTitle, 'auto') }
     case 'relocated':
       return { movedTo: asText(record.relocatedCwd) }
     default:
       return {}
   }
-}
-
-function readTitle(title: unknown, source: TitleSource): Reading {
-  const text = asText(title)
-  return text ? { title: { text, source } } : {}
 }
 
 function readMessage(record: JsonObject, body: JsonObject, role: 'user' | 'assistant'): Reading {

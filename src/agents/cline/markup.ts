@@ -40,7 +40,8 @@ export function readTaskRequest(blocks: readonly Part[]): { parts: Part[]; isPro
   const parts: Part[] = []
   const spoken: string[] = []
   for (let part = left.shift(); part; part = left.shift()) {
-    const result = part.type === 'text' ? resultIn(part.text, left) : part.type === 'tool_result' && withList(part)
+    const result =
+      part.type === 'text' ? resultIn(part.text, left) : part.type === 'tool_result' && withParsedBlocks(part)
     const words = result ? announcedIn(result) : part.type === 'text' ? spokenIn(part.text) : []
     spoken.push(...words)
     if (result || words.length === 0) parts.push(result || part)
@@ -63,8 +64,8 @@ function resultIn(text: string, left: Part[]): Part | undefined {
   return toolResult(name, output, output.startsWith('The tool execution failed'))
 }
 
-/** A task that goes on as a session has each list of blocks as its JSON there. */
-function withList(result: Extract<Part, { type: 'tool_result' }>): Part {
+/** When a task goes on as a session, Cline turns each result's list of blocks into JSON text. */
+function withParsedBlocks(result: Extract<Part, { type: 'tool_result' }>): Part {
   const json = asText(result.output)
   return json?.startsWith('[{"type":') ? { ...result, output: tryParseInner(json) ?? json } : result
 }

@@ -1,5 +1,6 @@
 import { elementsAround, INJECTED, markBoilerplate } from '../../formats/mark-boilerplate.js'
 import { readParts, roleOf } from '../../formats/read-parts.js'
+import { readTitle } from '../../formats/read-session.js'
 import { readTime } from '../../formats/read-time.js'
 import { asCount, asObject, asText, defined, isObject, type JsonObject, tryParseInner } from '../../model/json.js'
 import { type Content, NO_USAGE, type Part, type Usage } from '../../model/message.js'
@@ -35,10 +36,10 @@ function readMessage({ message: given, time, isCounted, inTask }: MessageRecord)
   const [id, timestamp, model] = [asText(record.id), readTime(record.ts ?? time), modelOf(record)]
   const usage = role === 'assistant' ? usageOf(record.metrics) : undefined
   const transcriptOnly = metadata.displayOnly === true || undefined
-  // What counts a call can reach the journal after the message, which must then take its own report back.
+  // The file that counts a call may be synced after its message, whose own usage is then replaced by none.
   const call: ApiCall | undefined =
     usage && (isCounted ? { model, usage: NO_USAGE } : { model, usage, sharedKey: id && `${id} ${timestamp}` })
-  // That holds when a task loses its file of usage later, since the journal still has those calls.
+  // If a task loses its file of usage later, the journal still has those calls, so this one must not add to them.
   if (call && inTask && !isCounted) call.provisional = true
   const message = defined<Content>({ role: roleOf(role, parts), parts, timestamp, model, usage, transcriptOnly })
   const isNote = (isInjected || !isPrompt) && !transcriptOnly && !/summary/.test(asText(metadata.kind) ?? '')
@@ -100,6 +101,5 @@ function readShown({ shown, since }: ShownRecord): Reading {
 }
 
 function readSession({ title, cwd, started_at }: JsonObject): Reading {
-  const text = asText(title)
-  return { title: text ? { text, source: 'auto' } : undefined, cwd: asText(cwd), timestamp: readTime(started_at) }
+  return { title: readTitle(title, 'auto'), cwd: asText(cwd), timestamp: readTime(started_at) }
 }

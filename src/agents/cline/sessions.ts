@@ -1,4 +1,5 @@
 import { dirname, join, posix } from 'node:path'
+import { readParent, readUnknownVersion } from '../../formats/read-session.js'
 import { asArray, asCount, asObject, asText, isObject, type JsonObject } from '../../model/json.js'
 import type { Parent } from '../../model/session-info.js'
 import { unknownVersion, type Warn } from '../../sources/report.js'
@@ -90,8 +91,9 @@ export const sessionCompaction: WholeFileStore = {
   },
 }
 
-function checkVersion(warn: Warn, { version = 1 }: JsonObject): void {
-  if (version !== 1) warn(unknownVersion(asText(version) ?? JSON.stringify(version)))
+function checkVersion(warn: Warn, saved: JsonObject): void {
+  const version = readUnknownVersion(saved.version, [1])
+  if (version !== undefined) warn(unknownVersion(version))
 }
 
 function fieldsOf(saved: JsonObject): Item[] {
@@ -119,7 +121,7 @@ function ownerOf(saved: JsonObject, name: string, manifest: JsonObject): Pick<Do
 function parentIn({ metadata }: JsonObject): Parent | undefined {
   const { fork, restoredFromSessionId } = asObject(metadata)
   const id = [asObject(fork).forkedFromSessionId, restoredFromSessionId].filter(asText).sort().at(-1)
-  return typeof id === 'string' ? { id, relation: 'fork' } : undefined
+  return readParent(id, 'fork')
 }
 
 /** A task that goes on as a session keeps its id. Its messages are copied, and this follows them. */

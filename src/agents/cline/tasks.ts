@@ -18,7 +18,7 @@ const SIDE_FILE = /\/(\d{13})\/(?:task_metadata\.json|context_history\.json|focu
 
 const taskOf = (path: string): string => posix.basename(posix.dirname(path))
 
-function named(...names: string[]): Pick<WholeFileStore, 'kind' | 'matches' | 'owns'> {
+function filesNamed(...names: string[]): Pick<WholeFileStore, 'kind' | 'matches' | 'owns'> {
   const endings = names.map((name) => `/${name}`)
   const matches = (path: string): boolean => endings.some((ending) => path.endsWith(ending))
   return { kind: 'whole', matches, owns: matches }
@@ -26,7 +26,7 @@ function named(...names: string[]): Pick<WholeFileStore, 'kind' | 'matches' | 'o
 
 /** What the model was sent. Its times, its usage and what has left the context are in the other files. */
 export const taskConversation: WholeFileStore = {
-  ...named(CONVERSATION),
+  ...filesNamed(CONVERSATION),
   name: 'cline-task',
   rewindsByRemoval: true,
   write: messagesIn,
@@ -60,7 +60,7 @@ function requestTimes(shown: readonly JsonObject[]): Map<number, unknown> {
   )
 }
 
-/** The index has it too, but is large, and changes with every task. */
+/** The first and last message that have left the context. The index is asked last: it is large, and often changes. */
 function deletedRange(file: WholeFile, lastShown: JsonObject): number[] {
   const isListed = (entry: unknown): boolean => asObject(entry).id === taskOf(file.path)
   const entry =
@@ -70,7 +70,7 @@ function deletedRange(file: WholeFile, lastShown: JsonObject): number[] {
 
 /** What the person was shown. Only the usage is read. */
 export const taskShown: WholeFileStore = {
-  ...named(...SHOWN),
+  ...filesNamed(...SHOWN),
   name: 'cline-shown',
   informs: () => CONVERSATION,
   write: (items) => items.map(({ value }) => asObject(value).shown),
@@ -94,7 +94,7 @@ export const taskSideFiles: BytesStore = { kind: 'bytes', sessionOf: (path) => S
 
 /** Cline offers only the tasks that this lists. */
 export const taskIndex: WholeFileStore = {
-  ...named(INDEX),
+  ...filesNamed(INDEX),
   name: 'cline-tasks',
   isIndex: true,
   isAppended: true,
@@ -110,19 +110,21 @@ export const taskIndex: WholeFileStore = {
       const items = ensure(parts, id && isUsableName(id, DEFAULT_LIMITS) ? id : '', () => [])
       items.push({ key: `entry ${items.length}`, value, at })
     }
-    return Array.from(parts, ([sessionId, items]) => ({ sessionId, items: sessionId ? described(items) : items }))
+    return Array.from(parts, ([sessionId, items]) => ({ sessionId, items: sessionId ? withSessionItem(items) : items }))
   },
 
   move(items, { pathOf }): Item[] {
     const moved = (entry: unknown): JsonObject => withPaths(asObject(entry), PROJECT_FIELDS, pathOf)
-    return described(items.flatMap((item) => (item.at === undefined ? [] : { ...item, value: moved(item.value) })))
+    return withSessionItem(
+      items.flatMap((item) => (item.at === undefined ? [] : { ...item, value: moved(item.value) })),
+    )
   },
 }
 
 const PROJECT_FIELDS = ['cwdOnTaskInitialization', 'shadowGitConfigWorkTree']
 
 /** An entry's `task` is only the first prompt, which gives the title anyway. */
-function described(entries: Item[]): Item[] {
+function withSessionItem(entries: Item[]): Item[] {
   const entry = asObject(entries[0]?.value)
   return [...entries, sessionItem({ cwd: PROJECT_FIELDS.map((field) => asText(entry[field])).find(Boolean) })]
 }

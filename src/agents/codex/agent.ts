@@ -2,7 +2,7 @@ import { join } from 'node:path'
 import { asObject, asText } from '../../model/json.js'
 import { type LinesStore, type Owner, UUID } from '../../sources/stores/store.js'
 import type { Agent } from '../agent.js'
-import { CODEX_MEMORIES, codexHome, codexRelocation, codexSideFiles } from './home.js'
+import { CODEX_MEMORIES, codexHome, codexRelocation, codexSideFiles, rolloutFolders } from './home.js'
 import { codexHook } from './hook.js'
 import { NAMES_FILE, threadNames } from './names.js'
 import { codexReader, headerOf, parentOf } from './reader.js'
@@ -34,7 +34,7 @@ const rollouts: LinesStore = {
 export const codex: Agent = {
   ...codexReader,
   title: 'Codex',
-  folders: () => ['sessions', 'archived_sessions'].map((name) => join(codexHome(), name)),
+  folders: rolloutFolders,
   files: () => [join(codexHome(), NAMES_FILE)],
   stores: [rollouts, threadNames, codexSideFiles],
   setup: /^<environment_context>/,

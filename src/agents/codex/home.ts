@@ -4,13 +4,17 @@ import { asObject, asText, type JsonObject } from '../../model/json.js'
 import { sharedId } from '../../model/source.js'
 import type { Relocation } from '../../sources/restore/relocation.js'
 import { type BytesStore, UUID } from '../../sources/stores/store.js'
+import { filesAt } from '../files.js'
 import { homeOf } from '../home.js'
-import { filesAt, type SideFolders, sideFolderStore } from '../side-files.js'
+import { type SideFolders, sideFolderStore } from '../side-files.js'
 import { NAMES_FILE } from './names.js'
 
 const THREAD = new RegExp(`rollout-[^/\\\\]*?(${UUID})[^/\\\\]*$`, 'i')
 
 export const codexHome = (): string => homeOf(['CODEX_HOME'], '.codex')
+
+const ROLLOUT_FOLDERS = ['sessions', 'archived_sessions']
+export const rolloutFolders = (): string[] => ROLLOUT_FOLDERS.map((name) => join(codexHome(), name))
 
 const side: SideFolders = {
   agent: 'codex',
@@ -31,7 +35,7 @@ export const codexSideFiles: BytesStore = sideFolderStore(side)
 export const CODEX_MEMORIES = sharedId(side.agent, 'memories')
 
 export const codexRelocation: Relocation = {
-  folders: ['sessions', 'archived_sessions', NAMES_FILE, ...side.ofSessions, ...side.shared],
+  folders: [...ROLLOUT_FOLDERS, NAMES_FILE, ...side.ofSessions, ...side.shared],
 
   // Codex goes by the last settings in a rollout. Its earlier bytes must stay, since forks point at their offsets.
   async recordsToAdd(records, cwd): Promise<JsonObject[]> {

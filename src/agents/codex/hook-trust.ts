@@ -13,8 +13,8 @@ import type { HookEntry, HookTrust } from '../agent.js'
 
 const MARK = ' # session-journal'
 const MADE_FILE = `${MARK} made this file`
-/** A table that we wrote, with the line end before it, and with the switch that Codex may have added. */
 const SWITCH = String.raw`(?:\r?\nenabled = \w+)?`
+/** Matches a table that we wrote, with the line end before it, and with the switch that Codex may have added. */
 const tablesOf = (key: string, mark: string): RegExp =>
   new RegExp(
     String.raw`(?:\r?\n|^)\[hooks\.state\.${key}\]${SWITCH}\r?\ntrusted_hash = "[^"]*"${mark}${SWITCH}(?:\r?\n|$)`,

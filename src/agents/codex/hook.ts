@@ -3,13 +3,14 @@ import { isInside } from '../../sources/paths.js'
 import type { Warning } from '../../sources/report.js'
 import { realPathOf, walk } from '../../sources/scan/walk.js'
 import type { AgentHook, Hint, HintedFiles } from '../agent.js'
-import { readHookInput, realFiles } from '../claude-code/hook.js'
-import { codexHome } from './home.js'
+import { readHookInput } from '../claude-code/hook.js'
+import { realFiles } from '../files.js'
+import { codexHome, rolloutFolders } from './home.js'
 import { NAMES_FILE } from './names.js'
 
 const AWAITED = { timeout: 10 }
 const IN_BACKGROUND = { timeout: 10, async: true }
-/** Codex allows these events no more seconds. */
+/** The longest timeout that Codex allows for the events that use this. */
 const BRIEF = { timeout: 3 }
 
 /** These hooks, unlike `notify`, leave room for the user's own, and fire within a turn too. */
@@ -31,7 +32,7 @@ export const codexHook: AgentHook = {
 }
 
 function hintedFiles({ sessionId, transcriptPath, agentTranscriptPath }: Hint, warnings: Warning[]): HintedFiles[] {
-  const folders = ['sessions', 'archived_sessions'].flatMap((name) => realPathOf(join(codexHome(), name)) ?? [])
+  const folders = rolloutFolders().flatMap((folder) => realPathOf(folder) ?? [])
   const paths = realFiles([transcriptPath, agentTranscriptPath])
   const isOwn = (path: string): boolean =>
     path.endsWith(`-${sessionId}.jsonl`) || basename(path).includes(`-${sessionId}_`)

@@ -2,12 +2,12 @@ import { allOf, elementsAround, markBoilerplate, type Span } from '../../formats
 import { readMessage } from '../../formats/native.js'
 import { readFailure } from '../../formats/read-failure.js'
 import { readResponsesItem } from '../../formats/read-responses.js'
+import { readParent } from '../../formats/read-session.js'
 import { readTime } from '../../formats/read-time.js'
 import { readUsage } from '../../formats/read-usage.js'
 import { digestOf } from '../../model/ids.js'
 import { asCount, asObject, asText, isObject, type JsonObject } from '../../model/json.js'
-import type { Usage } from '../../model/message.js'
-import { type Content, textOf } from '../../model/message.js'
+import { type Content, textOf, type Usage } from '../../model/message.js'
 import type { Entry, FileMemory, Format, Reading, Segment } from '../../model/reading.js'
 import type { Parent } from '../../model/session-info.js'
 
@@ -144,10 +144,10 @@ export function headerOf(record: JsonObject): JsonObject | undefined {
 
 export function parentOf(header: JsonObject): Parent | undefined {
   const spawn = asObject(asObject(asObject(header.source).subagent).thread_spawn)
-  const spawner = asText(spawn.parent_thread_id ?? header.parent_thread_id)
-  if (spawner) return { id: spawner, relation: 'subagent' }
-  const id = asText(header.forked_from_id)
-  return id === undefined ? undefined : { id, relation: 'fork' }
+  return (
+    readParent(spawn.parent_thread_id ?? header.parent_thread_id, 'subagent') ??
+    readParent(header.forked_from_id, 'fork')
+  )
 }
 
 function isLine({ type, payload }: JsonObject): boolean {

@@ -2,11 +2,12 @@ import { basename, dirname, join } from 'node:path'
 import type { Warning } from '../../sources/report.js'
 import { walk } from '../../sources/scan/walk.js'
 import type { FilesHook, Hint, HintedFiles } from '../agent.js'
-import { readHookInput, realFiles, whyHooksAreOff } from '../claude-code/hook.js'
+import { readHookInput, whyHooksAreOff } from '../claude-code/hook.js'
+import { realFiles } from '../files.js'
 import { settingsAt } from '../settings.js'
 import { copilotHome, EVENTS, isKept, SESSIONS } from './stores.js'
 
-/** Spelt so, they send their input in Claude Code's form. The agent waits for each, so none runs after a tool. */
+/** Under these capitalised names, the events send their input in Claude Code's form. The agent waits for each, so none runs after a tool. */
 const HOOK_EVENTS = ['SessionStart', 'UserPromptSubmit', 'Stop', 'SubagentStop', 'PreCompact', 'SessionEnd']
 
 function hooksFile(command: string): string {

@@ -1,6 +1,7 @@
 import { elementsAround, INJECTED, markBoilerplate } from '../../formats/mark-boilerplate.js'
 import { readMessage } from '../../formats/native.js'
 import { media, readArguments, readParts, toolCall, toolResult } from '../../formats/read-parts.js'
+import { readTitle, readUnknownVersion } from '../../formats/read-session.js'
 import { readTime } from '../../formats/read-time.js'
 import { asArray, asObject, asText, isObject, type JsonObject } from '../../model/json.js'
 import type { Content, Part } from '../../model/message.js'
@@ -10,7 +11,7 @@ import { callsOf, hasTokens, noteReload } from './usage.js'
 
 const notesIn = elementsAround('current_datetime|reminder')
 
-const KNOWN_VERSION = 1
+const VERSIONS = [1]
 const EVENT = /^(session\.(start|resume|shutdown)|(system|user|assistant)\.message|tool\.execution_complete)$/
 /** A fork names its parent only in words: `Forked from "name" (id) as …`, where a session may have no name. */
 const FORKED_FROM = new RegExp(`^Forked from (?:"(?:[^"\\\\]|\\\\.){0,10000}" \\()?(${UUID})`, 'i')
@@ -51,7 +52,7 @@ function readEvent(event: JsonObject, data: JsonObject, state: ReaderState): Rea
   // A rewind may write the whole file anew. An earlier one's note is then read again, and must not hide what follows it.
   reading.state = 'active'
   const calls = callsOf(event.type, data, state, progress.model).filter(({ usage }) => hasTokens(usage))
-  if (!copied && calls.length > 0) [reading.call, ...reading.otherCalls] = calls.map((call) => named(call, event))
+  if (!copied && calls.length > 0) [reading.call, ...reading.otherCalls] = calls.map((call) => withKeys(call, event))
 
   const message = readContent(event.type, data)
   if (!message) return reading
@@ -67,12 +68,11 @@ function readEvent(event: JsonObject, data: JsonObject, state: ReaderState): Rea
 function readStart({ version, startTime, selectedModel, context }: JsonObject, state: ReaderState): Reading {
   for (const name of Object.keys(state)) delete state[name]
   Object.assign(state, { beganAt: readTime(startTime), model: asText(selectedModel) } satisfies Progress)
-  const isKnown = version === undefined || version === KNOWN_VERSION
-  return { cwd: asText(asObject(context).cwd), unknownVersion: isKnown ? undefined : JSON.stringify(version) }
+  return { cwd: asText(asObject(context).cwd), unknownVersion: readUnknownVersion(version, VERSIONS) }
 }
 
 /** An event may report several calls, one for each model. */
-function named(call: ApiCall, { id, timestamp }: JsonObject): ApiCall {
+function withKeys(call: ApiCall, { id, timestamp }: JsonObject): ApiCall {
   const key = JSON.stringify([id, timestamp, call.model])
   return { key, sharedKey: key, ...call }
 }
@@ -170,8 +170,7 @@ function readAttachment(attachment: unknown): Part[] {
 }
 
 function readWorkspace({ name, isManual, cwd }: JsonObject): Reading {
-  const text = asText(name)
-  return { title: text ? { text, source: isManual ? 'manual' : 'auto' } : undefined, movedTo: asText(cwd) }
+  return { title: readTitle(name, isManual ? 'manual' : 'auto'), movedTo: asText(cwd) }
 }
 
 /**

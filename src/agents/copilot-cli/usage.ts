@@ -75,23 +75,27 @@ function closeTally(tally: Tally, metrics: JsonObject): ApiCall[] {
   tally.counted = now
   delete tally.answered
 
-  const rests = totals.map(({ model, usage }) => ({ model, summed: true, usage: less(usage, usageIn(before, model)) }))
+  const remainders = totals.map(({ model, usage }) => ({
+    model,
+    summed: true,
+    usage: minus(usage, usageIn(before, model)),
+  }))
   // An answer may name its model otherwise than the totals do, or not at all. Its output is then taken from any.
   let unplaced = outputOf(answered)
   for (const isOwn of [true, false]) {
-    for (const { model, usage } of rests) {
+    for (const { model, usage } of remainders) {
       const taken = Math.min(usage.outputTokens, isOwn ? usageIn(answered, model).outputTokens : unplaced)
       usage.outputTokens -= taken
       unplaced -= taken
     }
   }
-  return rests
+  return remainders
 }
 
 /** Early versions count each run by itself. Their totals then shrink, or have just the output of this run's answers. */
 function startsAgain({ counted = {}, answered, hasCallRecords }: Tally, now: Record<string, Usage>): boolean {
   if (hasCallRecords) return false
-  const hasShrunk = Object.entries(counted).some(([model, usage]) => hasTokens(less(usage, usageIn(now, model))))
+  const hasShrunk = Object.entries(counted).some(([model, usage]) => hasTokens(minus(usage, usageIn(now, model))))
   return hasShrunk || (outputOf(answered) > 0 && outputOf(answered) === outputOf(now))
 }
 
@@ -106,7 +110,7 @@ function withCall(
   return { ...byModel, [model]: addUsage(usageIn(byModel, model), usage) }
 }
 
-function less(usage: Usage, part: Usage): Usage {
+function minus(usage: Usage, part: Usage): Usage {
   const rest = addUsage(usage, part, -1)
   for (const counter of TOKEN_KINDS) rest[counter] = asCount(rest[counter])
   return rest

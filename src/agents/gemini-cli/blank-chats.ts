@@ -17,6 +17,7 @@ export function isJustOpened(path: string): boolean {
   return hour !== undefined && Date.now() - Date.parse(`${hour}:${minute}Z`) < DAY_MS && isBlank(path)
 }
 
+/** Whether nothing is said in a chat. */
 export function isBlank(path: string): boolean {
   if ((statsOf(path)?.size ?? MIB) >= MIB) return false
   const lines = orNothing(() => readFileSync(path, 'utf8').split('\n'))

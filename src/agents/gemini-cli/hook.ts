@@ -1,14 +1,13 @@
 import { basename, dirname, join } from 'node:path'
-import { asObject, asText, toText } from '../../model/json.js'
+import { asObject, asText } from '../../model/json.js'
 import { namesIn } from '../../sources/paths.js'
 import type { AgentHook, Hint, HintedFiles, HookMoment } from '../agent.js'
-import { realFiles } from '../claude-code/hook.js'
-import { filesAt } from '../side-files.js'
+import { filesAt, realFiles } from '../files.js'
 import { geminiHome, MARKER, projectsFolders } from './projects.js'
 import { isChatOf } from './stores.js'
 
 /** Gemini CLI waits for every hook, so none runs at each tool call. The follower of the open turn sees those. */
-const MOMENTS = new Map<string, HookMoment>([
+const MOMENTS = new Map<unknown, HookMoment>([
   ['SessionStart', 'start'],
   ['BeforeAgent', 'in turn'],
   ['AfterAgent', 'after turn'],
@@ -25,7 +24,7 @@ export const geminiHook: AgentHook = {
   readInput: (input) => ({
     sessionId: asText(input.session_id),
     transcriptPath: asText(input.transcript_path),
-    moment: MOMENTS.get(toText(input.hook_event_name)),
+    moment: MOMENTS.get(input.hook_event_name),
   }),
   filesOf: (hint) => chatsOf(hint).map(filesOfChat),
 }

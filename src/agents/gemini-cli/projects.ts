@@ -44,7 +44,7 @@ export function placeOf(path: string): ReturnType<ProjectRegistry['placeOf']> {
 
 const textAt = (path: string): string | undefined => orNothing(() => readFileSync(path, 'utf8').trim()) || undefined
 
-/** `history` has the same names. A marker goes before the list, which Gemini CLI makes again from the markers. */
+/** Each project's path, by the name of its folder here or in `history`. Markers overrule `projects.json`, which is made from them. */
 function ownersIn(projects: string): Map<string, string> {
   const home = dirname(projects)
   const listed = asObject(settingsAt(join(home, 'projects.json')).projects)

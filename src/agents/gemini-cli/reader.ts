@@ -1,4 +1,5 @@
 import { allOf, elementsAround, INJECTED, markBoilerplate, type Span } from '../../formats/mark-boilerplate.js'
+import { readTitle, readUnknownVersion } from '../../formats/read-session.js'
 import { readTime } from '../../formats/read-time.js'
 import { asArray, asCount, asObject, asText, isObject, type JsonObject } from '../../model/json.js'
 import { textOf } from '../../model/message.js'
@@ -77,11 +78,10 @@ function listChanged(state: State, reading: Reading): Reading {
 
 /** No release so far writes a `version`. */
 function readHeader({ summary, directories, kind, version }: JsonObject): Reading {
-  const text = asText(summary)
   return {
-    title: text ? { text, source: 'auto' } : undefined,
+    title: readTitle(summary, 'auto'),
     cwd: kind === 'subagent' ? textsOf(directories)[0] : undefined,
-    unknownVersion: version === undefined ? undefined : (asText(version) ?? JSON.stringify(version)),
+    unknownVersion: readUnknownVersion(version, []),
   }
 }
 

@@ -10,7 +10,7 @@ const SYSTEM_SETTINGS: Partial<Record<NodeJS.Platform, string>> = {
   win32: 'C:\\ProgramData\\gemini-cli\\settings.json',
 }
 
-/** At its start, Gemini CLI deletes the project's chats that are older than the one, or beyond the other. */
+/** At its start, Gemini CLI deletes a project's chats that are older than `maxAgeMs`, and all but the `maxCount` newest. */
 export interface CleanUp {
   maxAgeMs?: number
   maxCount?: number
@@ -18,7 +18,7 @@ export interface CleanUp {
   settings: string
 }
 
-/** That of the project which a file is of, unless it is turned off. */
+/** The clean-up that applies to a file's project, unless it is turned off. */
 export function cleanUpOf(path: string, cwd: string | undefined = cwdOf(path)): CleanUp | undefined {
   const { env, platform } = process
   const system = env.GEMINI_CLI_SYSTEM_SETTINGS_PATH || SYSTEM_SETTINGS[platform] || '/etc/gemini-cli/settings.json'

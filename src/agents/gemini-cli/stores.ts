@@ -1,5 +1,6 @@
 import { existsSync } from 'node:fs'
 import { join, posix } from 'node:path'
+import { readParent } from '../../formats/read-session.js'
 import { asArray, asObject, asText } from '../../model/json.js'
 import type { Parent } from '../../model/session-info.js'
 import { sharedId } from '../../model/source.js'
@@ -17,10 +18,7 @@ const SAVED_WHOLE = /\/(?:session-[^/]+|chats\/[^/]+\/[^/]+)\.json$/
 const SIDE_FILE = /^(?:tool-outputs\/session-([^/]+)|([^/]+)\/(?:plans|tracker|tasks))\//
 const NO_SESSION = /^(.*)\/(?:logs\.json|checkpoint-[^/]*\.json|checkpoints\/[^/]+\.json|logs\/session-[^/]+\.jsonl)$/
 
-function parentOf(path: string): Parent | undefined {
-  const id = SUBAGENT.exec(path)?.[1]
-  return id === undefined ? undefined : { id, relation: 'subagent' }
-}
+const parentOf = (path: string): Parent | undefined => readParent(SUBAGENT.exec(path)?.[1], 'subagent')
 
 export const chats: LinesStore = {
   kind: 'lines',

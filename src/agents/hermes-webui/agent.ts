@@ -1,6 +1,6 @@
 import { join } from 'node:path'
 import type { Agent } from '../agent.js'
-import { earlierRows } from '../hermes/database.js'
+import { hermesNeeds } from '../hermes/database.js'
 import { defaultHomes } from '../hermes/homes.js'
 import { homeOf } from '../home.js'
 import { webuiBackup, webuiIndex, webuiReader, webuiSession, webuiTombstones, webuiTurns } from './stores.js'
@@ -13,6 +13,6 @@ export const hermesWebui: Agent = {
       ? [join(homeOf(['HERMES_WEBUI_STATE_DIR'], '.hermes'), 'sessions')]
       : defaultHomes().map((home) => join(home, 'webui', 'sessions')),
   stores: [webuiSession, webuiBackup, webuiTurns, webuiIndex, webuiTombstones],
-  needs: earlierRows,
+  needs: hermesNeeds,
   checks: async () => (await import('./checks/checks.js')).webuiChecks,
 }

@@ -1,4 +1,5 @@
 import { posix } from 'node:path'
+import { readParent } from '../../formats/read-session.js'
 import { ensure } from '../../model/ensure.js'
 import { asObject, asText, isObject, type JsonObject, toNumber } from '../../model/json.js'
 import type { Format } from '../../model/reading.js'
@@ -35,8 +36,7 @@ function savedSession(name: string, suffix: string, isBackup: boolean): WholeFil
       const spoken = withCompaction(messages, context)
       const isSpoken = new Set(spoken.map(({ key }) => key))
       const kept = [...lists.values()].flat().filter(({ key }) => !isSpoken.has(key))
-      const parentId = asText(saved.parent_session_id)
-      const parent = parentId === undefined ? undefined : { id: parentId, relation: 'fork' as const }
+      const parent = readParent(saved.parent_session_id, 'fork')
       // A backup's title and counters are older than the session's.
       const head = fields.map((field) => (isBackup ? { ...field, as: undefined } : field))
       return [{ sessionId, parent, items: [...head, ...kept, ...spoken] }]

@@ -3,7 +3,7 @@ import { join } from 'node:path'
 import { namesIn } from '../../sources/paths.js'
 import type { Agent } from '../agent.js'
 import { homeOf } from '../home.js'
-import { earlierRows, hermesDatabase } from './database.js'
+import { hermesDatabase, hermesNeeds } from './database.js'
 import { currentSessions, gatewayIndex, gatewaySession, gatewayTranscript } from './gateway.js'
 import { defaultHomes } from './homes.js'
 import { hermesReader } from './reader.js'
@@ -16,7 +16,7 @@ export const hermes: Agent = {
     return homes.flatMap((home) => [home, ...profilesIn(join(home, 'profiles'))])
   },
   stores: [hermesDatabase, gatewaySession, gatewayTranscript, gatewayIndex],
-  needs: earlierRows,
+  needs: hermesNeeds,
   currentSessions,
   checks: async () => (await import('./checks.js')).hermesChecks,
   salvage: async () => (await import('./salvage/salvage.js')).salvageHermes,

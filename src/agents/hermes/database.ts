@@ -1,4 +1,5 @@
 import type Sqlite from 'better-sqlite3'
+import { readParent } from '../../formats/read-session.js'
 import { canonicalJson, digestOf } from '../../model/ids.js'
 import { asObject, asText, type JsonObject } from '../../model/json.js'
 import { isDamagedDatabase } from '../../sources/stores/documents/read-document.js'
@@ -19,7 +20,7 @@ export interface SessionRows extends Record<TableName, JsonObject[]>, Routing {
 }
 
 /** Hermes lists a conversation by its first row, so a continuation without those before it cannot be found. */
-export const earlierRows: Needs = {
+export const hermesNeeds: Needs = {
   sessions: ({ parent, paths }) =>
     parent?.relation === 'continuation' && paths.some(hermesDatabase.matches) ? [parent.id] : [],
 }
@@ -115,8 +116,7 @@ export function partOfRows(sessionId: string, rows: SessionRows): DocumentPart {
   if (system_prompt !== undefined) items.push({ key: 'sessions prompt', value: { system_prompt } })
   if (rows.sessions.length > 0) items.push({ key: 'sessions', value: counters, as: 'session' })
 
-  const id = asText(session.parent_session_id)
-  const parent = id === undefined ? undefined : { id, relation: relationOf(session, asObject(rows.parent)) }
+  const parent = readParent(session.parent_session_id, relationOf(session, asObject(rows.parent)))
   const isMention = rows.sessions.length + rows.messages.length === 0
   return { sessionId, parent, routes, isMention, items: items.concat(rows.messages.map(messageItem)) }
 }

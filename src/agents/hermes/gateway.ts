@@ -1,11 +1,11 @@
-import { existsSync, readFileSync } from 'node:fs'
+import { existsSync } from 'node:fs'
 import { basename, join, posix } from 'node:path'
 import { ensure } from '../../model/ensure.js'
 import { digestOf } from '../../model/ids.js'
 import { asObject, asText, isObject } from '../../model/json.js'
-import { orNothing } from '../../model/or-nothing.js'
 import { joinObject, listItems, splitObject } from '../../sources/stores/documents/split-object.js'
 import type { DocumentPart, Item, WholeFileStore } from '../../sources/stores/store.js'
+import { sessionsOfChats } from '../files.js'
 import { routedSessions } from './routing.js'
 
 const INDEX = 'sessions.json'
@@ -86,9 +86,5 @@ export function transcriptOwner(path: string): string | undefined {
 
 export async function currentSessions(folder: string): Promise<Set<unknown>> {
   const routed = basename(folder) === 'sessions' ? await routedSessions(join(folder, '..', 'state.db')) : []
-  const path = join(folder, INDEX)
-  if (!existsSync(path)) return new Set(routed)
-  const index = orNothing(() => JSON.parse(readFileSync(path, 'utf8').trim()))
-  if (!isObject(index)) throw new Error(`${path} cannot be read`)
-  return new Set([...routed, ...Object.values(index).map((chat) => asObject(chat).session_id)])
+  return new Set([...routed, ...sessionsOfChats(join(folder, INDEX), 'session_id')])
 }

@@ -12,7 +12,7 @@ import type { DocumentPart, Item, LazyPart, SqliteStore } from '../../sources/st
 import type { Chat } from './reader.js'
 import { coldRows, originOf, partOf } from './transcript.js'
 
-/** Before the first, the file held no sessions. From the second on, they are in the tables that are read here. */
+/** The first schema with any sessions, the first with the tables that are read here, and the last that is known. */
 const VERSIONS = { withSessions: 4, withWindows: 14, last: 23 }
 
 /** By a window's `reason`, where it has one, how it follows from the window before. */

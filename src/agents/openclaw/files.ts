@@ -1,10 +1,11 @@
-import { closeSync, existsSync, openSync, readdirSync, readFileSync, readSync } from 'node:fs'
+import { existsSync, readdirSync } from 'node:fs'
 import { join, posix } from 'node:path'
 import { ensure } from '../../model/ensure.js'
 import { digestOf } from '../../model/ids.js'
 import { asObject, asText, isObject } from '../../model/json.js'
 import { orNothing } from '../../model/or-nothing.js'
 import { type DocumentPart, type Store, UUID, type WholeFileStore } from '../../sources/stores/store.js'
+import { bytesAt, sessionsOfChats } from '../files.js'
 import { idInName } from '../pi/reader.js'
 import { parseEntry } from './database.js'
 import { DATABASE, INDEX } from './folders.js'
@@ -54,7 +55,7 @@ const coldArchives: WholeFileStore = {
 }
 
 /** `sessions.json`, which has an entry for each chat. */
-export const index: WholeFileStore = {
+export const chatIndex: WholeFileStore = {
   kind: 'whole',
   name: 'openclaw-index',
   isIndex: true,
@@ -84,7 +85,7 @@ export const index: WholeFileStore = {
 export const fileStores: Store[] = [
   transcripts,
   coldArchives,
-  index,
+  chatIndex,
   { kind: 'bytes', sessionOf: (path) => CHECKPOINT.exec(path)?.[1], mayVanish: wasMoved },
   // A trace of the requests, with the settings that they were made under.
   { kind: 'ignored', matches: (path) => TRAJECTORY.test(path) },
@@ -103,7 +104,7 @@ function mayBeTranscript(path: string): boolean {
 
 const lookedAt = new Map<string, boolean>()
 
-/** One look serves all the files that are asked about at a stretch. */
+/** The answer is reused until the calling code next yields. */
 function hasOurNeighbours(folder: string): boolean {
   if (lookedAt.size === 0) queueMicrotask(() => lookedAt.clear())
   return ensure(lookedAt, folder, () => [INDEX, '../agent'].some((name) => existsSync(posix.join(folder, name))))
@@ -112,7 +113,7 @@ function hasOurNeighbours(folder: string): boolean {
 /** Other programs have such folders too, so the start of the file decides. Where that cannot be read, the name does. */
 function ownerOf(path: string): string | undefined {
   if (!mayBeTranscript(path)) return undefined
-  const head = /\.(zst|gz)$/.test(path) ? '' : (orNothing(() => headOf(path)) ?? '')
+  const head = /\.(zst|gz)$/.test(path) ? '' : headOf(path)
   const [first = ''] = head.split('\n', 1)
   const id = /"type"\s*:\s*"session"/.test(first) ? /"id"\s*:\s*"([\w.:-]+)"/.exec(first)?.[1] : undefined
   const isOurs = head.includes('{"') ? ENTRY.test(head) : isUsual(path)
@@ -123,13 +124,7 @@ const isUsual = (path: string): boolean => [USUAL_PLACE, USUAL_NAME, ARCHIVE].so
 
 /** Without its NULs, text in UTF-16 reads as any other. */
 function headOf(path: string): string {
-  const [file, head] = [openSync(path, 'r'), Buffer.alloc(HEAD_BYTES)]
-  try {
-    readSync(file, head)
-    return head.toString('latin1').replaceAll('\0', '')
-  } finally {
-    closeSync(file)
-  }
+  return bytesAt(path, HEAD_BYTES)?.toString('latin1').replaceAll('\0', '') ?? ''
 }
 
 /** A transcript leaves its place when it is imported into the database, and when it is archived. */
@@ -141,9 +136,5 @@ function wasMoved(path: string): boolean {
 }
 
 export async function currentSessions(folder: string): Promise<Set<unknown>> {
-  const path = join(folder, INDEX)
-  if (!existsSync(path)) return new Set()
-  const chats = orNothing(() => JSON.parse(readFileSync(path, 'utf8').trim()))
-  if (!isObject(chats)) throw new Error(`${path} cannot be read`)
-  return new Set(Object.values(chats).map((entry) => asObject(entry).sessionId))
+  return new Set(sessionsOfChats(join(folder, INDEX), 'sessionId'))
 }

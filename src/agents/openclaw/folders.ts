@@ -2,6 +2,7 @@ import { existsSync } from 'node:fs'
 import { homedir } from 'node:os'
 import { join, resolve } from 'node:path'
 import { namesIn } from '../../sources/paths.js'
+import { expandTilde } from '../home.js'
 
 /** Within one agent's folder. */
 export const DATABASE = 'agent/openclaw-agent.sqlite'
@@ -23,5 +24,5 @@ export function agentFolders(): string[] {
 
 function pathIn(variable: string, home: string): string | undefined {
   const value = process.env[variable]?.trim()
-  return value ? resolve(value.replace(/^~(?=$|[\\/])/, () => home)) : undefined
+  return value ? resolve(expandTilde(value, home)) : undefined
 }

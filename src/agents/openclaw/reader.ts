@@ -1,4 +1,5 @@
 import { allOf, markBoilerplate } from '../../formats/mark-boilerplate.js'
+import { readTitle } from '../../formats/read-session.js'
 import { readTime } from '../../formats/read-time.js'
 import { asObject, asText, isObject, type JsonObject } from '../../model/json.js'
 import type { Format, Reading } from '../../model/reading.js'
@@ -42,6 +43,5 @@ function readOwnEntry(entry: JsonObject): Reading {
 }
 
 function titleOf({ label, displayName }: JsonObject): Reading['title'] {
-  const text = asText(label) ?? asText(displayName)
-  return text === undefined ? undefined : { text, source: text === label ? 'manual' : 'auto' }
+  return readTitle(label, 'manual') ?? readTitle(displayName, 'auto')
 }

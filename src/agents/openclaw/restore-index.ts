@@ -25,10 +25,10 @@ export interface Listing {
 }
 
 /** With these, OpenClaw would send a reply again, or go on with a run that is long over. */
-const OF_THE_MOMENT = /^(?:pending|(?:main)?restartRecovery|activeWriter|lifecycleRun|status$|abortedLastRun$)/i
+const TRANSIENT_FIELDS = /^(?:pending|(?:main)?restartRecovery|activeWriter|lifecycleRun|status$|abortedLastRun$)/i
 
 /** These say where a chat's replies go. A session under another key is no longer that chat. */
-const OF_THE_CHAT = /^(?:delivery|origin$|route$|last(?:Channel|To|AccountId|ThreadId)$)/
+const DELIVERY_FIELDS = /^(?:delivery|origin$|route$|last(?:Channel|To|AccountId|ThreadId)$)/
 
 const PLACE = /^(.*)\/agents\/([^/]+)\/sessions\/[^/]+$/
 
@@ -37,7 +37,7 @@ const without = (entry: JsonObject, fields: RegExp): JsonObject =>
 
 /** OpenClaw archives a session after 30 idle days, and then refuses to resume it. So one that must resume is dated now. */
 export function forImport(entry: JsonObject, mustResume: boolean): JsonObject {
-  const settled = without(entry, OF_THE_MOMENT)
+  const settled = without(entry, TRANSIENT_FIELDS)
   return mustResume ? { ...without(settled, /^archive/), updatedAt: Date.now() } : settled
 }
 
@@ -60,9 +60,9 @@ export async function listSessions(
     if (listed.has(sessionId) || refused.has(transcript)) continue
     const { sessionKey, entry } = chat
     // OpenClaw gives the same key to a session that is started by its id.
-    const spare = `agent:${agent}:explicit:${sessionId}`
+    const explicitKey = `agent:${agent}:explicit:${sessionId}`
     if (sessionKey !== undefined && !chats.has(sessionKey)) chats.set(sessionKey, entry)
-    else if (rank !== undefined && !chats.has(spare)) chats.set(spare, without(entry, OF_THE_CHAT))
+    else if (rank !== undefined && !chats.has(explicitKey)) chats.set(explicitKey, without(entry, DELIVERY_FIELDS))
   }
 
   const isChanged = chats.size > Object.keys(own).length

@@ -16,7 +16,7 @@ import { storedItems } from '../../sources/stores/documents/stored-items.js'
 import { holdsExactly } from '../../sources/stores/files/compare-file.js'
 import type { Ingestion } from '../../sources/stores/store-kind.js'
 import { openclawDatabase, type Tables } from './database.js'
-import { archivedAs, index, transcripts } from './files.js'
+import { archivedAs, chatIndex, transcripts } from './files.js'
 import type { Chat } from './reader.js'
 import { forImport, type Listing } from './restore-index.js'
 import { entriesIn } from './transcript.js'
@@ -43,11 +43,11 @@ export interface SessionPlan {
   inDatabase?: Outcome
 }
 
-export const isOf = ({ name }: { name: string }, { detail }: DocumentWatermark): boolean =>
+export const isFromStore = ({ name }: { name: string }, { detail }: DocumentWatermark): boolean =>
   detail.document.startsWith(`${name}/`)
 
 const isPlainFile = (document: DocumentWatermark): boolean =>
-  isOf(transcripts, document) && !archivedAs(document.detail.path)
+  isFromStore(transcripts, document) && !archivedAs(document.detail.path)
 
 /** Without `chosen`, the documents are about no session. */
 export async function planSession(
@@ -60,7 +60,7 @@ export async function planSession(
   const skip = ({ path }: DocumentWatermark, message: string): void =>
     void restoration.report.warnings.push({ kind: 'skipped', path: path as string, message })
   const documents = all.filter(({ detail }) => !detail.broken)
-  const rows = documents.findLast((document) => isOf(openclawDatabase, document))
+  const rows = documents.findLast((document) => isFromStore(openclawDatabase, document))
   const files = documents.filter(isPlainFile).map(({ path }) => path)
   if (tables?.holds(sessionId)) return { outdated: files, inDatabase: await compare(destination, tables, rows) }
   for (const broken of all.filter(({ detail }) => detail.broken))
@@ -72,7 +72,7 @@ export async function planSession(
   const outdated = hasFile ? [] : files
   const name = hasFile ? posix.basename(latest.detail.path) : `${sessionId}.jsonl`
   const target = { ...destination.target, path: posix.join(destination.target.path, name) }
-  const listed = rows ?? documents.findLast((document) => isOf(index, document))
+  const listed = rows ?? documents.findLast((document) => isFromStore(chatIndex, document))
   const items = listed ? await storedItems(ingestion.log, listed) : []
   const chats = items.filter(({ key }) => key.startsWith('chat')).map(({ value }) => value as Chat)
   const asBefore = isImport ? [] : chats.map((chat) => ({ sessionId, chat, transcript: fullPath(target) }))
@@ -120,7 +120,7 @@ async function latestOf(
   destination: Destination,
   documents: DocumentWatermark[],
 ): Promise<DocumentWatermark | undefined> {
-  const candidates = documents.filter((document) => !isOf(index, document))
+  const candidates = documents.filter((document) => !isFromStore(chatIndex, document))
   // A backup is from before a transcript was cut, and so has more.
   const current = candidates.filter(({ detail }) => archivedAs(detail.path) !== 'bak')
   if (current.length < 2) return current[0] ?? candidates.at(-1)

@@ -20,7 +20,7 @@ import { openclawDatabase, Tables } from './database.js'
 import { DATABASE, INDEX } from './folders.js'
 import { openclawReader } from './reader.js'
 import { listSessions } from './restore-index.js'
-import { type Destination, isOf, planSession, type SessionPlan } from './restore-session.js'
+import { type Destination, isFromStore, planSession, type SessionPlan } from './restore-session.js'
 
 // The database is never written. A session comes back as OpenClaw's earlier versions kept it, as a transcript with an
 // entry in `sessions.json`, which is what `openclaw doctor` imports.
@@ -63,7 +63,8 @@ async function planFolder(
   database: string,
 ): Promise<SessionPlan[]> {
   async function planAll(tables?: Tables): Promise<SessionPlan[]> {
-    const isImport = tables !== undefined || [...sessions.values()].flat().some((one) => isOf(openclawDatabase, one))
+    const isImport =
+      tables !== undefined || [...sessions.values()].flat().some((one) => isFromStore(openclawDatabase, one))
     const destination: Destination = { ingestion, restoration, target, tables, isImport }
     const plans: SessionPlan[] = []
     for (const [chosen, documents] of sessions) {

@@ -1,3 +1,4 @@
+import { readParent, readUnknownVersion } from '../../formats/read-session.js'
 import { readTime } from '../../formats/read-time.js'
 import { keyFor } from '../../model/ids.js'
 import { asObject, asText, type JsonObject } from '../../model/json.js'
@@ -10,7 +11,7 @@ import { type Copy, openclawReader } from './reader.js'
 
 // A transcript is a tree of entries, the same in the database and in the files. This turns it into a document's items.
 
-const VERSIONS: readonly unknown[] = [undefined, 1, 2, 3, 4]
+const VERSIONS = [1, 2, 3, 4]
 
 /** The types that become the end of the conversation. Any other only hangs in the tree. */
 const ADVANCING: readonly unknown[] = [
@@ -26,10 +27,11 @@ const LONGEST_PATH = 4096
 /** `origin` is what the store knows of the session's parent, apart from the transcript. */
 export function partOf(sessionId: string, entries: JsonObject[], warn: Warn, origin?: Parent): DocumentPart {
   const header = entries.find(({ type }) => type === 'session') ?? {}
-  if (!VERSIONS.includes(header.version)) warn(unknownVersion(asText(header.version) ?? JSON.stringify(header.version)))
+  const version = readUnknownVersion(header.version, VERSIONS)
+  if (version !== undefined) warn(unknownVersion(version))
   const named = asText(header.parentSession) ?? ''
   const forked = named.length > LONGEST_PATH ? undefined : PARENT.exec(named)?.slice(1).find(Boolean)
-  const parent: Parent | undefined = origin ?? (forked === undefined ? undefined : { id: forked, relation: 'fork' })
+  const parent = origin ?? readParent(forked, 'fork')
   const start = readTime(header.timestamp) ?? ''
   const mayCopy = forked !== undefined || (parent !== undefined && parent.relation !== 'subagent')
   const isCopy = (entry: JsonObject): boolean => mayCopy && (readTime(entry.timestamp) ?? start) < start

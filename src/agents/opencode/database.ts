@@ -1,5 +1,6 @@
 import { basename, posix } from 'node:path'
 import type Sqlite from 'better-sqlite3'
+import { readParent } from '../../formats/read-session.js'
 import { ensure } from '../../model/ensure.js'
 import { asText, type JsonObject } from '../../model/json.js'
 import type { Parent } from '../../model/session-info.js'
@@ -143,11 +144,10 @@ function partOf(tables: Tables, id: unknown, warn: Warn): DocumentPart | undefin
     warn({ kind: 'unknown_version', message })
   }
   const facts = { createdAt: session.time_created, revert: parsed(session.revert) }
-  const parentId = asText(session.parent_id)
   const copied = messages.findLast((message) => isCopy(message, facts))
   return {
     sessionId,
-    parent: parentId ? { id: parentId, relation: 'subagent' } : copied && originOf(tables, copied),
+    parent: readParent(session.parent_id, 'subagent') ?? (copied && originOf(tables, copied)),
     items: [{ key: 'session', value: session, as: 'session' }, ...kept, ...messageItems(facts, messages)],
   }
 }

@@ -16,7 +16,7 @@ import { parsed, withoutRow } from './rows.js'
 const TIMEOUT_MS = 300_000
 
 /** An import needs no plugin, none of the project's settings, and nothing from the network. */
-const PLAINLY = {
+const IMPORT_VARIABLES = {
   OPENCODE_PURE: '1',
   OPENCODE_DISABLE_PROJECT_CONFIG: '1',
   OPENCODE_DISABLE_MODELS_FETCH: '1',
@@ -55,7 +55,7 @@ async function runImport(
       // An import that refuses a record keeps those before it, so it is tried on an empty database first.
       for (const target of [join(folder, 'rehearsal.db'), database]) {
         isRehearsal = target !== database
-        const env = { ...process.env, ...PLAINLY, OPENCODE_DB: target, PWD: cwd }
+        const env = { ...process.env, ...IMPORT_VARIABLES, OPENCODE_DB: target, PWD: cwd }
         const running = promisify(execFile)('opencode', ['import', file], { cwd, env, signal, timeout: TIMEOUT_MS })
         running.child.stdin?.end()
         await running

@@ -1,5 +1,6 @@
 import { lstatSync, readdirSync } from 'node:fs'
 import { dirname, join, posix } from 'node:path'
+import { readParent } from '../../formats/read-session.js'
 import { asObject, asText, isObject, type JsonObject, toText } from '../../model/json.js'
 import { orNothing } from '../../model/or-nothing.js'
 import { withoutGzip } from '../../sources/paths.js'
@@ -48,7 +49,6 @@ export const opencodeStorage: WholeFileStore = {
       else kept.push({ key: `file ${path}`, value })
     }
     const facts = { createdAt: asObject(session.time).created, revert: session.revert }
-    const parentId = asText(session.parentID)
     const items: Item[] = [
       { key: 'session', value: session, as: 'session' },
       ...kept,
@@ -56,7 +56,7 @@ export const opencodeStorage: WholeFileStore = {
     ]
     // An undo never takes every part away for long. Their folders were removed.
     const isMention = [...records.values()].every(({ parts }) => parts.length === 0)
-    return [{ sessionId, items, isMention, parent: parentId ? { id: parentId, relation: 'subagent' } : undefined }]
+    return [{ sessionId, items, isMention, parent: readParent(session.parentID, 'subagent') }]
   },
 
   spread: {

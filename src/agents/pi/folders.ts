@@ -4,6 +4,7 @@ import { fileURLToPath } from 'node:url'
 import { asText, type JsonObject } from '../../model/json.js'
 import { orNothing } from '../../model/or-nothing.js'
 import type { ProjectFolders } from '../../sources/restore/relocation.js'
+import { expandTilde } from '../home.js'
 import { settingsAt } from '../settings.js'
 
 export const projectFolders: ProjectFolders = {
@@ -36,5 +37,5 @@ export const settingsIn = (folder: string): JsonObject => settingsAt(join(folder
 function pathIn(given: string | undefined, cwd = '.'): string | undefined {
   if (!given || given.includes('\0')) return undefined
   if (given.startsWith('file://')) return orNothing(() => resolve(fileURLToPath(given)))
-  return resolve(cwd, given.replace(/^~(?=$|[\\/])/, homedir))
+  return resolve(cwd, expandTilde(given))
 }

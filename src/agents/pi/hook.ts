@@ -1,7 +1,8 @@
 import { basename, dirname } from 'node:path'
 import { asArray } from '../../model/json.js'
 import type { FilesHook, HintedFiles } from '../agent.js'
-import { readHookInput, realFiles } from '../claude-code/hook.js'
+import { readHookInput } from '../claude-code/hook.js'
+import { realFiles } from '../files.js'
 import { agentFolder, projectFolders, settingsIn } from './folders.js'
 
 const EXTENSION = 'extensions/session-journal.js'

@@ -1,14 +1,14 @@
 import { elementsAround, INJECTED, markBoilerplate } from '../../formats/mark-boilerplate.js'
 import { readParts, toolCall, toolResult } from '../../formats/read-parts.js'
+import { readParent, readTitle, readUnknownVersion } from '../../formats/read-session.js'
 import { readTime } from '../../formats/read-time.js'
 import { digestOf } from '../../model/ids.js'
 import { asCount, asObject, asText, isObject, type JsonObject } from '../../model/json.js'
 import type { Content, Part, Usage } from '../../model/message.js'
 import { derivedKey } from '../../model/message-key.js'
 import type { Format, ReaderState, Reading, TreeLink } from '../../model/reading.js'
-import type { Parent } from '../../model/session-info.js'
 
-const VERSIONS: readonly unknown[] = [undefined, 1, 2, 3]
+const VERSIONS = [1, 2, 3]
 const TIMED_NAME = /(?:^|[\\/])\d{4}-\d\d-\d\dT[\d-]+Z_([^\\/]+)\.jsonl$/
 
 const attachedIn = elementsAround('(?:skill|file)(?= name=")')
@@ -50,13 +50,9 @@ function readHeader(header: JsonObject, state: ReaderState): Reading {
   if (origin) state[branchedFrom ? 'branchedAt' : 'forkedAt'] = readTime(timestamp)
   return {
     cwd: asText(cwd),
-    parent: forkOf(idInName(origin ?? '')),
-    unknownVersion: VERSIONS.includes(version) ? undefined : (asText(version) ?? JSON.stringify(version)),
+    parent: readParent(idInName(origin ?? ''), 'fork'),
+    unknownVersion: readUnknownVersion(version, VERSIONS),
   }
-}
-
-function forkOf(id: string | undefined): Parent | undefined {
-  return id === undefined ? undefined : { id, relation: 'fork' }
 }
 
 /** A fork's copies are older than its header. The oldest versions gave them new entries, and only the message shows it. */
@@ -132,10 +128,8 @@ function readOther(entry: JsonObject): Reading {
       return asText(entry.summary) ? { message: inUsersName(entry.summary), humanTurn: false } : {}
     case 'custom_message':
       return readInjected(entry)
-    case 'session_info': {
-      const text = asText(asText(entry.name)?.trim())
-      return text ? { title: { text, source: 'manual' } } : {}
-    }
+    case 'session_info':
+      return { title: readTitle(asText(entry.name)?.trim(), 'manual') }
     default:
       return {}
   }

@@ -47,7 +47,7 @@ export const qwenCode: Agent = {
   resume: (sessionId) => ['qwen', '--resume', sessionId],
   needs: qwenNeeds,
   relocate: qwenRelocation,
-  hook: qwenHook(() => qwenCode.folders()),
+  hook: qwenHook,
   write: async () => (await import('./write.js')).qwenCodeWriter,
   repair: async () => (await import('./repair.js')).qwenCodeRepair,
 }

@@ -1,7 +1,6 @@
-import { homedir } from 'node:os'
 import { dirname, isAbsolute, join, resolve } from 'node:path'
 import { asObject, asText } from '../../model/json.js'
-import { homeOf } from '../home.js'
+import { expandTilde, homeOf } from '../home.js'
 import { settingsAt } from '../settings.js'
 
 const SYSTEM_SETTINGS: Partial<Record<NodeJS.Platform, string>> = {
@@ -9,7 +8,7 @@ const SYSTEM_SETTINGS: Partial<Record<NodeJS.Platform, string>> = {
   win32: 'C:\\ProgramData\\qwen-code\\settings.json',
 }
 
-const qwenHome = (): string => homeOf(['QWEN_RUNTIME_DIR', 'QWEN_HOME'], '.qwen')
+export const qwenHome = (): string => homeOf(['QWEN_RUNTIME_DIR', 'QWEN_HOME'], '.qwen')
 
 /** The folder for all projects comes first. The standard one stays, since it has the chats from before a setting. */
 export function projectFolders(): string[] {
@@ -41,8 +40,9 @@ function settingsIn(cwd: string): Record<'system' | 'user' | 'project', string[]
 
 /** The setting may have `~` and variables. */
 function runtimeOutputDirIn(path: string): string[] {
-  const folder = asText(asObject(settingsAt(path, { allowsComments: true }).advanced).runtimeOutputDir)
-    ?.replace(/\$(?:(\w+)|{([^}]+)})/g, (whole, bare, braced) => process.env[bare ?? braced] ?? whole)
-    .replace(/^~(?=$|[\\/])/, () => homedir())
-  return folder && !folder.includes('\0') ? [folder] : []
+  const folder = asText(asObject(settingsAt(path, { allowsComments: true }).advanced).runtimeOutputDir)?.replace(
+    /\$(?:(\w+)|{([^}]+)})/g,
+    (whole, bare, braced) => process.env[bare ?? braced] ?? whole,
+  )
+  return folder && !folder.includes('\0') ? [expandTilde(folder)] : []
 }

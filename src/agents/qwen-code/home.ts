@@ -6,15 +6,15 @@ import type { Relocation } from '../../sources/restore/relocation.js'
 import type { BytesStore } from '../../sources/stores/store.js'
 import type { Needs } from '../agent.js'
 import { dashedProjects } from '../claude-code/stores.js'
-import { homeOf } from '../home.js'
 import { memoryNeeds, memoryStore } from '../project-memory.js'
 import { isHome, type SideFolders, sideFolderStore } from '../side-files.js'
+import { qwenHome } from './folders.js'
 
 const CHAT = /\/chats\/(?:archive\/)?([^/.]+)\.jsonl$/
 
 const side: SideFolders = {
   agent: 'qwen-code',
-  transcripts: () => join(homeOf(['QWEN_RUNTIME_DIR', 'QWEN_HOME'], '.qwen'), 'projects'),
+  transcripts: () => join(qwenHome(), 'projects'),
   homeName: '.qwen',
   ofSessions: ['file-history', 'todos', 'plans'],
   shared: ['memories'],

@@ -1,12 +1,12 @@
 import { elementsAround, markBoilerplate } from '../../formats/mark-boilerplate.js'
 import { readFailure } from '../../formats/read-failure.js'
 import { readContent } from '../../formats/read-gemini.js'
+import { readParent, readTitle } from '../../formats/read-session.js'
 import { readTime } from '../../formats/read-time.js'
 import { readUsage } from '../../formats/read-usage.js'
 import { asObject, asText, isObject, type JsonObject } from '../../model/json.js'
 import type { Usage } from '../../model/message.js'
 import type { ApiCall, Format, Reading } from '../../model/reading.js'
-import type { Parent } from '../../model/session-info.js'
 
 const MESSAGE_TYPES: readonly unknown[] = ['user', 'assistant', 'tool_result']
 
@@ -20,7 +20,7 @@ export const qwenCodeReader: Format = {
     record.type === 'system' ? 'systemPayload' in record : isMessage(record) && 'parts' in asObject(record.message),
 
   read(record): Reading {
-    const parent = forkOf(asObject(record.forkedFrom).sessionId)
+    const parent = readParent(asObject(record.forkedFrom).sessionId, 'fork')
     const envelope = { id: asText(record.uuid), cwd: asText(record.cwd), parent }
     if (isMessage(record)) return { ...envelope, ...readMessage(record, parent !== undefined) }
     const failure = readError(record)
@@ -32,11 +32,6 @@ export const qwenCodeReader: Format = {
 
 function isMessage({ type, message }: JsonObject): boolean {
   return MESSAGE_TYPES.includes(type) && isObject(message)
-}
-
-function forkOf(sessionId: unknown): Parent | undefined {
-  const id = asText(sessionId)
-  return id === undefined ? undefined : { id, relation: 'fork' }
 }
 
 function readMessage(record: JsonObject, copied: boolean): Reading {
@@ -106,16 +101,14 @@ function callerOf(event: JsonObject): string | undefined {
 function readSystem({ subtype, systemPayload, parentUuid }: JsonObject): Reading {
   const { customTitle, titleSource, compressedHistory, parentSessionId } = asObject(systemPayload)
   switch (subtype) {
-    case 'custom_title': {
-      const text = asText(customTitle)
-      return text ? { title: { text, source: titleSource === 'auto' ? 'auto' : 'manual' } } : {}
-    }
+    case 'custom_title':
+      return { title: readTitle(customTitle, titleSource === 'auto' ? 'auto' : 'manual') }
     case 'chat_compression':
       return Array.isArray(compressedHistory) ? { compaction: compressedHistory.map(readContent) } : {}
     case 'rewind':
       return { rewindAfter: parentUuid === null ? null : asText(parentUuid) }
     case 'parent_session':
-      return { parent: forkOf(parentSessionId) }
+      return { parent: readParent(parentSessionId, 'fork') }
     default:
       return {}
   }

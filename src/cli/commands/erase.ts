@@ -33,7 +33,7 @@ export const erase: Command<{ stdin?: boolean; files?: boolean; yes?: boolean },
       throw invalidInput('Say what to erase: give fingerprints, or --stdin and the text on standard input.')
     if (stdin && process.stdin.isTTY) await output.note('Paste the text, then press Enter and Ctrl-D.')
     const text = stdin ? await readText() : undefined
-    const journal = await (yes ? invocation.openToChange() : invocation.open({ readOnly: true }))
+    const journal = await invocation.openToChange({ dryRun: !yes })
     const result = await invocation.work('Erasing', (work) =>
       journal.erase({ text, fingerprints, files, yes, ...work }),
     )

@@ -24,7 +24,7 @@ export const handover: Command<Pick<HandoverOptions, 'to' | 'cwd' | 'dryRun'>, H
 
   async run(invocation, [id], flags) {
     const { output } = invocation
-    const journal = await (flags.dryRun ? invocation.open({ readOnly: true }) : invocation.openToChange())
+    const journal = await invocation.openToChange({ dryRun: flags.dryRun })
     const result = await invocation.work('Syncing', (work) => journal.handover(id as string, { ...flags, ...work }))
     for (const note of result.notes) output.warn(note)
     await output.report(result, () =>

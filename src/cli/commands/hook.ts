@@ -8,6 +8,7 @@ import { thisProgram } from '../../service/this-program.js'
 import { changeEach, type HookChange } from '../../sources/hook/change-hooks.js'
 import { commandOf, type HookPlace } from '../../sources/hook/hook-command.js'
 import { type HookedAgent, hookedAmong, isInstalled } from '../../sources/hook/hooked-agents.js'
+import { pathsOf } from '../../sources/scan/roots.js'
 import { type Command, EXIT, type ExitCode } from '../command.js'
 import { parseText } from '../flags.js'
 import type { Invocation } from '../invocation.js'
@@ -46,7 +47,7 @@ async function install(invocation: Invocation<HookReport>, settings: string | un
   const agents = agentsFor(settings)
   const changes = await changeAll(output, agents, settings, (place, name) => place.install(commandOf(program, name)))
   if (settings) await remember(output, changes.settings, true)
-  const folders = agents.flatMap((agent) => [...agent.folders(), ...(agent.files?.() ?? [])]).filter(existsSync)
+  const folders = agents.flatMap(pathsOf).filter(existsSync)
   const report = await invocation.work('Syncing', (work) => journal.sync(folders, work))
 
   warnOfPassword(invocation)

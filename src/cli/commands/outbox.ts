@@ -61,7 +61,7 @@ const ACTIONS: Record<string, Action> = {
   },
   status: async (invocation, name) => (await invocation.open({ readOnly: true })).outbox.status(name),
   async drain(invocation, name, { dryRun }) {
-    const { outbox } = await (dryRun ? invocation.open({ readOnly: true }) : invocation.openToChange())
+    const { outbox } = await invocation.openToChange({ dryRun })
     return invocation.work('Delivering', (work) => outbox.drain({ name, dryRun, ...work }))
   },
   retry: async (invocation, name) => (await invocation.openToChange()).outbox.retry(name),

@@ -54,7 +54,7 @@ export const prune: Command<Pick<PruneOptions, 'olderThan' | 'purge' | 'yes'>, P
 
   async run(invocation, _operands, flags) {
     const { output } = invocation
-    const journal = await (flags.yes ? invocation.openToChange() : invocation.open({ readOnly: true }))
+    const journal = await invocation.openToChange({ dryRun: !flags.yes })
     const results = await invocation.work('Pruning', (work) => journal.prune({ ...flags, ...work }))
     const exitCode = worstOf(
       await reportResults(output, results, describePruned),

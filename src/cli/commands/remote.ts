@@ -18,7 +18,7 @@ const ACTIONS: Record<string, (invocation: Invocation<RemoteReport>, place: stri
     )
     await invocation.output.report(status, () => [
       ...describeStatus(status),
-      `Nothing is sent or taken in yet. Run: session-journal remote sync`,
+      'Nothing is sent or taken in yet. Run: session-journal remote sync',
     ])
     return reportRemoteWarnings(invocation.output, status.warnings)
   },

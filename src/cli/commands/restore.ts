@@ -109,7 +109,7 @@ export const offload: Command<Pick<OffloadOptions, 'olderThan' | 'yes'>, Offload
   ],
 
   async run(invocation, _operands, flags) {
-    const journal = await (flags.yes ? invocation.openToChange() : invocation.open({ readOnly: true }))
+    const journal = await invocation.openToChange({ dryRun: !flags.yes })
     const report = await invocation.work('Offloading', (work) => journal.offload({ ...flags, ...work }))
     await invocation.output.report(report, () => describeOffload(report, flags.yes))
   },

@@ -1,5 +1,6 @@
 import { hostname } from 'node:os'
 import { Option } from 'commander'
+import { AGENTS } from '../../agents/agents.js'
 import { type OutputPart, readOutput } from '../../formats/read-output.js'
 import type { Api, ContextOptions, ExportOptions, MessagesFor } from '../../index.js'
 import { APIS } from '../../model/apis.js'
@@ -56,7 +57,6 @@ export const show: Command<{ context?: boolean; last?: number; full?: boolean } 
         ? output.streamDocument({ session: info }, 'messages', messages)
         : output.styled(safeJson(messages))
     }
-    const { AGENTS } = await import('../../agents/agents.js')
     const includeRewound = info.sources.length > 0 && AGENTS.find(({ name }) => name === info.format)?.hasSilentRewinds
     const sent = context || maxTokens ? await session.context({ maxTokens }) : undefined
     const messages = last

@@ -8,7 +8,7 @@ import { describeCounts, describeSync, reportWarnings } from '../output/describe
 import { time } from '../output/wording.js'
 import { describeRemoteSync, reportRemoteWarnings } from './remote.js'
 
-export interface SourceFlags {
+interface SourceFlags {
   discover?: boolean
   format?: string
 }

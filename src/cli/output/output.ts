@@ -99,7 +99,7 @@ export class Output<in Json = never> {
     this.status(text)
   }
 
-  /** How long work is going. */
+  /** A line on stderr, at once, such as the progress of a watch. */
   status(text: string): void {
     process.stderr.write(`${safeLine(withFlag(text, this.flag))}\n`)
   }

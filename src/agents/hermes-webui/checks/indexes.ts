@@ -1,7 +1,6 @@
 import { asText, isObject, type JsonObject } from '../../../model/json.js'
 import { type Check, type Finding, guarded, repairable } from '../../../recovery/audit/finding.js'
-import type { Saved } from './folder.js'
-import { inWebuiFolders, type WebuiFolder } from './folder.js'
+import { inWebuiFolders, type Saved, type WebuiFolder } from './folder.js'
 
 const INDEX = '_index.json'
 const SUMMARY_FIELDS = [
