@@ -39,7 +39,7 @@ function readMessage({ message: given, time, isCounted, inTask }: MessageRecord)
   // The file that counts a call may be synced after its message, whose own usage is then replaced by none.
   const call: ApiCall | undefined =
     usage && (isCounted ? { model, usage: NO_USAGE } : { model, usage, sharedKey: id && `${id} ${timestamp}` })
-  // If a task loses its file of usage later, the journal still has those calls, so this one must not add to them.
+  // If a task later loses its file of usage, the journal still has those calls, so a known message must not count again.
   if (call && inTask && !isCounted) call.provisional = true
   const message = defined<Content>({ role: roleOf(role, parts), parts, timestamp, model, usage, transcriptOnly })
   const isNote = (isInjected || !isPrompt) && !transcriptOnly && !/summary/.test(asText(metadata.kind) ?? '')
