@@ -1,4 +1,5 @@
 import { existsSync, readFileSync, rmSync } from 'node:fs'
+import { homedir } from 'node:os'
 import { join } from 'node:path'
 import { expect, test } from 'vitest'
 import { opencodeStore } from '../agents/opencode/store.js'
@@ -71,4 +72,12 @@ test('does not advise --force where that was given', async () => {
   expect(status).toBe(3)
   expect(stdout).toContain('restore --to another folder')
   expect(stdout).not.toContain('--force')
+})
+
+test('takes ~ in a map for the home, since a shell leaves it after the equals sign', async () => {
+  const { cli } = await synced({ [SESSION]: turns(1, 1) })
+  const mapped = async (to) => (await cli.json('restore', '--map', `/srv/shop=${to}`, '--dry-run')).body.restored
+  const inFull = await mapped(join(homedir(), 'shop'))
+  expect(inFull).toHaveLength(1)
+  expect(await mapped('~/shop')).toEqual(inFull)
 })

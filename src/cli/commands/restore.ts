@@ -1,5 +1,6 @@
 import { Argument, Option } from 'commander'
 import { AGENTS } from '../../agents/agents.js'
+import { expandTilde } from '../../agents/home.js'
 import type { OffloadOptions, OffloadReport, RestoreOptions, RestoreReport } from '../../index.js'
 import { invalidInput } from '../../model/journal-error.js'
 import { commandIn } from '../../model/shell-word.js'
@@ -8,6 +9,13 @@ import { type Command, EXIT } from '../command.js'
 import { parseAge, parseInteger, parsePair, parseText } from '../flags.js'
 import { reportWarnings } from '../output/describe-sync.js'
 import { count, fileAndLine, plural } from '../output/wording.js'
+
+/** A shell does not expand the `~` of `old=~/new`. */
+function parseMove(text: string, earlier?: Record<string, string>): Record<string, string> {
+  return Object.fromEntries(
+    Object.entries(parsePair(text, earlier)).map((paths) => paths.map((path) => expandTilde(path))),
+  )
+}
 
 export const restore: Command<Omit<RestoreOptions, 'ids' | 'onProgress' | 'signal'>, RestoreReport> = {
   name: 'restore',
@@ -31,7 +39,7 @@ export const restore: Command<Omit<RestoreOptions, 'ids' | 'onProgress' | 'signa
     new Option(
       '--map <old=new>',
       "put a project's sessions where the agent looks under its new path; may be repeated",
-    ).argParser(parsePair),
+    ).argParser(parseMove),
     new Option('--repaired', 'write a copy that the agent can resume, and list each change'),
     new Option('--dry-run', 'say what would be written, and write nothing'),
     new Option('--force', 'replace a file that differs, after journaling it'),
