@@ -3,8 +3,8 @@ import { existsSync, rmSync } from 'node:fs'
 import { join } from 'node:path'
 import { expect, inject, onTestFinished, test, vi } from 'vitest'
 import { createApp } from '../../src/server/index.js'
-import { SESSION, transcriptPath, turns } from '../support/claude-code.js'
-import { cliFor, runCli } from '../support/cli.js'
+import { SESSION, transcriptPath, turn, turns } from '../support/claude-code.js'
+import { cliFor, runCli, synced } from '../support/cli.js'
 import { inNewSchema, open, postgresUrl } from '../support/engines.js'
 import { jsonl, scratch, write } from '../support/scratch.js'
 
@@ -58,4 +58,10 @@ test.runIf(postgresUrl)('advice has no password, and the schema that was opened'
   const { message } = await journal.resolve('none').catch((error) => error)
   expect(message).toContain(`?schema=${url.searchParams.get('schema')}x'`)
   expect(message).not.toContain(`:${url.password}@`)
+})
+
+test('a dry run of a sink shows a message as it would be sent, also one that reads like advice', async () => {
+  const { cli } = await synced({ [SESSION]: [turn(1, 'Run: session-journal sync')] })
+  await cli('outbox', 'add', 'hook', '--webhook', 'https://memory.example')
+  expect((await cli('outbox', 'drain', '--dry-run')).stdout).toContain('\nuser: Run: session-journal sync\n')
 })

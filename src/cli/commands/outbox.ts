@@ -93,22 +93,30 @@ export const outbox: Command<Flags, { sinks: SinkReport[] }> = {
     if (action !== 'drain' && flags.dryRun) throw invalidInput('--dry-run goes with outbox drain.')
     const sinks = await (ACTIONS[action] as Action)(invocation, name, flags)
 
-    await invocation.output.report({ sinks }, () =>
-      sinks.length > 0 ? sinks.flatMap(describe) : ['There is no sink.'],
-    )
+    const { output } = invocation
+    if (output.json || sinks.length === 0) await output.report({ sinks }, () => ['There is no sink.'])
+    else
+      for (const sink of sinks) {
+        // `report` adds the journal's flag to whatever reads like advice, so it must not get the messages.
+        for (const line of describeDeliveries(sink)) await output.line(line)
+        await output.report({ sinks }, () => describe(sink))
+      }
     const isHeldUp = sinks.some(({ status, refused }) => status === 'paused' || refused.length > 0)
     return action === 'drain' && !flags.dryRun && isHeldUp ? EXIT.needsPerson : EXIT.done
   },
 }
 
+function describeDeliveries({ deliveries = [] }: SinkReport): string[] {
+  return deliveries.flatMap(({ documentId, tags, content }) => [
+    `--- ${[documentId, ...tags].join('  ')}`,
+    ...content.split('\n'),
+    '',
+  ])
+}
+
 function describe({ name, error, retryAt, waiting, refused, delivered, deliveries }: SinkReport): string[] {
   const sent = delivered === undefined || deliveries ? '' : `delivered ${plural(delivered, 'slice')}; `
   return [
-    ...(deliveries ?? []).flatMap(({ documentId, tags, content }) => [
-      `--- ${[documentId, ...tags].join('  ')}`,
-      ...content.split('\n'),
-      '',
-    ]),
     `${name}: ${sent}${plural(waiting.messages, 'message')} and ${plural(waiting.slices, 'cut slice')} waiting, in ${plural(waiting.sessions, 'session')}.`,
     ...(retryAt ? [`  Paused until ${time(retryAt)} UTC. ${error}`] : []),
     ...refused.map(({ slice, reason }) => `  Refused: ${slice} (${reason})`),
