@@ -22,7 +22,7 @@ function fromEpoch(count: number): number {
 }
 
 function fromText(text: string): number {
-  if (/^\d{9,}(\.\d+)?$/.test(text)) return fromEpoch(Number(text))
+  if (/^\d{9}\d*(\.\d+)?$/.test(text)) return fromEpoch(Number(text))
   const match = DATE_AND_TIME.exec(text)
   if (!match) return / (GMT|UTC|[+-]\d{4})\b/.test(text) ? Date.parse(text) : Number.NaN
   const [, year, month, day, time = '00:00', zone = 'Z'] = match

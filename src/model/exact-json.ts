@@ -28,7 +28,7 @@ function isChanged(literal: string): boolean {
   if (written === literal) return false
   const digitsOf = (text: string): string => text.replace(/e.*|\D/gi, '').replace(/^0+|(?<!0)0+$/g, '')
   // With an exponent, a long integer would come back to its agent as a float.
-  return /^-?\d{16,}$/.test(literal) || written.endsWith('Infinity') || digitsOf(written) !== digitsOf(literal)
+  return /^-?\d{16}\d*$/.test(literal) || written.endsWith('Infinity') || digitsOf(written) !== digitsOf(literal)
 }
 
 export function hasChangedNumber(json: string): boolean {

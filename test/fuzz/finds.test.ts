@@ -6,9 +6,12 @@ import { AGENTS, FORMATS } from '../../src/agents/agents.js'
 import { childOf } from '../../src/agents/claude-code/repair.js'
 import { movedWorkspace } from '../../src/agents/copilot-cli/workspace.js'
 import { partOf } from '../../src/agents/openclaw/transcript.js'
+import { readTime } from '../../src/formats/read-time.js'
+import { findSecrets } from '../../src/formats/secrets/findings.js'
 import { replay } from '../../src/index.js'
 import { rowHash } from '../../src/log/event-row.js'
 import { splitBoilerplate, withParts } from '../../src/model/boilerplate.js'
+import { hasChangedNumber } from '../../src/model/exact-json.js'
 import {
   decodeSegment,
   encodeSegment,
@@ -38,10 +41,14 @@ test('settings that nest too deeply to be edited are refused, and left as they a
   expect(readFileSync(path, 'utf8')).toBe(TOO_DEEP)
 })
 
-test('a text of many megabytes overflows no pattern that repeats a group', () => {
+test('a text of many megabytes overflows no pattern', async () => {
   const long = 'x'.repeat(9_000_000)
   const start = `{"a\\"b":"${long}"`
   expect(addMember(`${start}}`, [], 1, 'c').slice(start.length)).toBe(',"c":1}')
+  const digits = '1'.repeat(9_000_000)
+  expect(readTime(digits)).toBeUndefined()
+  expect(hasChangedNumber(`[${digits}]`)).toBe(true)
+  expect(await findSecrets(`Bearer ${long}`)).toEqual([])
   expect(programOf(long)).toBeUndefined()
   const fork = { type: 'session.info', data: { infoType: 'fork', message: `Forked from "${long}` } }
   expect(FORMATS.named('copilot-cli').read(fork, {}).parent).toBeUndefined()

@@ -43,31 +43,32 @@ const assignedTo = (word: string): RegExp =>
   )
 
 /** In each, the last group that matched is the secret. */
+// `x{16}x*`, since `x{16,}` overflows the pattern's stack on a run of some megabytes.
 const PATTERNS: [kind: string, evidence: Candidate['evidence'], pattern: RegExp][] = [
   ['password', 'context', assignedTo(PASSWORD_WORD)],
-  ['password', 'context', /(?:\bpassword is:?|--password) ["'`]?((?=[^\s"'`]{0,64}\d)[^\s"'`]{6,})/dgi],
+  ['password', 'context', /(?:\bpassword is:?|--password) ["'`]?((?=[^\s"'`]{0,64}\d)[^\s"'`]{6}[^\s"'`]*)/dgi],
   ['password', 'context', /:\/\/[^\s:/@]{0,256}:([^\s/@]{1,256})@/dg],
   ['token', 'context', assignedTo(KEY_WORD)],
   // Each of the two can take the end of the other's quoted value for a start, and then passes over the next secret.
   ['token', 'surroundings', assignedTo(SECRET_WORD)],
-  ['token', 'context', /\b(?:bearer|authorization["']?: ?["']?(?:basic|token)) ([\w.~+/=-]{16,})/dgi],
+  ['token', 'context', /\b(?:bearer|authorization["']?: ?["']?(?:basic|token)) ([\w.~+/=-]{16}[\w.~+/=-]*)/dgi],
   // A title or a tool's output can cut a key short, and secretlint knows only whole ones.
-  ['github', 'prefix', /\b((?:gh[pousr]_|github_pat_)[\w-]{4,})/dg],
-  ['anthropic', 'prefix', /\b(sk-ant-[\w-]{4,})/dg],
-  ['openai', 'prefix', /\b(sk-proj-[\w-]{4,})/dg],
-  ['slack', 'prefix', /\b(xox[abprs]-[\w-]{4,})/dg],
-  ['aws', 'prefix', /\b(A[KS]IA[A-Z\d]{12,})/dg],
+  ['github', 'prefix', /\b((?:gh[pousr]_|github_pat_)[\w-]{4}[\w-]*)/dg],
+  ['anthropic', 'prefix', /\b(sk-ant-[\w-]{4}[\w-]*)/dg],
+  ['openai', 'prefix', /\b(sk-proj-[\w-]{4}[\w-]*)/dg],
+  ['slack', 'prefix', /\b(xox[abprs]-[\w-]{4}[\w-]*)/dg],
+  ['aws', 'prefix', /\b(A[KS]IA[A-Z\d]{12}[A-Z\d]*)/dg],
   // It has no rules for these.
   ['google', 'format', /\b(AIza[\w-]{35}|GOCSPX-[\w-]{28})(?![\w-])/dg],
-  ['stripe', 'prefix', /\b((?:[rs]k_(?:live|test)|whsec)_[A-Za-z\d]{16,})/dg],
+  ['stripe', 'prefix', /\b((?:[rs]k_(?:live|test)|whsec)_[A-Za-z\d]{16}[A-Za-z\d]*)/dg],
   ['age', 'format', /\b(AGE-SECRET-KEY-1[A-Z\d]{58})/dg],
-  ['jwt', 'format', /(?<![\w-])(eyJ[\w-]{10,}\.eyJ[\w-]{10,}\.[\w-]{16,})/dg],
+  ['jwt', 'format', /(?<![\w-])(eyJ[\w-]{10}[\w-]*\.eyJ[\w-]{10}[\w-]*\.[\w-]{16}[\w-]*)/dg],
   ['token', 'prefix', /(?<![\w-])((?:sk|xai|pypi)-(?:[a-z\d]{1,8}-){0,2}[A-Za-z\d]{20}[\w-]*)/dg],
   // It also misses a private key that is cut short, or whose lines are numbered or are separate strings of a patch.
   [
     'private-key',
     'format',
-    /-----BEGIN [A-Z ]{0,20}PRIVATE KEY(?: BLOCK)?-----((?:[^A-Za-z]{1,24}[A-Za-z\d+/=]{40,}){1,200}(?:[^A-Za-z]{1,24}[A-Za-z\d+/=]{4,39}(?=[^A-Za-z]{1,24}END ))?)/dg,
+    /-----BEGIN [A-Z ]{0,20}PRIVATE KEY(?: BLOCK)?-----((?:[^A-Za-z]{1,24}[A-Za-z\d+/=]{40}[A-Za-z\d+/=]*){1,200}(?:[^A-Za-z]{1,24}[A-Za-z\d+/=]{4,39}(?=[^A-Za-z]{1,24}END ))?)/dg,
   ],
 ]
 

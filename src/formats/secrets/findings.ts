@@ -48,7 +48,7 @@ function judge({ start, end, kind, evidence }: Candidate, text: string): Finding
 const OPENSSH_HEADER = /^b3BlbnNzaC1rZXktdjE.{0,57}$/
 
 function linesOfKey(body: string): string[] {
-  const lines = body.match(/[A-Za-z\d+/=]{12,}/g) ?? []
+  const lines = body.match(/[A-Za-z\d+/=]{12}[A-Za-z\d+/=]*/g) ?? []
   const isAddedByPatch = lines.every((line) => line.startsWith('+'))
   return lines
     .map((line) => (isAddedByPatch ? line.slice(1) : line))
