@@ -73,7 +73,7 @@ export async function planErasure(log: Log, masks: readonly Mask[], signal: Abor
   await log.submit({ bytes: plan.payload.size, decide: (commit) => commit.emit(plan) })
 }
 
-/** So that a record is pinned before the media that it refers to is masked. */
+/** Later events first, so that a record is pinned before the media that it refers to is masked. */
 function newestFirst(masks: PlannedMask[]): PlannedMask[] {
   return masks.sort((a, b) => b.position - a.position)
 }

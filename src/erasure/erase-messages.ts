@@ -31,7 +31,7 @@ export async function eraseMessages(
   if (ids.length === 0 || ids.length > MOST_MESSAGES)
     throw invalidInput('messageIds must have from 1 to 1,000 ids of messages.')
   const { log, sessionId } = target
-  // It writes nothing, and refuses as a write does.
+  // This command writes nothing. It makes the checks that a write to the session would.
   await submit(
     target,
     {},

@@ -77,8 +77,8 @@ export async function erase(log: Log, ingestion: Ingestion, options: EraseOption
       if (yes && masks.length > 0) outcome = await applyMasks(log, masks, signal)
       // After the journal: a sync in between would take a masked file for a rewritten one.
       if (options.files) {
-        const spared = new Set(unmasked.map(({ sessionId }) => sessionId))
-        inFiles ??= await maskFiles(ingestion, { texts, sessions, spared, yes: yes === true, signal })
+        const unmaskable = new Set(unmasked.map(({ sessionId }) => sessionId))
+        inFiles ??= await maskFiles(ingestion, { texts, sessions, unmaskable, yes: yes === true, signal })
       }
       if (!yes || round === MOST_ROUNDS) break
       const grownAfter = searched

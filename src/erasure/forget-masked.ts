@@ -6,7 +6,7 @@ import type { Engine, EventRow, Transaction } from '../engines/engine.js'
 import { forgetErasedErrors } from '../log/cache.js'
 import { userTableNames } from '../log/define-projection.js'
 import { isErasedSince, lastPosition, loadedAt } from '../log/event-queries.js'
-import { isOpaque, noneIfDamaged } from '../log/event-row.js'
+import { isOpaque } from '../log/event-row.js'
 import { decodeForFold, foldInto, prepare } from '../log/fold-page.js'
 import type { Log } from '../log/log.js'
 import type { Refold } from '../log/pending-refold.js'
@@ -15,7 +15,7 @@ import { RowCache } from '../log/row-cache.js'
 import { dropRetired, replaceWithEmpty, retire, shadowOf, stagingOf } from '../log/shadow-tables.js'
 import { yieldWhenDue } from '../log/yield-when-due.js'
 import { sessionOfStream, sessionStream } from '../model/ids.js'
-import { throwIfAborted } from '../model/journal-error.js'
+import { codeOf, throwIfAborted } from '../model/journal-error.js'
 import { MIB } from '../model/limits.js'
 import { untyped } from '../model/projection.js'
 import { refoldErased } from '../recovery/refold.js'
@@ -50,14 +50,17 @@ export async function forgetMasked(log: Log, masked: readonly Masked[], signal: 
   })
   const damage = await refoldErased(log, signal)
   if (folded.some(isInJournalRows)) await log.projector.rebuild(core, { signal })
-  await reindex(log, folded, signal).catch((error) => damage.push(noneIfDamaged(error) ?? error))
+  await reindex(log, folded, signal).catch((error) => {
+    if (codeOf(error) !== 'journal_corrupt') throw error
+    damage.push(error)
+  })
   await log.followers.feedAll(signal)
   await dropRetired(engine, signal)
   throwIfAborted(signal)
   return damage
 }
 
-/** Such as a route or a sink. No session's refold reaches those rows. */
+/** Whether an event folds into rows that are no session's, such as a route's or a sink's, which only a rebuild reaches. */
 function isInJournalRows({ stream, owner, type }: Masked): boolean {
   return type === 'route.switched' || sessionOfStream(owner ?? stream) === undefined
 }
@@ -66,7 +69,7 @@ function nameOf({ key, kind }: Mark): string {
   return key.slice(kind.length + 1)
 }
 
-/** Whoever runs it goes on from the start. */
+/** Empties a rebuild that is under way, so that whoever runs it begins again. */
 async function restartRebuild(engine: Engine, transaction: Transaction, mark: Mark): Promise<void> {
   const { db } = transaction
   const builtIn = BUILT_IN.find(({ name }) => name === nameOf(mark))

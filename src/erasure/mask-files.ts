@@ -25,25 +25,26 @@ import { checkReplaceable } from '../sources/offload/open-files.js'
 import { holdsLines, withSlashes } from '../sources/paths.js'
 import { faultOfFile } from '../sources/report.js'
 import { isUnreadable, readDocument } from '../sources/stores/documents/read-document.js'
-import { byteOrderOf, DecodedText, isCompressed, isGzip } from '../sources/stores/files/decoded-text.js'
+import { type ByteOrder, byteOrderOf, DecodedText, isCompressed, isGzip } from '../sources/stores/files/decoded-text.js'
 import { SourceFile } from '../sources/stores/files/source-file.js'
 import type { DocumentPart } from '../sources/stores/store.js'
 import type { Ingestion } from '../sources/stores/store-kind.js'
 import { writeFileSafely } from '../sources/write-file.js'
 import { findTexts } from './find-text.js'
 import { maskTexts, spansToMask } from './mask-json.js'
+import { spansInUtf16 } from './utf16-spans.js'
 
 export interface FileMasking {
   texts: readonly string[]
   /** The sessions that had a text. */
   sessions: ReadonlySet<string>
-  /** Those that have one in an id or a path, where a mask would wreck their files. */
-  spared: ReadonlySet<string | undefined>
+  /** The sessions that have one in an id or a path, where a mask would wreck their files. */
+  unmaskable: ReadonlySet<string | undefined>
   yes: boolean
   signal: AbortSignal
 }
 
-/** By path. */
+/** The files' paths. */
 export interface MaskedFiles {
   masked: string[]
   /** They have a text, or may have, and could not be masked without harm. */
@@ -125,7 +126,7 @@ async function maskFile(
   })
   if (!found) return undefined
   const { order, isPacked, canBeMasked } = found
-  if (!canBeMasked || sessions.some((id) => masking.spared.has(id))) return 'left'
+  if (!canBeMasked || sessions.some((id) => masking.unmaskable.has(id))) return 'left'
   // Whoever has a document open may be saving it.
   if (kind === 'whole' || isPacked) await checkReplaceable(path)
   if (!yes) return 'masked'
@@ -164,18 +165,10 @@ async function* inUtf8(file: SourceFile, masking: FileMasking): AsyncGenerator<E
     yield { offset, bytes, spans: spansToMask(bytes, findTexts(bytes, masking.texts)) }
 }
 
-function inUtf16(file: SourceFile, order: string, texts: readonly string[]): Edit[] {
+function inUtf16(file: SourceFile, order: ByteOrder, texts: readonly string[]): Edit[] {
   const bytes = file.read(0, file.size)
   const utf8 = Buffer.from(new TextDecoder(order, { ignoreBOM: true }).decode(bytes))
-  const widened = (offset: number): number => 2 * utf8.toString('utf8', 0, offset).length
-  const spans = spansToMask(utf8, findTexts(utf8, texts)).map(
-    ([start, end, fill = '*']): Span => [
-      widened(start),
-      widened(end),
-      order === 'utf-16le' ? `${fill}\0` : `\0${fill}`,
-    ],
-  )
-  return [{ offset: 0, bytes, spans }]
+  return [{ offset: 0, bytes, spans: spansInUtf16(utf8, spansToMask(utf8, findTexts(utf8, texts)), order) }]
 }
 
 /**

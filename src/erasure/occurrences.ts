@@ -13,7 +13,7 @@ const DISTINCTIVE_CHARACTERS = 8
 const MOST_SHORT_OCCURRENCES = 100
 /** Bounds the memory of an erasure, and its plan. */
 const MOST_OCCURRENCES = 100_000
-/** The bytes of one byte as a `\u` escape that is nested a few times. */
+/** How long one byte of a text can become, as a `\u` escape that is nested a few times. */
 const WIDEST_ESCAPE_BYTES = 16
 
 /** Where a text stays, since it is in an id, a path, a time or a header. */
@@ -25,7 +25,7 @@ export interface Unmasked {
 }
 
 export interface Occurrences {
-  /** Of those that the masks cover. */
+  /** How many the masks cover. */
   count: number
   sessions: string[]
   masks: Mask[]

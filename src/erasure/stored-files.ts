@@ -6,10 +6,11 @@ import type { FileOffset, OpenedHeader } from '../model/event.js'
 import { throwIfAborted } from '../model/journal-error.js'
 import type { Mask, Span } from '../model/mask.js'
 import type { Database } from '../model/projection.js'
-import { byteOrderOf, inflate, layer, packingOf } from '../sources/stores/files/decoded-text.js'
+import { type ByteOrder, byteOrderOf, inflate, layer, packingOf, toUtf8 } from '../sources/stores/files/decoded-text.js'
 import { shifted, spansWithin } from './find-text.js'
 import { loadInTurn } from './load-in-turn.js'
 import { PASSAGE_BYTES, type Passage } from './passage.js'
+import { sizeInUtf16, spansInUtf16 } from './utf16-spans.js'
 
 const START_BYTES = 4
 const BLANKED = '*'.repeat(START_BYTES)
@@ -84,7 +85,10 @@ export class StoredFiles {
           const inflated = inflate(packing, this.#read(pieces, signal), Number.POSITIVE_INFINITY, () => {
             isUnpacked = false
           })
-          const text = layer(inflated, (head, all) => toUtf8(all, byteOrderOf(head)))
+          const text = layer(inflated, (head, all) => {
+ const order = byteOrderOf(head)
+ return order ? toUtf8(all, order) : all
+})
           for await (const { bytes, repeated } of this.#windows(text, 0))
             yield { ...this.#about(generation), bytes, repeated, isCopy, isIndivisible: !isCopy, locate: blanks }
         }
@@ -121,28 +125,17 @@ export class StoredFiles {
   async *#utf16(
     generation: Generation,
     pieces: Piece[],
-    order: 'utf-16le' | 'utf-16be',
+    order: ByteOrder,
     signal: AbortSignal | undefined,
   ): AsyncGenerator<Passage> {
-    const sizeInUtf16 = (utf8: Buffer): number => 2 * utf8.toString().length
+    // With the byte order mark, every code unit has its character.
+    const text = toUtf8(this.#read(pieces, signal), order, { keepsMark: true })
     let end = 0
-    for await (const { bytes, repeated } of this.#windows(toUtf8(this.#read(pieces, signal), order), 0)) {
+    for await (const { bytes, repeated } of this.#windows(text, 0)) {
       const start = end - sizeInUtf16(bytes.subarray(0, repeated))
       end = start + sizeInUtf16(bytes)
-      const locate = (spans: readonly Span[]): Mask[] => {
-        let [last, stored] = [0, start]
-        const storedAt = (offset: number): number => {
-          stored +=
-            offset < last ? -sizeInUtf16(bytes.subarray(offset, last)) : sizeInUtf16(bytes.subarray(last, offset))
-          last = offset
-          return stored
-        }
-        const wide = (fill: string): string => (order === 'utf-16le' ? `${fill}\0` : `\0${fill}`)
-        return masksIn(
-          pieces,
-          spans.map(([from, to, fill = '*']) => [storedAt(from), storedAt(to), wide(fill)]),
-        )
-      }
+      const locate = (spans: readonly Span[]): Mask[] =>
+        masksIn(pieces, shifted(spansInUtf16(bytes, spans, order), start))
       yield { ...this.#about(generation), bytes, repeated, locate }
     }
   }
@@ -223,12 +216,6 @@ async function firstBytes(chunks: Chunks): Promise<Buffer<ArrayBuffer>> {
     if (start.length === START_BYTES) break
   }
   return start
-}
-
-/** Keeps the byte order mark, so that every code unit has its character. */
-async function* toUtf8(chunks: Chunks, order: string | undefined): Chunks {
-  const decoder = order && new TextDecoder(order, { ignoreBOM: true })
-  for await (const chunk of chunks) yield decoder ? Buffer.from(decoder.decode(chunk, { stream: true })) : chunk
 }
 
 /** The start of the UTF-8 character that has this byte. */

@@ -14,8 +14,6 @@ import { OVERLAP_BYTES, type Passage } from './passage.js'
 import { RunText } from './run-text.js'
 import { isFileEvent, StoredFiles } from './stored-files.js'
 
-export type { Passage }
-
 const PAGE_EVENTS = 500
 const OWN_EVENTS = [REPLACED, 'journal.erasure_planned']
 

@@ -31,7 +31,7 @@ export class KnownSources {
     return isOnThisMachine(this.#log, host)
   }
 
-  /** Those of lines or bytes. */
+  /** The sources that are files of lines or bytes. */
   files(query?: Query): Promise<SourceWatermark[]> {
     return listSources(this.#log, { here: this.#log, ...query })
   }

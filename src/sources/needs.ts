@@ -7,10 +7,9 @@ import { splitRecords } from '../formats/split-records.js'
 import { ensure } from '../model/ensure.js'
 import type { JsonObject } from '../model/json.js'
 import { withoutGzip, withSlashes } from './paths.js'
-import { DecodedText, isEncoded } from './stores/files/decoded-text.js'
+import { readHead } from './stores/files/decoded-text.js'
 import { firstRecords } from './stores/files/file-head.js'
 import { bytesOf, FileHistories } from './stores/files/file-histories.js'
-import { SourceFile } from './stores/files/source-file.js'
 import type { Ingestion } from './stores/store-kind.js'
 
 /** Asks the agents what a session does not resume without. */
@@ -26,7 +25,7 @@ export class NeedFinder {
     this.#histories = new FileHistories(log.db)
   }
 
-  /** The journal need not have them. `paths` are those of the session's files. */
+  /** The ids of the sessions that this one needs, whether or not the journal has them. `paths` are those of the session's files. */
   sessionsOf({ format, cwd, parentId: id, relation }: SessionRow, paths: readonly string[]): string[] {
     const parent = id === null || relation === null ? undefined : { id, relation }
     const { needs } = this.#agents.find(({ name }) => name === format) ?? {}
@@ -41,14 +40,7 @@ export class NeedFinder {
   /** The id of the base of a file on the disk, which need not be synced. */
   async baseOnDisk(path: string, signal: AbortSignal): Promise<string | undefined> {
     if (this.fileIdOf(path) === undefined) return undefined
-    return SourceFile.use(path, async (file) => {
-      const text = isEncoded(file) ? await DecodedText.open(file, this.#log.limits, signal) : undefined
-      try {
-        return this.#baseIn(firstRecords(text?.head ?? file, this.#log)[0])
-      } finally {
-        await text?.close()
-      }
-    })
+    return readHead(path, this.#log.limits, signal, (head) => this.#baseIn(firstRecords(head, this.#log)[0]))
   }
 
   async baseInJournal(source: SourceWatermark): Promise<string | undefined> {

@@ -15,7 +15,7 @@ export function resolveLinks(path: string): string {
   return dirname(full) === full ? full : join(resolveLinks(dirname(full)), basename(full))
 }
 
-/** For a guess at a path, which may be wrong in any way. */
+/** Gives `undefined` on any failure, not only where nothing is at the path. */
 export function statsOf(path: string): Stats | undefined {
   return orNothing(() => statSync(path, { throwIfNoEntry: false }))
 }
@@ -64,7 +64,7 @@ export function isNamedVaguely(path: string): boolean {
   return /\.(json|gz)$/i.test(path) && !isNamedAsLines(path)
 }
 
-/** A link with a vague name is most likely some program's settings, and not worth a warning. */
+/** Whether a person may have saved a transcript here. A link with a vague name is most likely some program's settings. */
 export function maySaveTranscript(path: string): boolean {
   try {
     return isNamedAsLines(path) || (isNamedVaguely(path) && lstatSync(path).isFile())

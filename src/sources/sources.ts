@@ -104,7 +104,7 @@ export class Sources {
     return this.exclusive(options.signal, (signal) => offload(this.ingestion, this.agents, { ...options, signal }))
   }
 
-  /** Those that a sync or a hook began. Each is tried once, so that a long reader does not hold up every sync. */
+  /** Finishes the purges that a sync or a hook began. Each is tried once, so that a long reader does not hold up every sync. */
   async finishPurges(signal: AbortSignal): Promise<void> {
     const newest = (await listWatermarks(this.#log.db, ['purge', 'vacuum'])).at(-1)?.position ?? 0
     if (newest <= this.#triedPurge) return

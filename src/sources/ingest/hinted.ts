@@ -46,7 +46,7 @@ export async function syncHinted(
           ]),
         ),
         // A hook resolves its transcript itself. Any other link may lead to a credential, and no sync follows one.
-      ].filter(isRealPath())
+      ].filter(realPathFilter())
       const report = await ingestPaths(ingestion, roots, paths, { signal })
       return { ...report, warnings: [...warnings, ...report.warnings] }
     })
@@ -55,8 +55,8 @@ export async function syncHinted(
   }
 }
 
-/** A session can have hundreds of files in a few folders, so each folder is resolved once. */
-function isRealPath(): (path: string) => boolean {
+/** Passes the paths that exist and go through no link. A session can have hundreds of files in a few folders, so each folder is resolved once. */
+function realPathFilter(): (path: string) => boolean {
   const folders = new Map<string, string | undefined>()
   return (path) => {
     const folder = dirname(path)

@@ -43,6 +43,7 @@ export async function ingestPaths(
       files.push({ ...found, location, said: root, quick: true })
     }
   }
+  // As in a scan, a side folder's files come after the transcripts.
   files.sort((a, b) => Number('home' in a.said) - Number('home' in b.said))
   await ingest(ingestion, files, { ...work, report })
   return report

@@ -22,7 +22,7 @@ interface Removal {
 }
 
 /** Tells other processes to leave alone what `work` sets aside, and to clear up if it is killed. */
-export async function announced({ engine, host }: Ingestion['log'], work: () => Promise<void>): Promise<void> {
+export async function whileOffloading({ engine, host }: Ingestion['log'], work: () => Promise<void>): Promise<void> {
   const detail = { process: thisProcess(), at: Date.now() }
   const row: CacheRow<Removal> = { sessionId: '', key: `offload:${newId()}`, kind: 'offload', host, path: null, detail }
   await engine.write(async (transaction) => transaction.putRows(cache(), [row]))
@@ -65,8 +65,8 @@ export async function settleOffloads(ingestion: Ingestion, signal: AbortSignal):
 export async function settle(ingestion: Ingestion, source: SourceWatermark, signal: AbortSignal): Promise<boolean> {
   const { log, known } = ingestion
   const { sessionId, detail } = source
-  if (putBack(detail)) {
-    await recordStays(log, source)
+  if (moveBackFromAside(detail)) {
+    await cancelOffload(log, source)
     return true
   }
   const aside = asideOf(detail)
@@ -86,12 +86,12 @@ export async function settle(ingestion: Ingestion, source: SourceWatermark, sign
   return false
 }
 
-/** Takes back a mark that is newer than the watermark at hand. */
-export function recordStays(log: Ingestion['log'], source: SourceWatermark): Promise<void> {
+/** Records that the file is there after all. `source` was read before its offload was recorded. */
+export function cancelOffload(log: Ingestion['log'], source: SourceWatermark): Promise<void> {
   return recordReturns(log, [{ ...source, detail: { ...source.detail, offloaded: true } }])
 }
 
-function putBack(location: Location): boolean {
+function moveBackFromAside(location: Location): boolean {
   const [aside, path] = [asideOf(location), fullPath(location)]
   try {
     // Unlike a rename, a link never replaces a file.

@@ -43,8 +43,7 @@ export async function keepWanted(db: Database, agents: readonly Agent[], familie
   }
 }
 
-/** Keeps what is fresh, or what a restore could not put back. */
-export function keepStaying(families: readonly Family[], cutoff: number): void {
+export function keepRecentOrUnrestorable(families: readonly Family[], cutoff: number): void {
   for (const family of families) {
     keepIf(family, ({ path, location, stats, source, keepBytes, isSynced }) => {
       if (Math.floor(stats.mtimeMs) > cutoff) return 'It changed too recently.'
@@ -85,14 +84,14 @@ export interface Proof {
 export async function proveFamily(proof: Proof, family: Family): Promise<void> {
   for (const file of family.files) {
     throwIfAborted(proof.signal)
-    const reason = await disprove(proof, file).catch(faultOfFile)
+    const reason = await whyNotHeld(proof, file).catch(faultOfFile)
     if (!reason) continue
     family.obstacle = { reason, path: file.path }
     return
   }
 }
 
-async function disprove({ log, histories, yes, signal }: Proof, file: Member): Promise<string | undefined> {
+async function whyNotHeld({ log, histories, yes, signal }: Proof, file: Member): Promise<string | undefined> {
   if (!file.source && !yes) return undefined
   file.source ??= await file.keepBytes?.(signal)
   const stored = file.source && (await storedFile(log.db, histories, file.source))

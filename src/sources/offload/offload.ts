@@ -8,7 +8,7 @@ import { FileHistories } from '../stores/files/file-histories.js'
 import type { Ingestion } from '../stores/store-kind.js'
 import { settleOffloads } from './aside.js'
 import { type Family, listFamilies } from './families.js'
-import { keepOpen, keepStaying, keepWanted, proveFamily } from './keep.js'
+import { keepOpen, keepRecentOrUnrestorable, keepWanted, proveFamily } from './keep.js'
 import { neededLast } from './needed.js'
 import { removeFamilies } from './remove.js'
 
@@ -49,7 +49,7 @@ export async function offload(
     done += group.length
     const going = (): Family[] => group.filter(({ obstacle }) => !obstacle)
     await keepWanted(log.db, agents, going())
-    keepStaying(going(), cutoff)
+    keepRecentOrUnrestorable(going(), cutoff)
     for (const family of going()) await proveFamily({ log, histories, yes, signal }, family)
     // Proving takes time, in which a chat may have gone back to a session.
     await keepWanted(log.db, agents, going())

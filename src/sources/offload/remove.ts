@@ -5,7 +5,7 @@ import { recordOffloads } from '../stores/files/offload-marks.js'
 import { howToJoin } from '../stores/files/split-files.js'
 import type { Ingestion } from '../stores/store-kind.js'
 import { currentStamp } from '../write-file.js'
-import { announced, recordStays, settle } from './aside.js'
+import { cancelOffload, settle, whileOffloading } from './aside.js'
 import type { Family, Member } from './families.js'
 import { keepIf, keepOpen } from './keep.js'
 
@@ -32,7 +32,7 @@ export async function removeFamilies(
   forEachFile(whyNotAside)
   const going = families.filter(({ obstacle }) => !obstacle)
   if (going.length === 0) return
-  await announced(log, async () => {
+  await whileOffloading(log, async () => {
     await recordOffloads(
       log,
       going.flatMap(({ files }) => files.flatMap(({ source }) => source ?? [])),
@@ -57,7 +57,7 @@ export async function removeFamilies(
         if (removed || !source) continue
         const isBack = await (aside.has(file)
           ? settle(ingestion, source, signal)
-          : recordStays(log, source).then(() => true)
+          : cancelOffload(log, source).then(() => true)
         ).catch(faultOfFile)
         if (isBack === true) continue
         const left = existsSync(asideOf(location))

@@ -1,5 +1,6 @@
 import { createReadStream, existsSync, readFileSync } from 'node:fs'
 import { posix } from 'node:path'
+import { buffer } from 'node:stream/consumers'
 import type { SourceWatermark } from '../../../projections/sources.js'
 import { linesOf } from '../../formats/slice-reader.js'
 import { NEWLINE, splitRecords } from '../../formats/split-records.js'
@@ -11,10 +12,11 @@ import { ingestFile } from '../stores/files/ingest-files.js'
 import type { Ingestion } from '../stores/store-kind.js'
 import type { Relocation } from './relocation.js'
 import type { Copy, Move, PlannedFile, Target } from './restoration.js'
+import { splitLines } from './split-lines.js'
 
 // What an agent wants, beyond their place, of the files of a session that has moved.
 
-/** A file of lines as it tells of its move, or `undefined` if it needs no change. */
+/** The content of a file of lines after its move, or `undefined` if it needs no change. */
 export function movedContent(move: Move, content: Copy['content']): Promise<Copy['content'] | undefined> {
   return move.header ? withMovedHeader(move, content) : withMoveRecords(move, content)
 }
@@ -26,9 +28,7 @@ export async function movedSideFile(
   content: Copy['content'],
 ): Promise<Copy['content'] | undefined> {
   if (!sideFile?.matches(withSlashes(path))) return undefined
-  const pieces: Buffer[] = []
-  for await (const bytes of content()) pieces.push(bytes)
-  const text = Buffer.concat(pieces).toString()
+  const text = (await buffer(content())).toString()
   const moved = sideFile.moved(text, cwd)
   if (moved === text) return undefined
   return async function* () {
@@ -74,7 +74,7 @@ async function withMoveRecords(move: Move, content: Copy['content']): Promise<Co
   }
 }
 
-/** Where another machine's version ends in a folder that this one lacks: a move to the folder of the file at `path`. */
+/** If another machine's version ends in a cwd that is not on this one, gives a move to the cwd of the file at `path`. */
 export async function moveBack(
   relocation: Relocation,
   path: string,
@@ -94,20 +94,7 @@ export async function lastCwd({ cwdAfter }: Relocation, content: AsyncIterable<B
 }
 
 async function* recordsIn(content: AsyncIterable<Buffer>): AsyncGenerator<JsonObject> {
-  let rest: Buffer[] = []
-  for await (const bytes of content) {
-    for (const piece of linesOf(bytes)) {
-      rest.push(piece)
-      if (piece.at(-1) !== NEWLINE) continue
-      yield* recordsOf(rest)
-      rest = []
-    }
-  }
-  yield* recordsOf(rest)
-}
-
-function recordsOf(pieces: Buffer[]): JsonObject[] {
-  return splitRecords(Buffer.concat(pieces)).found.map(({ record }) => record)
+  for await (const line of splitLines(content)) if (line) yield* splitRecords(line).found.map(({ record }) => record)
 }
 
 /** The file that goes with a transcript and tells of its move, if its agent wants one. */

@@ -74,7 +74,7 @@ export interface Target extends Location {
 
 export interface Project {
   format: string
-  /** That of the file's session, or of the session that it works or is kept for. */
+  /** The cwd of the file's session, or of the session that it works or is kept for. */
   cwd: string | null
   /** The file is no one session's. */
   isShared?: boolean
@@ -92,7 +92,7 @@ export type TargetOf = (source: Location, project?: Project) => Target
 
 export interface ChosenSession {
   session: SessionRow
-  /** That of the project with which the session's files move. */
+  /** The cwd of the project with which the session's files move. */
   cwd: string | null
   move?: Move
   sources: SourceWatermark[]
@@ -124,7 +124,7 @@ export interface PlannedFile {
   source?: SourceWatermark
   /** For a document: the sessions that it is written for. */
   sessions?: SessionRow[]
-  /** Gives an outcome, or nothing, where there is nothing to write. */
+  /** Gives the copy to write. Where there is none, it gives the outcome, or `undefined` to leave the file out of the report. */
   prepare(): Promise<Copy | Outcome | undefined>
 }
 

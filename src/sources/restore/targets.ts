@@ -22,7 +22,7 @@ export function targetsOf(
   to: string | undefined,
 ): Promise<TargetOf> | TargetOf {
   const { log, known } = ingestion
-  if (to !== undefined) return under(log.db, known, map, to)
+  if (to !== undefined) return underFolder(log.db, known, map, to)
   const [own, pulled] = [inPlace(known, map), inAgentsFolder(ingestion, new AgentPlaces(agents, known.host), map)]
   return (source, project) => (isPulled(source.host) ? pulled : own)(source, project)
 }
@@ -95,8 +95,8 @@ function inPlace(known: KnownSources, map: ProjectMap): TargetOf {
   }
 }
 
-/** Under another folder, paths count from the outermost synced folder, so that files synced in several steps stay together. */
-async function under(db: Database, known: KnownSources, map: ProjectMap, to: string): Promise<TargetOf> {
+/** With `to`, paths count from the outermost synced folder, so that files synced in several steps stay together. */
+async function underFolder(db: Database, known: KnownSources, map: ProjectMap, to: string): Promise<TargetOf> {
   const { host } = known
   const root = resolveLinks(to)
   const folders = (await listWatermarks<Root>(db, 'root'))

@@ -40,7 +40,7 @@ export function* walk(
   for (const entry of entries) {
     const path = folder.endsWith(sep) ? folder + entry.name : folder + sep + entry.name
     if (isPassedOver(entry.name) || (!entry.isFile() && isSkipped?.(path))) continue
-    if (isMisspelt(entry, path)) warnings.push(...aboutName(path, entry.isDirectory() || isWanted(path)))
+    if (hasUndecodableName(entry, path)) warnings.push(...aboutName(path, entry.isDirectory() || isWanted(path)))
     else if (entry.isDirectory()) yield* walk(path, warnings, isWanted, isSkipped)
     else if (entry.isFile()) yield path
     else if (entry.isSymbolicLink()) warnings.push(...aboutLink(path, isWanted(path)))
@@ -48,7 +48,7 @@ export function* walk(
 }
 
 /** Node reads a byte that is not UTF-8 as U+FFFD, and then finds nothing under that name. */
-function isMisspelt({ name }: Dirent, path: string): boolean {
+function hasUndecodableName({ name }: Dirent, path: string): boolean {
   return name.includes('\uFFFD') && !existsSync(path)
 }
 

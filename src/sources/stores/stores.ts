@@ -157,7 +157,7 @@ export class Stores {
     return holdsLines(fullPath) ? !stores.some(({ isAppended }) => isAppended) : stores.some(keepsBytes)
   }
 
-  /** By the name of one of its documents. */
+  /** The store that a document's name begins with. There may be none for a document that a later release pushed. */
   ofDocument(document: string): DocumentStore {
     return this.documents.find(({ name }) => document.startsWith(`${name}/`)) as DocumentStore
   }

@@ -3,6 +3,7 @@ import { type Found, NEWLINE, splitRecords } from '../../../formats/split-record
 import { asText } from '../../../model/json.js'
 import type { Content } from '../../../model/message.js'
 import type { Format } from '../../../model/reading.js'
+import { splitLines } from '../split-lines.js'
 import type { ChainFields } from './record-repair.js'
 
 /** A file as the journal has it. A repair reads it several times, rather than hold it. */
@@ -24,30 +25,11 @@ export async function* readLines(original: Original): AsyncGenerator<Line> {
   const { format } = original
   const state = {}
   let number = 0
-  for await (const bytes of splitLines(original)) {
+  for await (const bytes of splitLines(original.content(), original.longestLine)) {
     const { found = [], problem } = bytes ? splitRecords(bytes) : {}
     const records = found.map((one) => ({ ...one, message: format.read(one.record, state).message }))
     yield { number: ++number, bytes, records, problem }
   }
-}
-
-async function* splitLines({ content, longestLine }: Original): AsyncGenerator<Buffer | undefined> {
-  let pieces: Buffer[] = []
-  let length = 0
-  const takeLine = (): Buffer | undefined => {
-    const line = length > longestLine ? undefined : Buffer.concat(pieces)
-    pieces = []
-    length = 0
-    return line
-  }
-  for await (const bytes of content()) {
-    for (const piece of linesOf(bytes)) {
-      length += piece.length
-      if (length <= longestLine) pieces.push(piece)
-      if (piece.at(-1) === NEWLINE) yield takeLine()
-    }
-  }
-  if (length > 0) yield takeLine()
 }
 
 /** Nearly every reference is to something just before it, so remembering this many settles those at once. */

@@ -11,10 +11,11 @@ import type { Item } from '../store.js'
 /** A prompt is journaled a moment before the session's own copy of it is stamped, or after. */
 export const CLOCK_SLACK_MS = 2000
 
-const short = (text: string): string => digestOf(text).slice(0, 20)
+/** The short digest by which items, fingerprints and ids are stored. */
+export const hashOf = (text: string): string => digestOf(text).slice(0, 20)
 
 function fingerprintOfContent(content: Content | undefined): string {
-  return short(canonicalJson([content?.role, content?.parts.filter(({ type }) => type !== 'reasoning')]))
+  return hashOf(canonicalJson([content?.role, content?.parts.filter(({ type }) => type !== 'reasoning')]))
 }
 
 export function fingerprintOf(format: Format, value: unknown): string {
@@ -49,7 +50,7 @@ export function identify(
       state: item.state ?? 'active',
       [FINGERPRINT]: fingerprintOfContent(content),
       time,
-      slot: item.slot && short(item.slot),
+      slot: item.slot && hashOf(item.slot),
     })
   }
 
@@ -66,10 +67,10 @@ export function identify(
       continue
     }
     const row = own.get(item.key)
-    // With other content it is a revision, unless the key was given out again or another store still has the old one.
     if (!row) continue
     const isSamePlace =
       message.slot === undefined ? row.message.time === message.time : row.message.slot === message.slot
+    // With other content it is a revision, unless the key was given out again or another store still has the old one.
     if (
       row.message[FINGERPRINT] !== message[FINGERPRINT] &&
       (row.removed || !isSamePlace || shared.has(row.message.id))
@@ -110,8 +111,8 @@ export function identify(
 
     const revised =
       message.slot === undefined ? undefined : bySlot.get(message.slot)?.find((row) => !used.has(row.message.id))
-    let id = revised?.message.id ?? short(`${document} ${item.key} ${message[FINGERPRINT]} ${message.time}`)
-    while (!revised && (taken.has(id) || used.has(id))) id = short(id)
+    let id = revised?.message.id ?? hashOf(`${document} ${item.key} ${message[FINGERPRINT]} ${message.time}`)
+    while (!revised && (taken.has(id) || used.has(id))) id = hashOf(id)
     return { ...message, id, shown: true }
   }
 

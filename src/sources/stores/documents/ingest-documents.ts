@@ -11,6 +11,7 @@ import { awaitClockStep } from '../files/source-file.js'
 import type { DocumentPart, DocumentStore, LazyPart } from '../store.js'
 import type { FoundFile, Ingestion, IngestRun } from '../store-kind.js'
 import { deservesWarning, isDamagedDatabase, isUnreadable, readDocument } from './read-document.js'
+import { walOf } from './sqlite.js'
 import { Marks, READ_AGAIN, saveStamp, stampOfFiles } from './stamps.js'
 import { remainsOf } from './stored-items.js'
 import { HalfWritten, owns, plausibleStores } from './whole-file.js'
@@ -60,6 +61,7 @@ async function informedBy({ known, stores }: Ingestion, files: readonly FoundFil
   return informed
 }
 
+/** Says whether the file is a document, readable or not, so that no other kind of store need take it. */
 async function ingestDocument(
   ingestion: Ingestion,
   location: Location,
@@ -89,7 +91,7 @@ async function ingestDocument(
 
   try {
     const stamp = stampOfFiles(path, statSync(path), stores)
-    await awaitClockStep(Math.max(statSync(path).ctimeMs, Number(stamp.split(' ')[5] ?? 0)))
+    await awaitClockStep(Math.max(statSync(path).ctimeMs, walOf(path)?.mtimeMs ?? 0))
     const candidates = await plausibleStores(path, stores.documentsAt(path, known))
     const marks = new Marks(log, path)
     async function skips({ sessionId, mark }: LazyPart): Promise<boolean> {
@@ -140,11 +142,11 @@ async function ingestDocument(
       report.sources++
       report.changed++
     }
-    const cure =
+    const remedy =
       isDamagedDatabase(error) && stores.documentsAt(path).some(({ format }) => stores.canSalvage(format))
         ? ` Its rows can be saved into a new journal. Run: session-journal salvage ${shellWord(path)} --to rescued.db`
         : ''
-    const message = `It cannot be read (${messageOf(error)}). What the journal holds of it stands.${cure}`
+    const message = `It cannot be read (${messageOf(error)}). What the journal holds of it stands.${remedy}`
     const matters = deservesWarning(path, stores.documentsAt(path), known.length > 0)
     if (matters) warn({ kind: 'unreadable', message })
     return matters

@@ -7,7 +7,7 @@ import { defined } from '../../../model/json.js'
 import type { MessageState } from '../../../model/message.js'
 import type { Format } from '../../../model/reading.js'
 import type { Item, StoredItem } from '../store.js'
-import { identify } from './identify.js'
+import { hashOf, identify } from './identify.js'
 
 export interface Planned {
   item: Item
@@ -25,8 +25,6 @@ export interface Plan {
   ending: Pick<DocumentChange, 'removed' | 'states' | 'order'>
   losesMessage: boolean
 }
-
-export const hashOf = (json: string): string => digestOf(json).slice(0, 20)
 
 /** Equal for equal content, in whatever order the items come. */
 export function digestOfItems(items: readonly StoredItem[]): string {

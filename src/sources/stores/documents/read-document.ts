@@ -13,7 +13,7 @@ export async function readDocument(
   { limits, warn = () => {}, canWait, skips }: DocumentReading & { skips?(part: LazyPart): Promise<boolean> },
   take: (part: DocumentPart, store: DocumentStore) => Promise<void>,
 ): Promise<DocumentStore | undefined> {
-  async function handOver(store: DocumentStore, parts: Parts): Promise<boolean> {
+  async function takeParts(store: DocumentStore, parts: Parts): Promise<boolean> {
     let damage: unknown
     // A damaged page costs only the sessions that have a row on it. The error follows the others.
     async function load(part: LazyPart): Promise<DocumentPart | undefined> {
@@ -42,8 +42,8 @@ export async function readDocument(
   for (const store of stores) {
     const recognised =
       store.kind === 'sqlite'
-        ? openDatabase(path, async (db) => handOver(store, await store.read(db, warn)))
-        : handOver(store, store.read(file, warn))
+        ? openDatabase(path, async (db) => takeParts(store, await store.read(db, warn)))
+        : takeParts(store, store.read(file, warn))
     if (await recognised) return store
   }
   return undefined
@@ -56,6 +56,11 @@ function unusableId(id: string): string {
 /** Whether a file, rather than the program, is the cause of an error. */
 export function isUnreadable(error: unknown): boolean {
   return error instanceof SyntaxError || codeOf(error)?.startsWith('SQLITE_') === true || isSystemError(error)
+}
+
+/** For `catch`: gives nothing where the file is the cause, and throws any other error. */
+export function noneIfUnreadable(error: unknown): undefined {
+  if (!isUnreadable(error)) throw error
 }
 
 /** Whether SQLite refuses a file's pages, from which `salvage` may still get rows. */

@@ -9,7 +9,7 @@ import { writeFileSafely } from '../../write-file.js'
 import type { DocumentPart, Registered, StoredItem, WholeFileStore } from '../store.js'
 import type { Ingestion } from '../store-kind.js'
 import { digestOfItems } from './plan-change.js'
-import { isUnreadable, readDocument } from './read-document.js'
+import { noneIfUnreadable, readDocument } from './read-document.js'
 import { storedItems } from './stored-items.js'
 import { asJsonFile, byIndex, packedFor, plainBytesOf } from './whole-file.js'
 
@@ -31,10 +31,7 @@ export async function restoreAppended(
   const stats = lstatSync(path, { throwIfNoEntry: false })
   const own: DocumentPart[] = []
   const note = async (part: DocumentPart): Promise<void> => void own.push(part)
-  const isReadable = (): Promise<unknown> =>
-    readDocument(path, [store], log, note).catch((error) => {
-      if (!isUnreadable(error)) throw error
-    })
+  const isReadable = (): Promise<unknown> => readDocument(path, [store], log, note).catch(noneIfUnreadable)
   if (stats && !(stats.isFile() && (await isReadable())))
     return { conflict: 'Something that is not this index is in its place. Move that away.' }
 

@@ -22,7 +22,7 @@ import type { Ingestion } from '../store-kind.js'
 import { areOfSeveralMachines, describeParting, newestDocuments } from '../versions.js'
 import { maskedItems } from './masked-items.js'
 import { digestOfItems } from './plan-change.js'
-import { readDocument } from './read-document.js'
+import { noneIfUnreadable, readDocument } from './read-document.js'
 import { type Mover, restoreAppended } from './restore-appended.js'
 import { writeDatabase } from './sqlite.js'
 import { storedItems } from './stored-items.js'
@@ -58,13 +58,13 @@ export async function planDocuments(ingestion: Ingestion, restoration: Restorati
     if (target.refusal || (isChosenByMap(options) && target.mapped !== 'project')) continue
     ensure(files, fullPath(target), () => []).push(part)
   }
-  const partings: PlannedFile[] = []
+  const collisions: PlannedFile[] = []
   const outdated = new Map<string, DocumentWatermark[]>()
   for (const [path, parts] of options.source === undefined ? files : []) {
     const { kept, conflicts } = await oneForEachSession(ingestion, parts, chosen)
     const target = targetOfPart(parts[0] as DocumentWatermark)
     for (const conflict of conflicts)
-      partings.push({ target, size: 0, prepare: async () => ({ kind: 'collision', conflict }) })
+      collisions.push({ target, size: 0, prepare: async () => ({ kind: 'collision', conflict }) })
     outdated.set(
       path,
       parts.filter((part) => !kept.has(part) && !isPulled(part.host) && part.path === path),
@@ -75,7 +75,7 @@ export async function planDocuments(ingestion: Ingestion, restoration: Restorati
     )
   }
 
-  const settled = new Set<string>()
+  const spreadPaths = new Set<string>()
   const planned = [...files].flatMap(([path, every]): PlannedFile[] => {
     const [{ detail, path: origin }] = every as [DocumentWatermark]
     const store = stores.ofDocument(detail.document)
@@ -113,7 +113,7 @@ export async function planDocuments(ingestion: Ingestion, restoration: Restorati
     const spread = store.kind === 'whole' ? store.spread : undefined
     const isThere = options.missing && existsSync(origin as string) && !wanted.some(({ detail }) => detail.absent)
     if (isThere && !spread) return []
-    // An index is whole or not at all, and the agent's own is newer than the journal's.
+    // Such an index cannot take single entries, and the agent's own is newer than the journal's.
     if (store.isIndex && (isNamed || (pulled.length > 0 && !options.force)) && existsSync(path)) return []
 
     async function prepare(): Promise<Copy | undefined> {
@@ -121,7 +121,7 @@ export async function planDocuments(ingestion: Ingestion, restoration: Restorati
       const parts = restorable(writing, store, given)
       const [first] = parts
       if (!first) return undefined
-      if (spread) await (await import('./restore-spread.js')).restoreSpread(writing, spread, first, settled)
+      if (spread) await (await import('./restore-spread.js')).restoreSpread(writing, spread, first, spreadPaths)
       // A database's tables are those that the file had in which a session was seen last.
       const { host, path: from } = parts.find(({ detail }) => !detail.absent) ?? first
       const isCommon = (part: DocumentWatermark): boolean =>
@@ -132,7 +132,7 @@ export async function planDocuments(ingestion: Ingestion, restoration: Restorati
     }
     return [{ ...file, prepare }]
   })
-  return [...planned, ...partings]
+  return [...planned, ...collisions]
 }
 
 /** Where several machines have a session's part of a file, the one that has gone on from the others, or else this machine's. */
@@ -258,7 +258,7 @@ async function compare(
   const contents = new Map<string, string>()
   const recognised = await readDocument(path, [store], log, async ({ sessionId, items }) => {
     contents.set(sessionId, contentOf(await maskedItems(log.db, { sessionId, items })))
-  }).catch(() => undefined)
+  }).catch(noneIfUnreadable)
   if (!recognised) return 'unreadable'
   let likeness: Likeness = 'same'
   for (const part of parts) {
@@ -277,7 +277,7 @@ async function withoutDeleted(db: Database, parts: readonly DocumentWatermark[])
   return parts.filter((_, index) => !deleted[index])
 }
 
-/** Each as the name of the store that lists it, then its folder and id. */
+/** The sessions that an agent lists as deleted. Each is named by the listing store, a space, and its folder and id. */
 async function listedAsDeleted({ log, stores }: Ingestion, all: readonly DocumentWatermark[]): Promise<Set<string>> {
   const deleted = new Set<string>()
   for (const part of all) {

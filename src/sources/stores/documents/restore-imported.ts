@@ -4,10 +4,10 @@ import { LEFT_AS_IT_IS, type Outcome } from '../../restore/restoration.js'
 import type { ImportedSession, Registered, SqliteStore } from '../store.js'
 import { maskedItems } from './masked-items.js'
 import { digestOfItems } from './plan-change.js'
-import { isUnreadable, readDocument } from './read-document.js'
+import { noneIfUnreadable, readDocument } from './read-document.js'
 import { ingestTarget, itemsToWrite, type Writing } from './writing.js'
 
-const DIFFERS =
+const SESSION_DIFFERS =
   'The database has it, but not as the journal does. Sync it, or force the restore, which only adds what it lacks.'
 
 /**
@@ -41,7 +41,7 @@ export async function importInto(
       const digest = digestOfItems(items)
       if (there === digest) continue
       const adds = force || outdated.some((own) => own.sessionId === sessionId && own.detail.digest === there)
-      if (there && !adds && digest === digestOfItems(stored)) failures.set(sessionId, DIFFERS)
+      if (there && !adds && digest === digestOfItems(stored)) failures.set(sessionId, SESSION_DIFFERS)
       else {
         imported.add(sessionId)
         if (!dryRun) yield { sessionId, items, isOnlyMoved: there !== undefined && !adds }
@@ -65,7 +65,7 @@ export async function importInto(
   return { imported, outcome: imported.size > 0 ? 'restored' : missing ? undefined : 'unchanged' }
 }
 
-/** Of those of the sessions that the database has. Gives `undefined` if it is not of this store. */
+/** By session, the digests of those parts that the database has. Gives `undefined` if it is not of this store. */
 async function digestsIn(
   { ingestion: { log }, location }: Writing,
   store: Registered<SqliteStore>,
@@ -78,8 +78,6 @@ async function digestsIn(
     [store],
     { limits: log.limits, skips: async ({ sessionId }) => !wanted.has(sessionId) },
     async (part) => void digests.set(part.sessionId, digestOfItems(await maskedItems(log.db, part))),
-  ).catch((error) => {
-    if (!isUnreadable(error)) throw error
-  })
+  ).catch(noneIfUnreadable)
   return recognised ? digests : undefined
 }

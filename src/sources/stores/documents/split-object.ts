@@ -2,6 +2,7 @@ import { isExact, stringifyExact } from '../../../model/exact-json.js'
 import { digestOf } from '../../../model/ids.js'
 import { asObject, isObject, type JsonObject } from '../../../model/json.js'
 import type { Item, StoredItem } from '../store.js'
+import { hashOf } from './identify.js'
 
 /** A longer value is an item of its own, so that it is not stored again whenever a counter changes. */
 const SHORT_LENGTH = 300
@@ -10,7 +11,7 @@ const SHORT_LENGTH = 300
 export function listItems(name: string, values: readonly unknown[]): Item[] {
   const seen = new Map<string, number>()
   return values.map((value, at) => {
-    const digest = digestOf(stringifyExact(value)).slice(0, 20)
+    const digest = hashOf(stringifyExact(value))
     const nth = seen.get(digest) ?? 0
     seen.set(digest, nth + 1)
     return { key: `${name} ${digest}.${nth}`, value, at }

@@ -16,10 +16,13 @@ const MOST_COPIED_BYTES = 16 * 2 ** 20
 /** An agent may let people give its database any name. Every other document is named as JSON. */
 export const mayBeDatabase = (path: string): boolean => !/\.json[^/\\]*$/.test(path)
 
-/** Changes whenever the file does. */
+export function walOf(path: string): Stats | undefined {
+  return mayBeDatabase(path) ? statSync(`${path}-wal`, { throwIfNoEntry: false }) : undefined
+}
+
+/** Changes whenever the file or its WAL does. */
 export function stampWithWal(path: string, stats: Stats = statSync(path)): string {
-  const wal = mayBeDatabase(path) ? statSync(`${path}-wal`, { throwIfNoEntry: false }) : undefined
-  return stampOfDocument(stats, wal)
+  return stampOfDocument(stats, walOf(path))
 }
 
 /** A database's commits go to its WAL, and may not reach the file for hours. */
@@ -43,8 +46,8 @@ export async function openDatabase<T>(path: string, use: (db: Sqlite.Database) =
   const has = (suffix: string): boolean => existsSync(path + suffix)
   if ((has('-wal') && has('-shm')) || has('-journal')) return read(path)
 
-  // It is not in use, and a read-only connection would leave a WAL and its index beside it. One that could write removes
-  // them as it closes. That is for a file too large to copy at each sync, and never for one with a WAL to check in.
+  // It is not in use, and a read-only connection would leave a WAL and its index beside it, so a copy is read. A file too
+  // large to copy at each sync is opened for writing, which removes both at the close, unless that would check a WAL in.
   if (!has('-wal') && statSync(path).size > MOST_COPIED_BYTES && [path, dirname(path)].every(isWritable))
     return read(path, false)
   return inPrivateFolder(async (folder) => {

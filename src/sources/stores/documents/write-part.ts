@@ -23,9 +23,9 @@ import { fullPath, isOnThisMachine, type Location } from '../../../model/source.
 import { refuseIfPurged } from '../../../sessions/lifecycle/tombstones.js'
 import type { DocumentPart, DocumentStore, Item } from '../store.js'
 import type { Ingestion } from '../store-kind.js'
-import { fingerprintOf } from './identify.js'
+import { fingerprintOf, hashOf } from './identify.js'
 import { maskedItems, masksOfPart } from './masked-items.js'
-import { digestOfItems, hashOf, type Plan, type Planned, planChange } from './plan-change.js'
+import { digestOfItems, type Plan, type Planned, planChange } from './plan-change.js'
 import { storedItems, streamOf } from './stored-items.js'
 
 export interface PartSync {

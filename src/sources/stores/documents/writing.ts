@@ -21,7 +21,7 @@ export interface Writing {
   outdated: readonly DocumentWatermark[]
 }
 
-/** Before any move. */
+/** A part's items as they are stored, before a map changes them. */
 export function itemsToWrite({ ingestion, restoration }: Writing, part: DocumentWatermark): Promise<StoredItem[]> {
   const { generation, signal } = restoration.options
   throwIfAborted(signal)

@@ -31,13 +31,13 @@ export async function bindFile(
   found: FoundFile,
   file: OpenedFile,
 ): Promise<SourceWriter | undefined> {
-  if (!found.claim && isPassedOver(binding.stores, file.path)) return undefined
+  if (!found.claim && isBesidePlainForm(binding.stores, file.path)) return undefined
   if (found.known) return bindKnown(binding, found, file, found.known)
   return bindNew(binding, found, file, claimOf(binding, found, file))
 }
 
-/** Whether this is a compressed transcript beside its plain form. */
-export function isPassedOver(stores: Stores, path: string): boolean {
+/** Such a compressed transcript is not journaled. A side file is kept in both forms. */
+export function isBesidePlainForm(stores: Stores, path: string): boolean {
   return yieldsToPlainForm(path) && !stores.claimByPath(path)
 }
 
@@ -77,7 +77,7 @@ async function bindKnown(
   const startsAfresh = wasGuessed || (mode === 'lines' && change?.point.offset === 0)
   const claim = !found.claim && (startsAfresh || found.said.format) ? claimOf(binding, found, file) : undefined
   if (startsAfresh && claim && (await namesAnotherSession(binding, claim, known))) {
-    return handOver(binding, found, file, known, claim)
+    return reassignPath(binding, found, file, known, claim)
   }
   if (!found.quick && !found.claim) await retireOtherForm(binding, known)
   const writer = SourceWriter.of(intake, known, onEvent)
@@ -85,8 +85,8 @@ async function bindKnown(
   return readOn(binding, writer, file, change, ((wasGuessed || found.said.format) && claim) || formOf(known.detail))
 }
 
-/** The path is another session's now. A source that held something stays restorable; a mere guess is taken back. */
-async function handOver(
+/** The path is another session's now. A source that had a whole line stays restorable. Any other was only a guess, and is released. */
+async function reassignPath(
   binding: Binding,
   found: FoundFile,
   file: OpenedFile,

@@ -38,7 +38,7 @@ export async function findLoan(
   return undefined
 }
 
-/** It reads the payloads, so that no good file is left to a damaged event. */
+/** It compares payloads and not hashes, so that a sound file never borrows from a damaged event. */
 async function hasBytesOf({ log, histories }: Binding, file: OpenedFile, source: SourceWatermark): Promise<boolean> {
   try {
     for (const extent of await histories.extentsOf(source))

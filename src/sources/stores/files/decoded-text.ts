@@ -8,7 +8,7 @@ import { newId } from '../../../model/ids.js'
 import { isSystemError, messageOf, throwIfAborted } from '../../../model/journal-error.js'
 import { type Limits, MIB } from '../../../model/limits.js'
 import { explainNoTemporaryFolder } from '../../write-file.js'
-import type { SourceFile } from './source-file.js'
+import { SourceFile } from './source-file.js'
 import { loadZstd } from './zstd.js'
 
 const HEAD_BYTES = MIB / 4
@@ -87,6 +87,23 @@ export class DecodedText {
   }
 }
 
+/** Reads the start of a file as lines of UTF-8, however it is encoded. */
+export function readHead<T>(
+  path: string,
+  limits: Limits,
+  signal: AbortSignal,
+  read: (head: SourceFile) => T,
+): Promise<T> {
+  return SourceFile.use(path, async (file) => {
+    const text = isEncoded(file) ? await DecodedText.open(file, limits, signal) : undefined
+    try {
+      return read(text?.head ?? file)
+    } finally {
+      await text?.close()
+    }
+  })
+}
+
 const START_BYTES = 1024
 const CHUNK_BYTES = MIB / 4
 /** Transcripts shrink five to twenty times. */
@@ -141,7 +158,7 @@ export async function* layer(chunks: Chunks, choose: (start: Buffer, all: Chunks
   }
 }
 
-type ByteOrder = 'utf-16le' | 'utf-16be'
+export type ByteOrder = 'utf-16le' | 'utf-16be'
 
 /** By the byte order mark, or by the zeros among JSON's first two characters. */
 export function byteOrderOf(start: Buffer): ByteOrder | undefined {
@@ -151,8 +168,8 @@ export function byteOrderOf(start: Buffer): ByteOrder | undefined {
 }
 
 /** Half a character at the end is left for when the file has grown. */
-async function* toUtf8(chunks: AsyncIterable<Buffer>, order: ByteOrder): AsyncGenerator<Buffer> {
-  const decoder = new TextDecoder(order)
+export async function* toUtf8(chunks: Chunks, order: ByteOrder, { keepsMark = false } = {}): Chunks {
+  const decoder = new TextDecoder(order, { ignoreBOM: keepsMark })
   for await (const chunk of chunks) yield Buffer.from(decoder.decode(chunk, { stream: true }))
 }
 

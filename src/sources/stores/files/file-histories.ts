@@ -86,7 +86,7 @@ export class FileHistories {
     this.#db = db
   }
 
-  /** Whether a file that seems no one's was a purged session's. Only that one's transcript may have said so. */
+  /** Whether a file that seems shared was a purged session's. That session's transcript may have been the only sign of it. */
   async isLeftByPurged({ sessionId }: Claim, path: string): Promise<boolean> {
     if (!isShared(sessionId)) return false
     this.#purged ??= pathsOfPurged(this.#db)

@@ -3,14 +3,13 @@ import type { SourceWatermark } from '../../../../projections/sources.js'
 import { fullPath, stampOf } from '../../../model/source.js'
 import { type KnownRoot, latestSource } from '../../known-sources.js'
 import type { Seen, StoreKind } from '../store-kind.js'
-import { isPassedOver, wasLeftUnread } from './bind-file.js'
-import { DecodedText, isEncoded } from './decoded-text.js'
+import { isBesidePlainForm, wasLeftUnread } from './bind-file.js'
+import { readHead } from './decoded-text.js'
 import { whyPrivate } from './file-head.js'
 import { ingestFiles } from './ingest-files.js'
 import { isAsStored } from './masked-files.js'
 import { purgedFiles } from './purged-files.js'
 import { planFiles } from './restore-files.js'
-import { SourceFile } from './source-file.js'
 
 /** Files of lines and files that are kept as bytes. The journal follows them by offset, and holds their exact bytes. */
 export const fileKind: StoreKind = {
@@ -28,30 +27,24 @@ export const fileKind: StoreKind = {
       byPath.set(path, byPath.get(path)?.concat(source) ?? [source])
       if (path.endsWith('.zst')) alsoPacked.add(path.slice(0, -'.zst'.length))
     }
-    const isDue = (source: SourceWatermark): boolean =>
+    const mustBeReadAgain = (source: SourceWatermark): boolean =>
       wasLeftUnread(stores, source) ||
       (alsoPacked.has(source.path as string) && !stores.claimByPath(source.path as string))
     const seen = (await purgedFiles(log, only)).filter(([path]) => !byPath.has(path))
-    for (const [path, sources] of byPath) seen.push([path, (root) => seenAs(sources, root, isDue)])
+    for (const [path, sources] of byPath) seen.push([path, (root) => seenAs(sources, root, mustBeReadAgain)])
     return seen
   },
 
   async preview({ log, stores }, { location, known, said }, { signal, histories }) {
     const path = fullPath(location)
-    if (isPassedOver(stores, path)) return []
+    if (isBesidePlainForm(stores, path)) return []
     if (known)
       return !wasLeftUnread(stores, known) && (await isAsStored(log, histories, known, signal)) ? [] : [known.sessionId]
     const claim =
       stores.claimByPath(path) ??
-      (await SourceFile.use(path, async (file) => {
-        const text = isEncoded(file) ? await DecodedText.open(file, log.limits, signal) : undefined
-        try {
-          const head = text?.head ?? file
-          return whyPrivate(path, head, log) ? undefined : stores.claim(path, head, said)
-        } finally {
-          await text?.close()
-        }
-      }))
+      (await readHead(path, log.limits, signal, (head) =>
+        whyPrivate(path, head, log) ? undefined : stores.claim(path, head, said),
+      ))
     if (!claim || (await isPurged(log.db, claim)) || (await histories.isLeftByPurged(claim, path))) return []
     return [claim.sessionId]
   },
@@ -61,14 +54,18 @@ export const fileKind: StoreKind = {
   },
 }
 
-/** A file is read again when the caller names another format for it, or when it `isDue`. */
+/** A file gets no stamp, and so is read again, also when the caller names another format for it. */
 function seenAs(
   sources: readonly SourceWatermark[],
   root: KnownRoot | undefined,
-  isDue: (source: SourceWatermark) => boolean,
+  mustBeReadAgain: (source: SourceWatermark) => boolean,
 ): Seen {
   const known = latestSource(sources, root?.sessionId)
   const { mode, format, stat } = known?.detail ?? {}
   const isSameFormat = root?.format === undefined || mode !== 'lines' || root.format === format
-  return { known, isSource: known !== undefined, stamp: isSameFormat && known && !isDue(known) ? stat : undefined }
+  return {
+    known,
+    isSource: known !== undefined,
+    stamp: isSameFormat && known && !mustBeReadAgain(known) ? stat : undefined,
+  }
 }

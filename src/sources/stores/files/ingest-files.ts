@@ -187,7 +187,7 @@ async function readTail(sync: TailRead, found: FoundFile, bytes: SourceFile): Pr
   }
 }
 
-/** The piece that reaches the end gets the stamp. */
+/** Stores what a file has beyond its source's end. The piece that reaches the end of the file gets the stamp. */
 async function storeTail(
   sync: TailRead,
   writer: SourceWriter,

@@ -5,10 +5,10 @@ import type { Database } from '../../../model/projection.js'
 
 export const MASK = 0x2a
 const SPACE = 0x20
-/** In UTF-8 or UTF-16. */
+/** Four masks in a row, in UTF-8 or UTF-16. */
 const HAS_MASK = /(\*\0?){4}/
 
-/** Of an event whose file may have an erased text where it has masks. */
+/** Marks an event that has masks. Its file may still have the erased text in their places. */
 export interface Masked {
   sessionId: string
   /** It was masked on its way in, so no erasure has seen its lines as they are cut here. */

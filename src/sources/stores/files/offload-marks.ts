@@ -1,5 +1,4 @@
-import type { OffloadType } from '../../../../projections/sources.js'
-import { type SourceWatermark, sources } from '../../../../projections/sources.js'
+import { type OffloadType, type SourceWatermark, sources } from '../../../../projections/sources.js'
 import { NO_PAYLOAD } from '../../../log/event-row.js'
 import type { Log } from '../../../log/log.js'
 import { ownStream } from '../../../model/ids.js'

@@ -24,13 +24,13 @@ import type { Claim } from '../store.js'
 const GROUP_BYTES = MIB / 2
 const GROUP_COMMANDS = 200
 
-/** Its result is what to do once it is on disk. */
+/** Its result is a callback, for when its commit is on disk. */
 type Write = Command<() => void>
 type Writer = Pick<Log, 'submit'>
 
 /** Gathers a sync's commands in order, and commits them in groups: many small files share an fsync, and a large one never fills the memory. */
 export class Intake {
-  /** Sessions that another process wrote a source of meanwhile. All their later commands stand down, to keep the order. */
+  /** Sessions that another process wrote a source of meanwhile. Their later commands are dropped, and their files read again. */
   readonly contested = new Set<string>()
   /** Whether a commit failed. That is no fault of the file which happened to fill the group. */
   failed = false
@@ -47,7 +47,7 @@ export class Intake {
     this.#bytes += bytes
   }
 
-  /** Says whether it did. */
+  /** Says whether it flushed. */
   async flushIfFull(): Promise<boolean> {
     const full = this.#bytes >= GROUP_BYTES || this.#waiting.length >= GROUP_COMMANDS
     if (full) await this.flush()

@@ -1,5 +1,4 @@
-import { lstatSync } from 'node:fs'
-import { open } from 'node:fs/promises'
+import { createReadStream, lstatSync } from 'node:fs'
 import type { SourceWatermark } from '../../../../projections/sources.js'
 import { scanEnvelopes } from '../../../log/event-queries.js'
 import { openEnvelope } from '../../../log/event-row.js'
@@ -41,7 +40,7 @@ export async function joinedContent(
   if (!isLastPart) generations.push(generation)
   return async function* () {
     for (const part of generations) yield* contentOf(log.db, await histories.extentsOf(source, part), signal)
-    if (isLastPart || isNewPart) yield* bytesAt(path)
+    if (isLastPart || isNewPart) yield* createReadStream(path, { highWaterMark: MIB })
   }
 }
 
@@ -58,17 +57,4 @@ async function earlierParts(db: Database, { sessionId, detail, position }: Sourc
     isGone = row.type === 'source.offloaded'
   }
   return parts
-}
-
-async function* bytesAt(path: string): AsyncGenerator<Buffer> {
-  const file = await open(path)
-  try {
-    for (;;) {
-      const { buffer, bytesRead } = await file.read(Buffer.allocUnsafe(MIB))
-      if (bytesRead === 0) return
-      yield buffer.subarray(0, bytesRead)
-    }
-  } finally {
-    await file.close()
-  }
 }
