@@ -86,9 +86,9 @@ export class StoredFiles {
             isUnpacked = false
           })
           const text = layer(inflated, (head, all) => {
- const order = byteOrderOf(head)
- return order ? toUtf8(all, order) : all
-})
+            const order = byteOrderOf(head)
+            return order ? toUtf8(all, order) : all
+          })
           for await (const { bytes, repeated } of this.#windows(text, 0))
             yield { ...this.#about(generation), bytes, repeated, isCopy, isIndivisible: !isCopy, locate: blanks }
         }

@@ -2,7 +2,7 @@ import { AGENTS } from '../agents/agents.js'
 import { toJournalError } from '../model/journal-error.js'
 import { changeEach, type HookChange } from '../sources/hook/change-hooks.js'
 import { commandOf, type HookPlace, MARK } from '../sources/hook/hook-command.js'
-import { hookedAmong, isInstalled } from '../sources/hook/hooked-agents.js'
+import { hasAgentFolder, hookedAmong } from '../sources/hook/hooked-agents.js'
 import { type InstallOptions, installService, type ServiceChange, thisSystem } from './service.js'
 import { NO_MANAGER } from './systems/system.js'
 
@@ -14,7 +14,7 @@ export interface Installed {
 /** A part that fails has an `error`, and does not keep the others from their change. */
 export async function installHooksAndService(options: InstallOptions): Promise<Installed> {
   const { program, dryRun } = options
-  const agents = hookedAmong(AGENTS).filter(({ hook }) => isInstalled(hook))
+  const agents = hookedAmong(AGENTS).filter(({ hook }) => hasAgentFolder(hook))
   const hooks = await changeEach(agents, undefined, (place, name) =>
     dryRun ? lacks(place, commandOf(program, name)) : place.install(commandOf(program, name)),
   )

@@ -7,7 +7,7 @@ import { withoutPassword } from '../../model/journal-name.js'
 import { thisProgram } from '../../service/this-program.js'
 import { changeEach, type HookChange } from '../../sources/hook/change-hooks.js'
 import { commandOf, type HookPlace } from '../../sources/hook/hook-command.js'
-import { type HookedAgent, hookedAmong, isInstalled } from '../../sources/hook/hooked-agents.js'
+import { type HookedAgent, hasAgentFolder, hookedAmong } from '../../sources/hook/hooked-agents.js'
 import { pathsOf } from '../../sources/scan/roots.js'
 import { type Command, EXIT, type ExitCode } from '../command.js'
 import { parseText } from '../flags.js'
@@ -74,7 +74,7 @@ async function remember(output: Output, settings: string, hasHook: boolean): Pro
 
 /** The first agent is set up even before it is installed, and `--settings` names a file of that one. */
 function agentsFor(settings: string | undefined): HookedAgent[] {
-  return hookedAmong(AGENTS).filter(({ hook }, index) => index === 0 || (!settings && isInstalled(hook)))
+  return hookedAmong(AGENTS).filter(({ hook }, index) => index === 0 || (!settings && hasAgentFolder(hook)))
 }
 
 /** `settings` and `changed` are those of the first agent. */

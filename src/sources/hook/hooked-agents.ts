@@ -12,8 +12,8 @@ export function hookedAmong(agents: readonly Agent[]): HookedAgent[] {
   )
 }
 
-/** An agent makes its folder when it first runs. */
-export function isInstalled(hook: AgentHook): boolean {
+/** An agent makes its folder when it first runs, so this tells whether it is in use here. */
+export function hasAgentFolder(hook: AgentHook): boolean {
   return existsSync('files' in hook ? hook.home() : dirname(hook.settings()))
 }
 

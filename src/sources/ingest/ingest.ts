@@ -40,11 +40,11 @@ export async function ingestPaths(
       const path = fullPath(found.location)
       const root = rooted.get(path) as KnownRoot
       const location = found.known ? found.location : ingestion.known.locationOf(path, root)
-      files.push({ ...found, location, said: root, quick: true })
+      files.push({ ...found, location, root, quick: true })
     }
   }
   // As in a scan, a side folder's files come after the transcripts.
-  files.sort((a, b) => Number('home' in a.said) - Number('home' in b.said))
+  files.sort((a, b) => Number('home' in a.root) - Number('home' in b.root))
   await ingest(ingestion, files, { ...work, report })
   return report
 }

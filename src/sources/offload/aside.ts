@@ -77,7 +77,7 @@ export async function settle(ingestion: Ingestion, source: SourceWatermark, sign
   if (!(await isHeld())) {
     const location = known.locationOf(aside, { path: detail.root })
     const claim = { sessionId, format: detail.format, mode: detail.mode, displaced: true }
-    const found = { location, stats: lstatSync(aside), known: await current(), said: {}, claim }
+    const found = { location, stats: lstatSync(aside), known: await current(), root: {}, claim }
     await ingestFiles(ingestion, [found], { report: emptyReport(), signal })
     if (!(await isHeld())) return false
   }

@@ -73,7 +73,7 @@ export async function scan(
       if (stats === 'unreadable') continue
       if (stats && stamp !== kind.stampOf(path, stats, stores)) {
         const location = source?.detail ?? (root ? known.locationOf(path, root) : await locate?.())
-        if (location) changed.push({ kind, location, stats, known: source, said: root ?? {} })
+        if (location) changed.push({ kind, location, stats, known: source, root: root ?? {} })
       } else if (isSource) {
         report[stats ? 'sources' : 'missing']++
         if (kind !== STORE_KINDS.at(-1)) counted.add(path)
@@ -81,7 +81,7 @@ export async function scan(
     }
   }
   // A session begins with its transcript, and not with what lies in a side folder.
-  return sortedBy(changed, ({ location, said }) => `${Number('home' in said)}${withSlashes(fullPath(location))}`)
+  return sortedBy(changed, ({ location, root }) => `${Number('home' in root)}${withSlashes(fullPath(location))}`)
 }
 
 /** The sessions that changed last come first, each with its files still in sorted order. */

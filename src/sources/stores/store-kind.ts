@@ -58,8 +58,8 @@ export interface FoundFile {
   location: Location
   stats: Pick<Stats, 'ino' | 'size' | 'mtimeMs' | 'ctimeMs'>
   known?: SourceWatermark
-  /** What the caller said about the file, or the folder that holds it. */
-  said: Root
+  /** The registered file or folder that it was found under, with any session or format that the caller gave. */
+  root: Root
   /** Whose it is, when that is not for the file to say. */
   claim?: Claim
   /** Verifies only the last slice of what is known, and leaves the rest to the next sync. */

@@ -178,25 +178,25 @@ export class Stores {
    * Finds out whose a file is. What the caller said when giving the path goes before what the file says.
    * For an encoded file, `lines` is its decoded head.
    */
-  claim(fullPath: string, lines: SourceFile, said: Root): Claim | undefined {
+  claim(fullPath: string, lines: SourceFile, root: Root): Claim | undefined {
     const isDocument = (): boolean => this.documentsAt(fullPath).some((store) => store.write && owns(store, fullPath))
-    if (!said.sessionId && !said.format && (this.#isIgnored(withSlashes(fullPath)) || isDocument())) return undefined
-    const claim = this.claimByPath(fullPath) ?? this.#claimLines(withSlashes(fullPath), lines, said)
-    if (said.sessionId === undefined) return claim
-    return { format: claim?.format ?? 'native', mode: claim?.mode ?? 'lines', sessionId: said.sessionId }
+    if (!root.sessionId && !root.format && (this.#isIgnored(withSlashes(fullPath)) || isDocument())) return undefined
+    const claim = this.claimByPath(fullPath) ?? this.#claimLines(withSlashes(fullPath), lines, root)
+    if (root.sessionId === undefined) return claim
+    return { format: claim?.format ?? 'native', mode: claim?.mode ?? 'lines', sessionId: root.sessionId }
   }
 
-  #claimLines(path: string, lines: SourceFile, said: Root): Claim | undefined {
+  #claimLines(path: string, lines: SourceFile, root: Root): Claim | undefined {
     const reading = this.#reading
     // A folder's `.json` and `.gz` files have to prove that they are conversations.
-    if (isNamedVaguely(path) && !said.isFile && !(lines.isDecoded && startsWithMessages(lines, reading)))
+    if (isNamedVaguely(path) && !root.isFile && !(lines.isDecoded && startsWithMessages(lines, reading)))
       return undefined
 
     let head: JsonObject[] | undefined
     const file: Candidate = {
       path: lines.isDecoded ? agentsPathOf(path) : path,
       records: () => (head ??= firstRecords(lines, reading)),
-      format: () => said.format ?? reading.formats.recognise(file.records())?.name,
+      format: () => root.format ?? reading.formats.recognise(file.records())?.name,
       startsWhole: () => startsWhole(lines, reading.limits),
     }
     for (const { format, ownerOf } of [...this.#lines, EXPORTS]) {

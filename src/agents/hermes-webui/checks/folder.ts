@@ -149,7 +149,7 @@ export class WebuiFolder {
     const path = this.pathOf(name)
     const location = this.#locationOf(name)
     const [report, { signal }] = [emptyReport(), this.#inspection]
-    await ingestDocuments(this.ingestion, [{ location, stats: statSync(path), said: {} }], { report, signal })
+    await ingestDocuments(this.ingestion, [{ location, stats: statSync(path), root: {} }], { report, signal })
     const known = (await knownStamps(this.ingestion.log, path)).get(path)
     return known?.recognised && report.warnings.length === 0 ? known.stamp : undefined
   }

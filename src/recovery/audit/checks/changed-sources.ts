@@ -80,7 +80,7 @@ async function markedDatabases({ log, known, stores }: Ingestion, changed: Chang
     if (seen.has(path) || stores.ofDocument(location.document).kind !== 'sqlite') continue
     seen.add(path)
     const stats = statsOf(path)
-    if (stats && (await new Marks(log, path).areKept())) found.push({ kind: documentKind, location, stats, said: {} })
+    if (stats && (await new Marks(log, path).areKept())) found.push({ kind: documentKind, location, stats, root: {} })
   }
   return found
 }

@@ -6,7 +6,7 @@ import { ensure } from '../../../model/ensure.js'
 import { messageOf, throwIfAborted } from '../../../model/journal-error.js'
 import { orNothing } from '../../../model/or-nothing.js'
 import { type Program, programOf } from '../../../sources/hook/hook-command.js'
-import { type HookedAgent, hookedAmong, isInstalled, placeOf } from '../../../sources/hook/hooked-agents.js'
+import { type HookedAgent, hasAgentFolder, hookedAmong, placeOf } from '../../../sources/hook/hooked-agents.js'
 import { namedSettings } from '../../../sources/hook/named-settings.js'
 import { statsOf } from '../../../sources/paths.js'
 import { realPathOf } from '../../../sources/scan/walk.js'
@@ -61,7 +61,7 @@ export async function* inspectHooks(
       unsafe('hook_broken', { path }, `The hook of ${title} is broken: ${reason}. ${cure}`)
     const inspected: HookInspection = { agent, path, isMarked: isMarked(), isSet: false }
     if (!inspected.isMarked) {
-      if (!named && isInstalled(hook)) yield inspected
+      if (!named && hasAgentFolder(hook)) yield inspected
       continue
     }
     try {

@@ -1,5 +1,4 @@
-import { linesOf } from '../../../formats/slice-reader.js'
-import { type Found, NEWLINE, splitRecords } from '../../../formats/split-records.js'
+import { type Found, splitRecords } from '../../../formats/split-records.js'
 import { asText } from '../../../model/json.js'
 import type { Content } from '../../../model/message.js'
 import type { Format } from '../../../model/reading.js'

@@ -32,7 +32,7 @@ export function itemsToWrite({ ingestion, restoration }: Writing, part: Document
 
 /** Journals what is in the document's place. */
 export function ingestTarget({ ingestion, restoration, location }: Writing): Promise<unknown> {
-  const found = { location, stats: lstatSync(fullPath(location)), said: {} }
+  const found = { location, stats: lstatSync(fullPath(location)), root: {} }
   return ingestDocuments(ingestion, [found], { report: emptyReport(), signal: restoration.options.signal })
 }
 

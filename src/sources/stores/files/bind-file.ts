@@ -75,14 +75,14 @@ async function bindKnown(
   // Until a file has one whole line, what it is can only be guessed.
   const wasGuessed = (mode === 'lines' && next.offset === 0) || wasLeftUnread(binding.stores, known)
   const startsAfresh = wasGuessed || (mode === 'lines' && change?.point.offset === 0)
-  const claim = !found.claim && (startsAfresh || found.said.format) ? claimOf(binding, found, file) : undefined
+  const claim = !found.claim && (startsAfresh || found.root.format) ? claimOf(binding, found, file) : undefined
   if (startsAfresh && claim && (await namesAnotherSession(binding, claim, known))) {
     return reassignPath(binding, found, file, known, claim)
   }
   if (!found.quick && !found.claim) await retireOtherForm(binding, known)
   const writer = SourceWriter.of(intake, known, onEvent)
   writer.isUnverified = isUnverified
-  return readOn(binding, writer, file, change, ((wasGuessed || found.said.format) && claim) || formOf(known.detail))
+  return readOn(binding, writer, file, change, ((wasGuessed || found.root.format) && claim) || formOf(known.detail))
 }
 
 /** The path is another session's now. A source that had a whole line stays restorable. Any other was only a guess, and is released. */
@@ -144,8 +144,8 @@ async function warnOfNamesake({ known, intake, warn }: Binding, sessionId: strin
   warn({ kind: 'collision', message })
 }
 
-function leaveOut({ log, warn }: Binding, { said }: FoundFile, { path, bytes, text }: OpenedFile): undefined {
-  const message = whyLeftOut(path, text?.head ?? bytes, said, log.limits, text?.fault)
+function leaveOut({ log, warn }: Binding, { root }: FoundFile, { path, bytes, text }: OpenedFile): undefined {
+  const message = whyLeftOut(path, text?.head ?? bytes, root, log.limits, text?.fault)
   if (message) warn({ kind: 'unrecognised', message })
 }
 
@@ -190,10 +190,10 @@ function isSameForm(one: Form, other: Form): boolean {
 
 function claimOf(
   { stores }: Binding,
-  { claim, said }: FoundFile,
+  { claim, root }: FoundFile,
   { path, bytes, text }: OpenedFile,
 ): Claim | undefined {
-  return claim ?? stores.claim(path, text?.head ?? bytes, said)
+  return claim ?? stores.claim(path, text?.head ?? bytes, root)
 }
 
 async function namesAnotherSession(

@@ -101,15 +101,15 @@ const CAUSES: readonly [start: RegExp, message: string][] = [
 export function whyLeftOut(
   path: string,
   text: SourceFile,
-  said: Root,
+  root: Root,
   limits: Limits,
   fault?: string,
 ): string | undefined {
-  if (!said.isFile && isNamedVaguely(path)) return undefined
+  if (!root.isFile && isNamedVaguely(path)) return undefined
   const start = text.read(0, 512).toString('latin1')
   const cause = fault ?? CAUSES.find(([pattern]) => pattern.test(start))?.[1]
   const reason = startsDamaged(text, limits)
     ? DAMAGED
-    : said.isFile && (text.size > 0 || text.isDecoded) && UNRECOGNISED
+    : root.isFile && (text.size > 0 || text.isDecoded) && UNRECOGNISED
   return cause ?? (reason ? `${reason} ${NAME_A_FORMAT}` : undefined)
 }

@@ -35,7 +35,7 @@ export const fileKind: StoreKind = {
     return seen
   },
 
-  async preview({ log, stores }, { location, known, said }, { signal, histories }) {
+  async preview({ log, stores }, { location, known, root }, { signal, histories }) {
     const path = fullPath(location)
     if (isBesidePlainForm(stores, path)) return []
     if (known)
@@ -43,7 +43,7 @@ export const fileKind: StoreKind = {
     const claim =
       stores.claimByPath(path) ??
       (await readHead(path, log.limits, signal, (head) =>
-        whyPrivate(path, head, log) ? undefined : stores.claim(path, head, said),
+        whyPrivate(path, head, log) ? undefined : stores.claim(path, head, root),
       ))
     if (!claim || (await isPurged(log.db, claim)) || (await histories.isLeftByPurged(claim, path))) return []
     return [claim.sessionId]

@@ -95,7 +95,7 @@ class FileJob {
     const onPurged = (): void => {
       this.isPurged = true
     }
-    const { sessionId } = this.found.claim ?? this.found.said
+    const { sessionId } = this.found.claim ?? this.found.root
     if (again) this.found = { ...this.found, known: await known.fileAt(this.#path, sessionId) }
     try {
       this.sessionId = await SourceFile.use(this.#path, (file) =>
@@ -140,7 +140,7 @@ export async function ingestFile(
     location: known?.detail ?? location,
     stats: lstatSync(path),
     known,
-    said: {},
+    root: {},
     claim: known ? { ...claim, displaced: known.detail.displaced } : claim,
   }
   const report = emptyReport()
@@ -168,7 +168,7 @@ async function readTail(sync: TailRead, found: FoundFile, bytes: SourceFile): Pr
     const isSideFile = form?.mode === 'bytes' && sync.stores.claimByPath(path)
     const message = isSideFile ? undefined : whyPrivate(path, text?.head ?? bytes, sync.log)
     if (message) {
-      if (form || found.said.isFile || !isNamedVaguely(path))
+      if (form || found.root.isFile || !isNamedVaguely(path))
         sync.warn({ kind: form ? 'unreadable' : 'unrecognised', message })
       return undefined
     }

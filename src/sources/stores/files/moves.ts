@@ -119,7 +119,7 @@ export async function followRotations(ingestion: Ingestion, files: readonly Rota
     for (const file of [from, to]) {
       file.found = {
         ...file.found,
-        known: await known.fileAt(fullPath(file.found.location), file.found.said.sessionId),
+        known: await known.fileAt(fullPath(file.found.location), file.found.root.sessionId),
       }
     }
   }
@@ -135,7 +135,7 @@ async function hasMoved(
 ): Promise<boolean> {
   const path = fullPath(to.location)
   const isThere = async (file: SourceFile): Promise<boolean> => {
-    const claim = stores.claim(path, file, to.said)
+    const claim = stores.claim(path, file, to.root)
     const mayBeIts = claim?.mode === 'lines' && (claim.byPath || claim.sessionId === source.sessionId)
     return mayBeIts && continues(log, histories, file, source)
   }

@@ -15,9 +15,9 @@ type Note = [stamp: string, readBy: string, sessionId: string | null, format: st
 
 export async function notePurgedFiles(log: Ingestion['log'], files: readonly FoundFile[]): Promise<void> {
   const readBy = files.length > 0 ? currentVersions(log.formats) : ''
-  const notes = files.map(({ location, stats, said }) => {
+  const notes = files.map(({ location, stats, root }) => {
     const path = fullPath(location)
-    const detail: Note = [stampOf(stats), readBy, said.sessionId ?? null, said.format ?? null]
+    const detail: Note = [stampOf(stats), readBy, root.sessionId ?? null, root.format ?? null]
     const key = `purged:${digestOf(`${log.hostScope}\n${path}`)}`
     return { sessionId: '', key, kind: 'purged', host: log.host, path, detail } as const
   })
