@@ -100,9 +100,10 @@ async function maskFile(
     for await (const [, bytes] of windowsOf(file, masking)) if (findTexts(bytes, texts).length > 0) return true
     return false
   }
+  const isOfErasedSession = sessions.some((id) => masking.sessions.has(id))
   // A database has indexes and a WAL that only its agent can keep right.
   if (kind === 'sqlite') {
-    let isHeld = statSync(path).isFile() && sessions.some((id) => masking.sessions.has(id))
+    let isHeld = statSync(path).isFile() && isOfErasedSession
     const look = async ({ items }: DocumentPart): Promise<void> => {
       throwIfAborted(signal)
       isHeld ||= items.some(({ value }) => findTexts(Buffer.from(stringifyExact(value)), texts).length > 0)
@@ -117,7 +118,8 @@ async function maskFile(
     const order = byteOrderOf(start)
     const text = order || isCompressed(file) ? await DecodedText.open(file, log.limits, signal) : undefined
     try {
-      if (!(await hasText((await text?.whole()) ?? file))) return undefined
+      // The text may be in what could not be unpacked.
+      if (!(await hasText((await text?.whole()) ?? file)) && !(text?.fault && isOfErasedSession)) return undefined
     } finally {
       await text?.close()
     }

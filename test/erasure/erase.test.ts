@@ -41,6 +41,18 @@ describe.each(engines)('erase on $name', ({ target }) => {
 })
 
 describe.each(engines)('erase on $name', ({ target }) => {
+  test('lists a compressed file that has the text beyond what may be unpacked', async () => {
+    const { journal, save, path } = await syncedFolder(target(), {
+      limits: { writeBytes: 100_000, recordBytes: 100_000 },
+    })
+    const packed = write(join(dirname(path), SESSION, 'tool-results/log.gz'), gzipSync('.\n'.repeat(500_000) + KEY))
+    await save(jsonl([turn(1)]))
+    expect(await journal.erase({ text: KEY, files: true, yes: true })).toMatchObject({
+      count: 1,
+      remaining: { files: [packed] },
+    })
+  })
+
   test('refuses what would wreck the records, with the count and without the text', async () => {
     const { journal, save } = await syncedFolder(target())
     const result = { type: 'tool_result', tool_use_id: 't1', content: 'again '.repeat(101) }
