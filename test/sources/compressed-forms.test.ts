@@ -82,7 +82,7 @@ describe.each(engines)('a rollout in zstd on $name', ({ target }) => {
         rmSync(join(root, 'sessions'), { recursive: true, force: true })
         write(path, content)
         const location = ingestion.known.locationOf(path, { path: root })
-        const found = { location, stats: statSync(path), said: {}, claim: { sessionId: ID, format: 'codex', mode } }
+        const found = { location, stats: statSync(path), root: {}, claim: { sessionId: ID, format: 'codex', mode } }
         await ingestFiles(ingestion, [found], { report: emptyReport(), signal: new AbortController().signal })
       }
       if (when.startsWith('after')) await keep(rollout(root, ID), short, 'lines')
