@@ -219,8 +219,12 @@ export function decodeEvent(row: LoadedRow, formats: Formats): LogEvent {
   else if (event.meta?.mediaBytes !== undefined) throw new Error(`The media at ${row.position} was not loaded.`)
   const bytes = media?.json ?? unpack(row)
   const parse = media ? parseWith(media.texts.map(({ text }) => text)) : JSON.parse
-  if (event.type === 'messages.appended') event.decoded = decodeSlice(event.header, bytes, event, formats, parse)
-  else if (bytes.length > 0) event.body = parse(bytes.toString())
+  try {
+    if (event.type === 'messages.appended') event.decoded = decodeSlice(event.header, bytes, event, formats, parse)
+    else if (bytes.length > 0) event.body = parse(bytes.toString())
+  } catch (error) {
+    throw error instanceof SyntaxError ? damagedEvent(row.position, 'does not hold the JSON of its type', error) : error
+  }
   if (event.replacement && event.decoded) applyPins(event.decoded, event.replacement.header)
   return isOwnType(storedType)
     ? event
