@@ -6,6 +6,7 @@ import { Log } from './log/log.js'
 import { type ProjectionQuery, projectionOf, readProjection } from './log/read-projection.js'
 import { type RebuildOptions, type RebuildReport, rebuild } from './log/rebuild.js'
 import { type EventOptions, eventsPage, eventTypes, type SubscribeOptions, subscribe } from './log/subscribe.js'
+import { whileLinked } from './model/abort.js'
 import { addFlag } from './model/advice.js'
 import { check, checkOptions, is } from './model/check.js'
 import type { Cost } from './model/cost.js'
@@ -13,6 +14,7 @@ import type { JournalEvent } from './model/event.js'
 import { newId } from './model/ids.js'
 import { toJournalError } from './model/journal-error.js'
 import { journalFlag } from './model/journal-name.js'
+import { isObject } from './model/json.js'
 import { type Limits, resolveLimits } from './model/limits.js'
 import type { Page } from './model/page.js'
 import type { WorkOptions } from './model/progress.js'
@@ -90,7 +92,7 @@ export async function openJournal(target: string, options: JournalOptions = {}):
   checkOptions(options, {
     readOnly: is.boolean,
     create: is.boolean,
-    reconcile: is.anything,
+    reconcile: (value) => (value === false || isObject(value) ? undefined : 'false or an object'),
     projections: is.list,
     sinks: is.list,
     schema: is.text,
@@ -378,11 +380,25 @@ export class Journal extends JournalScope {
   async watch(options: WatchOptions = {}): Promise<void> {
     check('The options', options, is.object)
     const { remoteMs, onRemoteSync, ...ofFiles } = options
-    checkOptions({ remoteMs, onRemoteSync }, { remoteMs: is.integer(1), onRemoteSync: is.function })
-    const ended = new AbortController()
-    const { signal } = ended
-    const watching = watch(this.#log, this.#sources, ofFiles).finally(() => ended.abort())
-    await Promise.all([watching, this.outbox.follow({ signal }), followRemote(this.#log, signal, options)])
+    checkOptions(
+      { remoteMs, onRemoteSync, signal: options.signal },
+      { remoteMs: is.integer(1), onRemoteSync: is.function, signal: is.signal },
+    )
+    const failed = new AbortController()
+    await whileLinked(options.signal, failed.signal, async (signal) => {
+      const parts = [
+        watch(this.#log, this.#sources, { ...ofFiles, signal }),
+        this.outbox.follow({ signal }),
+        followRemote(this.#log, signal, options),
+      ]
+      try {
+        await Promise.all(parts)
+      } catch (error) {
+        failed.abort()
+        await Promise.allSettled(parts)
+        throw error
+      }
+    })
   }
 
   /** Removes stale files from agents' folders, after proving that it holds every byte. A dry run without `yes`. */

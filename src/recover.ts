@@ -1,10 +1,13 @@
 import type { Log } from './log/log.js'
-import { check, checkOptions, is, WORK_RULES } from './model/check.js'
+import { check, checkOptions, is, type Rule, WORK_RULES } from './model/check.js'
 import { invalidInput, toJournalError } from './model/journal-error.js'
 import { withSources } from './recovery/open-sources.js'
 import { isRemote } from './recovery/places/is-remote.js'
 import { type Addition, type RecoveryOptions, type RecoveryReport, recover } from './recovery/recover.js'
 import { salvageFile } from './recovery/salvage/salvage.js'
+
+const isPositionOrTime: Rule = (value) =>
+  [is.integer(0), is.time].some((rule) => rule(value) === undefined) ? undefined : 'a position or an ISO 8601 time'
 
 /**
  * Makes a new journal from backups or journals of either engine, merged. Events keep their ids, positions and hashes.
@@ -12,9 +15,7 @@ import { salvageFile } from './recovery/salvage/salvage.js'
  * @param from Backups or remotes, in folders or at `s3://bucket/prefix`, files of journals, or `postgres://` URLs.
  */
 export async function replay(from: string | readonly string[], options: RecoveryOptions): Promise<RecoveryReport> {
-  const until = (value: unknown): string | undefined =>
-    is.integer(0)(value) && is.time(value) ? 'a position or an ISO 8601 time' : undefined
-  checkOptions(options, { to: is.name, schema: is.text, until, ...WORK_RULES })
+  checkOptions(options, { to: is.name, schema: is.text, until: isPositionOrTime, ...WORK_RULES })
   check('to', options.to, is.name)
   const paths = [from].flat()
   if (paths.length === 0) throw invalidInput('Name at least one backup or journal to replay.')
@@ -42,14 +43,15 @@ export interface SalvageOptions extends Omit<RecoveryOptions, 'until'> {
 
 /** Builds a new journal from what the pages of a damaged journal, or of an agent's database, still hold. The file is only read. */
 export async function salvage(file: string, options: SalvageOptions): Promise<RecoveryReport> {
-  const others = [options?.with ?? []].flat()
   check('The damaged file', file, is.name)
-  check('to', options?.to, is.name)
+  checkOptions(options, { to: is.name, schema: is.text, with: is.anything, ...WORK_RULES })
+  check('to', options.to, is.name)
+  const { with: given, ...recovery } = options
+  const others = [given ?? []].flat()
   for (const other of others) check('with', other, is.name)
-  const { to, schema, onProgress, signal } = options
   try {
     const { AGENTS, FORMATS } = await import('./agents/agents.js')
-    return await salvageFile(file, others, { to, schema, onProgress, signal }, { agents: AGENTS, formats: FORMATS })
+    return await salvageFile(file, others, recovery, { agents: AGENTS, formats: FORMATS })
   } catch (error) {
     throw toJournalError(error)
   }

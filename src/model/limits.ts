@@ -61,7 +61,8 @@ const CEILINGS: Partial<Limits> = {
 export function resolveLimits(given: Partial<Limits> = {}): Required<Limits> {
   const limits = { ...DEFAULT_LIMITS }
   for (const [name, value] of Object.entries(given) as [keyof Limits, number | undefined][]) {
-    if (!(name in limits)) throw invalidInput(`There is no limit "${name}". Use ${Object.keys(limits).join(', ')}.`)
+    if (!Object.hasOwn(limits, name))
+      throw invalidInput(`There is no limit "${name}". Use ${Object.keys(limits).join(', ')}.`)
     if (value === undefined) continue
     const ceiling = CEILINGS[name] ?? Number.MAX_SAFE_INTEGER
     if (!Number.isInteger(value) || value < 1 || value > ceiling) {
