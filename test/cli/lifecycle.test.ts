@@ -7,7 +7,6 @@ import { cliFor, synced } from '../support/cli.js'
 import { open } from '../support/engines.js'
 import { say, texts } from '../support/messages.js'
 import { jsonl, scratch } from '../support/scratch.js'
-import { soakTest } from '../support/soak.js'
 
 const LONG_AGO = '2020-01-01T00:00:00.000Z'
 const NO_COPIES = { files: [], forks: [], sinks: [], backups: [] }
@@ -129,7 +128,7 @@ describe('purge', () => {
     expect(await statuses()).toEqual(['purged', 'active'])
   })
 
-  soakTest('exits 3 while a reader keeps the bytes on disk', async () => {
+  test('exits 3 while a reader keeps the bytes on disk', async () => {
     const { cli, path } = await twoSessions()
     const reader = new Database(path, { readonly: true })
     onTestFinished(() => void reader.close())

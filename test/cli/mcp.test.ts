@@ -7,7 +7,6 @@ import { SESSION, turn } from '../support/claude-code.js'
 import { outcomeOf, startCli, synced } from '../support/cli.js'
 import { engines, open } from '../support/engines.js'
 import { scratch } from '../support/scratch.js'
-import { soakTest } from '../support/soak.js'
 
 const KEY = ['ghp', 'k2Vb7Qm4Zr8Lw1Xc5Nd9Hs3Jt6Fy0Pa29XqT'].join('_')
 const PASSWORD = 'plum7orchard'
@@ -61,7 +60,7 @@ describe.each(engines)('on $name', ({ target }) => {
     return { journal, add, ...(await connect(name)) }
   }
 
-  soakTest('a hit leads to its place, and pages give everything once while others write', async () => {
+  test('a hit leads to its place, and pages give everything once while others write', async () => {
     const { add, search, list, read } = await start()
     const notes = Array.from({ length: 60 }, (_, n) => said(`note ${n} ${'梨"'.repeat(200)}`))
     await add('long', notes)
@@ -80,7 +79,7 @@ describe.each(engines)('on $name', ({ target }) => {
     expect(idsOf(await search({ query: 'note', id: 'later' }))).toEqual(['later'])
   })
 
-  soakTest('long parts are folded, and a huge message is read on with no secret cut in two', async () => {
+  test('long parts are folded, and a huge message is read on with no secret cut in two', async () => {
     const { add, search, read } = await start()
     const output = `${`🍐\u0001 ${KEY} `.repeat(1500)}the end`
     await add('huge', [
@@ -181,7 +180,7 @@ describe.each(engines)('on $name', ({ target }) => {
     expect((await read({ id: 'asker', message: 2 })).records[1].text).toBe('[tool result] (quoted history, left out)')
   })
 
-  soakTest('quoted text can neither end the quote nor forge a record', async () => {
+  test('quoted text can neither end the quote nor forge a record', async () => {
     const { add, list, read } = await start()
     await add('first', said('pears'))
     const earlier = (await read({ id: 'first' })).text
@@ -197,7 +196,7 @@ describe.each(engines)('on $name', ({ target }) => {
   })
 })
 
-soakTest('filters go by agent, project and time, and injected instructions are folded', async () => {
+test('filters go by agent, project and time, and injected instructions are folded', async () => {
   const cwd = scratch()
   const yesterday = new Date(Date.now() - 86_400_000).toISOString()
   const { journal } = await synced({
@@ -234,7 +233,7 @@ soakTest('filters go by agent, project and time, and injected instructions are f
     expect(reply).toMatchObject({ isError: true, text: expect.stringContaining(reason) })
 })
 
-soakTest('without a journal a call says so and makes none, and a later one is found', async () => {
+test('without a journal a call says so and makes none, and a later one is found', async () => {
   const target = join(scratch(), KEY, 'journal.db')
   const { client, list } = await connect(target)
   const { tools } = await client.listTools()
@@ -250,7 +249,7 @@ soakTest('without a journal a call says so and makes none, and a later one is fo
   expect(idsOf(await list())).toEqual(['new'])
 })
 
-soakTest('it writes only the protocol, and ends with its input', async () => {
+test('it writes only the protocol, and ends with its input', async () => {
   const child = startCli(['--journal', join(scratch(), 'journal.db'), 'mcp', '--json'], { stdio: 'pipe' })
   const outcome = outcomeOf(child)
   const params = { protocolVersion: '2025-06-18', capabilities: {}, clientInfo: { name: 'test', version: '1' } }

@@ -9,12 +9,11 @@ import { JournalError } from '../../src/model/journal-error.js'
 import { SESSION, turn, turns } from '../support/claude-code.js'
 import { outcomeOf, startCli, synced } from '../support/cli.js'
 import { jsonl, write } from '../support/scratch.js'
-import { soakTest } from '../support/soak.js'
 
 const HOSTILE = 'a\u001b]0;title\u0007\u009b2J\r\b\u007f\u202eb\u2066c'
 const CONTROL = /[^\P{Cc}\n\t]|\p{Bidi_Control}/u
 
-soakTest('no text, title, path or id sends a control sequence to the terminal', async () => {
+test('no text, title, path or id sends a control sequence to the terminal', async () => {
   const content = [
     { type: 'thinking', thinking: HOSTILE },
     { type: 'tool_use', id: 't1', name: HOSTILE, input: { [HOSTILE]: HOSTILE } },

@@ -4,7 +4,6 @@ import { describe, expect, test } from 'vitest'
 import { COMMANDS } from '../../src/cli/commands/commands.js'
 import { cliFor, runCli } from '../support/cli.js'
 import { scratch, write } from '../support/scratch.js'
-import { soakTest } from '../support/soak.js'
 
 describe('help', () => {
   test('names every command, and the exit codes', async () => {
@@ -15,7 +14,7 @@ describe('help', () => {
     expect(stdout).toContain('Exit codes')
   })
 
-  soakTest.each(COMMANDS)('of $name has examples and the global flags', async ({ name }) => {
+  test.each(COMMANDS)('of $name has examples and the global flags', async ({ name }) => {
     const { status, stdout } = await runCli([name, '--help'])
     expect(status).toBe(0)
     expect(stdout).toContain(`Examples:\n  session-journal ${name}`)
@@ -88,7 +87,7 @@ describe('the journal', () => {
     expect(existsSync(join(folder, 'data', 'session-journal', 'journal.db'))).toBe(true)
   })
 
-  soakTest.each([
+  test.each([
     'list',
     'show abc',
     'events',

@@ -5,7 +5,6 @@ import { SESSION, turn, turns, uuid } from '../support/claude-code.js'
 import { runCli, synced } from '../support/cli.js'
 import { open } from '../support/engines.js'
 import { jsonl, write } from '../support/scratch.js'
-import { soakTest } from '../support/soak.js'
 
 const OTHER = '11112222-0000-4000-8000-000000000002'
 const twoSessions = () =>
@@ -24,7 +23,7 @@ describe('list', () => {
     expect((await cli.json('list')).body).toEqual(await (await open(journal, { readOnly: true })).sessions())
   })
 
-  soakTest('fits a terminal, with ids that commands accept, and never shows a blank title', async () => {
+  test('fits a terminal, with ids that commands accept, and never shows a blank title', async () => {
     const answer = turn(2)
     Object.assign(answer.message, { model: 'claude-sonnet-4-5', usage: { input_tokens: 100_000, output_tokens: 0 } })
     const { cli, journal, root, files } = await synced({
@@ -48,7 +47,7 @@ describe('list', () => {
     expect((await cli.json('show', '11111111:agent-a1')).body.session.id).toBe(`${SESSION}:agent-a1`)
   })
 
-  soakTest('filters', async () => {
+  test('filters', async () => {
     const { cli, files } = await twoSessions()
     write(join(files[0], '..', SESSION, 'subagents', 'agent-a1.jsonl'), jsonl([turn(1, 'Look', { isSidechain: true })]))
     rmSync(files[1])
@@ -70,7 +69,7 @@ describe('list', () => {
     expect(idsOf(gone)).toEqual([OTHER, `${SESSION}:agent-a1`])
   })
 
-  soakTest('pages with --limit and --cursor, and prints everything with --all', async () => {
+  test('pages with --limit and --cursor, and prints everything with --all', async () => {
     const ids = Array.from({ length: 230 }, (_, index) => uuid(index))
     const { cli } = await synced(Object.fromEntries(ids.map((id, index) => [id, [turn(index * 2 + 1)]])))
     const newestFirst = ids.toReversed()
@@ -117,7 +116,7 @@ describe('show', () => {
     ])
   })
 
-  soakTest('folds boilerplate unless asked for all, and takes the last turns', async () => {
+  test('folds boilerplate unless asked for all, and takes the last turns', async () => {
     const prompt = '<system-reminder>\nBe brief\n</system-reminder>\nturn 3'
     const note = turn(5, 'Go on', { isMeta: true })
     const { cli } = await synced({ [SESSION]: [...turns(1, 2), turn(3, prompt), turn(4), note, turn(6)] })
@@ -138,7 +137,7 @@ describe('show', () => {
     expect(first).not.toHaveProperty('boilerplate')
   })
 
-  soakTest('gives programs the session and all of its messages', async () => {
+  test('gives programs the session and all of its messages', async () => {
     const { cli, journal } = await synced({ [SESSION]: turns(1, 1500) })
     const session = (await open(journal, { readOnly: true })).session(SESSION)
     const { body } = await cli.json('show', SESSION)
@@ -160,7 +159,7 @@ describe('show', () => {
     ])
   })
 
-  soakTest("--as and --max-tokens give the context in an API's form, and within a budget", async () => {
+  test("--as and --max-tokens give the context in an API's form, and within a budget", async () => {
     const { cli } = await twoSessions()
     const newest = [
       { role: 'user', parts: [{ text: 'turn 3' }] },
@@ -191,7 +190,7 @@ describe('search', () => {
     expect((await cli.json('search', 'turn', '--limit', '3')).body).toEqual(await library.search('turn', { limit: 3 }))
   })
 
-  soakTest('filters, and takes any text', async () => {
+  test('filters, and takes any text', async () => {
     const { cli } = await twoSessions()
     expect((await cli.json('search', 'turn', '--session', '11111')).body.items).toHaveLength(4)
     expect((await cli.json('search', 'turn', '--session', '11112')).body).toEqual({ items: [] })
@@ -212,7 +211,7 @@ test("health reports another process's run, and sources that are behind", async 
   expect(await cli.json('health')).toMatchObject({ status: 0, body: { status: 'ok', activeRuns: 0, runs: [] } })
 })
 
-soakTest('events lists the log, or a part of it', async () => {
+test('events lists the log, or a part of it', async () => {
   const { cli, journal } = await twoSessions()
   const { items } = await (await open(journal, { readOnly: true })).events()
   const itemsOf = async (...args) => (await cli.json('events', ...args)).body.items
@@ -242,7 +241,7 @@ test('usage counts tokens', async () => {
   expect((await cli.json('usage', '--cwd', '/srv/blog')).body.total).toMatchObject({ inputTokens: 0 })
 })
 
-soakTest('reading adds no event, even when a source has grown', async () => {
+test('reading adds no event, even when a source has grown', async () => {
   const { cli, files } = await twoSessions()
   const before = await cli.json('events')
   appendFileSync(files[0], jsonl(turns(5, 6)))
@@ -259,7 +258,7 @@ soakTest('reading adds no event, even when a source has grown', async () => {
   expect(await cli.json('events')).toEqual(before)
 })
 
-soakTest('rebuild changes no answer, and refuses a projection that does not exist', async () => {
+test('rebuild changes no answer, and refuses a projection that does not exist', async () => {
   const { cli } = await twoSessions()
   const answers = () => Promise.all([cli.json('list'), cli.json('show', SESSION), cli.json('usage', '--by', 'day')])
   const before = await answers()

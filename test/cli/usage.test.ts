@@ -6,7 +6,6 @@ import { SESSION, turns } from '../support/claude-code.js'
 import { cliFor, synced } from '../support/cli.js'
 import { engines } from '../support/engines.js'
 import { scratch, write } from '../support/scratch.js'
-import { soakTest } from '../support/soak.js'
 
 const pricesFile = (content) => {
   const path = join(scratch(), 'prices.json')
@@ -29,7 +28,7 @@ test('usage takes a prices file as Windows and editors save it, a zone, an agent
   expect((await cli.json('usage', '--agent', 'codex')).body).toMatchObject({ costUsd: 0, unpriced: [], groups: [] })
 })
 
-soakTest('usage says what is wrong with a prices file or a zone', async () => {
+test('usage says what is wrong with a prices file or a zone', async () => {
   const { cli } = await synced({ [SESSION]: turns(1, 2) })
   for (const [flag, value, message] of [
     ['--prices', pricesFile('model,input'), /prices\.json\. It is not JSON/],
@@ -42,7 +41,7 @@ soakTest('usage says what is wrong with a prices file or a zone', async () => {
     expect(await cli('usage', flag, value)).toMatchObject({ status: 2, stderr: expect.stringMatching(message) })
 })
 
-soakTest('usage and list say that the costs of a format 1 journal are rough, until a sync', async () => {
+test('usage and list say that the costs of a format 1 journal are rough, until a sync', async () => {
   const path = join(scratch(), 'journal.db')
   cpSync('test/fixtures/format-1/journal.db', path)
   const cli = cliFor(path)
@@ -51,7 +50,7 @@ soakTest('usage and list say that the costs of a format 1 journal are rough, unt
   for (const command of ['usage', 'list']) expect((await cli(command)).stderr).toBe('')
 })
 
-soakTest('usage, list and search name the agents when given a name that none has', async () => {
+test('usage, list and search name the agents when given a name that none has', async () => {
   const { cli } = await synced({ [SESSION]: turns(1, 2) })
   for (const command of [['usage'], ['list'], ['search', 'turn']])
     expect(await cli(...command, '--agent', 'claude')).toMatchObject({

@@ -1,8 +1,7 @@
-import { describe, expect } from 'vitest'
+import { describe, expect, test } from 'vitest'
 import { answers, digests } from '../support/answers.js'
 import { engines, open } from '../support/engines.js'
 import { seeded } from '../support/seeded.js'
-import { soakTest } from '../support/soak.js'
 import { agentFolder } from './agent-folder.js'
 import { succession } from './child.js'
 
@@ -10,7 +9,7 @@ const KILLS = 50
 const MOST_KILLS_PER_JOURNAL = 10
 
 describe.each(engines)('$name', ({ target }) => {
-  soakTest(`after ${KILLS} kills during sync, each next boot ends equal to an undisturbed run`, async () => {
+  test(`after ${KILLS} kills during sync, each next boot ends equal to an undisturbed run`, async () => {
     const root = agentFolder()
     const undisturbed = await open(target())
     const { events } = await undisturbed.sync([root])

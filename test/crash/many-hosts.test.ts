@@ -3,7 +3,6 @@ import { describe, expect, onTestFinished, test, vi } from 'vitest'
 import { Cluster } from '../../scripts/postgres-cluster.js'
 import { engines, open, postgresUrl } from '../support/engines.js'
 import { code, say } from '../support/messages.js'
-import { soakTest } from '../support/soak.js'
 import { Child } from './child.js'
 
 const upTo = (length) => Array.from({ length }, (_, n) => n)
@@ -26,7 +25,7 @@ async function underLoad(target, { writers, count, meanwhile }) {
     expect(said.filter((text) => text.startsWith(`${writer}.`))).toEqual(upTo(count).map((n) => `${writer}.${n}`))
 }
 
-soakTest.each(engines)('8 writer processes and a subscriber on $name', ({ target }) =>
+test.each(engines)('8 writer processes and a subscriber on $name', ({ target }) =>
   underLoad(target(), { writers: 8, count: 25 }),
 )
 
@@ -43,20 +42,17 @@ describe.skipIf(!postgresUrl)('with a synchronous standby', () => {
     }
   }
 
-  soakTest(
-    'the primary is killed under load and the standby promoted: nothing is lost or doubled, and the writers carry on',
-    async () => {
-      const { primary, standby, target } = await pair()
-      const count = 80
-      async function meanwhile(children) {
-        await Promise.any(children.map((child) => child.until('acknowledged', ({ n }) => n >= 20)))
-        primary.kill()
-        await standby.control('promote')
-        for (const child of children) expect(child.reported('acknowledged').length).toBeLessThan(count)
-      }
-      await underLoad(target, { writers: 4, count, meanwhile })
-    },
-  )
+  test('the primary is killed under load and the standby promoted: nothing is lost or doubled, and the writers carry on', async () => {
+    const { primary, standby, target } = await pair()
+    const count = 80
+    async function meanwhile(children) {
+      await Promise.any(children.map((child) => child.until('acknowledged', ({ n }) => n >= 20)))
+      primary.kill()
+      await standby.control('promote')
+      for (const child of children) expect(child.reported('acknowledged').length).toBeLessThan(count)
+    }
+    await underLoad(target, { writers: 4, count, meanwhile })
+  })
 
   test('a commit that only the primary has is acknowledged neither as stored nor as a duplicate', async () => {
     const { primary, standby, target } = await pair()

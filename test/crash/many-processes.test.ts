@@ -1,7 +1,6 @@
 import { describe, expect, test } from 'vitest'
 import { answers, everything } from '../support/answers.js'
 import { engines, open } from '../support/engines.js'
-import { soakTest } from '../support/soak.js'
 import { agentFolder } from './agent-folder.js'
 import { race } from './child.js'
 
@@ -31,7 +30,7 @@ describe.each(engines)('$name', ({ target }) => {
     expect(positions).toEqual(times(positions.length, (index) => index + 1))
   })
 
-  soakTest('4 processes that sync one folder at once store it once', async () => {
+  test('4 processes that sync one folder at once store it once', async () => {
     const root = agentFolder()
     const path = target()
 

@@ -24,7 +24,6 @@ import { engines, open } from '../support/engines.js'
 import { hermesDatabase, webuiMessage, webuiSession } from '../support/hermes.js'
 import { states, texts } from '../support/messages.js'
 import { jsonl, scratch, write } from '../support/scratch.js'
-import { soakTest } from '../support/soak.js'
 
 const KEY = 'plum-7Qx9-Zr4k-Vb2m'
 const MASK = '*'.repeat(KEY.length)
@@ -357,7 +356,7 @@ const APPENDER = `
   process.stdin.resume().on('end', () => (clearInterval(timer), console.log(count)))`
 
 describe.each(engines)('an erasure that races on $name', ({ target }) => {
-  soakTest.each([false, true])('an appending agent and syncs loses no line, with files: %s', async (files) => {
+  test.each([false, true])('an appending agent and syncs loses no line, with files: %s', async (files) => {
     const { path, journal, save, erase, session, generations, expectGone, expectSound, ...folder } = await folderOn(
       target(),
     )

@@ -21,7 +21,6 @@ import { echo, echoed, MASK, mask, masksOf, never, openEraser, SECRET, traces } 
 import { image } from '../support/media.js'
 import { code, say, states, texts } from '../support/messages.js'
 import { jsonl, scratch, tree, write } from '../support/scratch.js'
-import { soakTest } from '../support/soak.js'
 import { syncedFolder } from '../support/synced.js'
 
 const TIMED = { role: 'user', content: `No id has ${SECRET}`, timestamp: 1_767_225_600 }
@@ -323,7 +322,7 @@ describe.each(engines)('replacements on $name', ({ name, target }) => {
     }
   })
 
-  soakTest('it races rebuilds and appends', async () => {
+  test('it races rebuilds and appends', async () => {
     const place = target()
     const journal = await open(place, { projections: [echo] })
     await Promise.all(

@@ -27,7 +27,6 @@ import { webuiSession } from '../support/hermes.js'
 import { code } from '../support/messages.js'
 import { acme } from '../support/raised-reader.js'
 import { jsonl, scratch, write } from '../support/scratch.js'
-import { soakTest } from '../support/soak.js'
 
 const ACME = { format: 'acme' }
 const said = (at, say) => ({ acme: 1, at, say })
@@ -316,7 +315,7 @@ describe.each(engines)('a raised reader on $name', ({ target }) => {
     expect(await journal.findings()).toEqual([])
   })
 
-  soakTest('two processes refold at once while a third appends', async () => {
+  test('two processes refold at once while a third appends', async () => {
     const place = await written(target(), async (old) => {
       for (const id of ['a', 'b', 'c']) await appendMany(old.session(id), 600)
     })

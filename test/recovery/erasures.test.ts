@@ -12,7 +12,6 @@ import { MASK, masksOf, never, openEraser, SECRET, traces } from '../support/mas
 import { code, say, texts } from '../support/messages.js'
 import { scratch, tree, write } from '../support/scratch.js'
 import { seeded } from '../support/seeded.js'
-import { soakTest } from '../support/soak.js'
 
 const SECOND = 'giraffetoken'
 const BOTH_MASKED = `${MASK} and ${'*'.repeat(SECOND.length)}`
@@ -80,7 +79,7 @@ async function recovered(to, erased = [SECRET]) {
 const WHOLE = { said: ['first', `${MASK} and ${SECOND}`, 'last'], findings: [] }
 
 describe.each(engines)('an erasure on $name', ({ target }) => {
-  soakTest('reaches each segment of a backup at its next run, and so do a second one and a purge', async () => {
+  test('reaches each segment of a backup at its next run, and so do a second one and a purge', async () => {
     const { journal, folder } = await backedUp(target, { closesSegment: true })
     for (const text of [SECRET, SECOND]) {
       expect((await erase(journal, text)).remaining.backups).toEqual([folder])
@@ -205,7 +204,7 @@ describe.each(engines)('an erasure on $name', ({ target }) => {
     expect(await recovered(to)).toMatchObject(WHOLE)
   })
 
-  soakTest('races a backup that follows', async () => {
+  test('races a backup that follows', async () => {
     const { journal, folder } = await backedUp(target, { closesSegment: true })
     const stop = new AbortController()
     const following = journal.backup(folder, { follow: true, signal: stop.signal })
@@ -228,7 +227,7 @@ describe.each(engines)('an erasure on $name', ({ target }) => {
     expect(await recovered(to)).toMatchObject({ said: await texts(journal.session('a')), findings: [] })
   })
 
-  soakTest('survives a kill before each step of the backup, and the next run removes the text', async () => {
+  test('survives a kill before each step of the backup, and the next run removes the text', async () => {
     const { place, journal, older } = await backedUp(target, { closesSegment: true })
     await erase(journal)
     const start = succession('backup-until')
@@ -249,7 +248,7 @@ describe.each(engines)('an erasure on $name', ({ target }) => {
   })
 })
 
-soakTest('a backup that lost the segment of a replacement still has its event', async () => {
+test('a backup that lost the segment of a replacement still has its event', async () => {
   const { journal, folder } = await backedUp(sqlite, { closesSegment: true })
   await erase(journal)
   await journal.backup(folder)

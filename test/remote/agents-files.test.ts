@@ -7,7 +7,7 @@ import { allSessions } from '../support/answers.js'
 import { engines } from '../support/engines.js'
 import { machine, pull, syncAll } from '../support/machines.js'
 import { scratch, tree } from '../support/scratch.js'
-import { isSoak, soakTest } from '../support/soak.js'
+import { isSoak } from '../support/soak.js'
 
 const folder = new URL('../agents/', import.meta.url)
 const names = readdirSync(folder).filter((name) => existsSync(new URL(`${name}/sample.ts`, folder)))
@@ -88,34 +88,31 @@ describe.each(engines)('on $name', (engine) => {
     expect([await conversations(desk), await conversations(laptop)]).toEqual([grown, grown])
   })
 
-  soakTest.each(samples)(
-    '$agent comes back from a machine with other paths, and stays in its place',
-    async (sample) => {
-      const [deskHome, laptopHome] = [scratch(), scratch()]
-      const [desk, laptop] = [await machine(engine, 'desk'), await machine(engine, 'laptop')]
-      enterScratchHome(deskHome)
-      saveFiles(deskHome, sample.files)
-      await desk.sync(undefined, { discover: true })
-      const [first, files] = [await conversations(desk), filesIn(deskHome, sample)]
-      await pull(laptop, desk)
+  test.each(samples)('$agent comes back from a machine with other paths, and stays in its place', async (sample) => {
+    const [deskHome, laptopHome] = [scratch(), scratch()]
+    const [desk, laptop] = [await machine(engine, 'desk'), await machine(engine, 'laptop')]
+    enterScratchHome(deskHome)
+    saveFiles(deskHome, sample.files)
+    await desk.sync(undefined, { discover: true })
+    const [first, files] = [await conversations(desk), filesIn(deskHome, sample)]
+    await pull(laptop, desk)
 
-      enterScratchHome(laptopHome)
-      const cwds = (await allSessions(laptop)).flatMap(({ cwd }) => cwd ?? [])
-      const map = Object.fromEntries(cwds.map((cwd) => [cwd, join(laptopHome, cwd)]))
-      const restore = () => laptop.restore({ all: true, map })
-      expect((await restore()).conflicts).toEqual([])
-      await laptop.sync(undefined, { discover: true })
-      expect(await restore()).toMatchObject({ restored: [], conflicts: [] })
-      await syncAll(desk, laptop)
-      await expectSound(laptop)
+    enterScratchHome(laptopHome)
+    const cwds = (await allSessions(laptop)).flatMap(({ cwd }) => cwd ?? [])
+    const map = Object.fromEntries(cwds.map((cwd) => [cwd, join(laptopHome, cwd)]))
+    const restore = () => laptop.restore({ all: true, map })
+    expect((await restore()).conflicts).toEqual([])
+    await laptop.sync(undefined, { discover: true })
+    expect(await restore()).toMatchObject({ restored: [], conflicts: [] })
+    await syncAll(desk, laptop)
+    await expectSound(laptop)
 
-      enterScratchHome(deskHome)
-      expect([await conversations(desk), await conversations(laptop)]).toEqual([first, first])
-      expect((await desk.restore({ ids: [sample.turn.session] })).conflicts).toEqual([])
-      expect(filesIn(deskHome, sample)).toMatchObject(files)
-      await expectSound(desk)
-    },
-  )
+    enterScratchHome(deskHome)
+    expect([await conversations(desk), await conversations(laptop)]).toEqual([first, first])
+    expect((await desk.restore({ ids: [sample.turn.session] })).conflicts).toEqual([])
+    expect(filesIn(deskHome, sample)).toMatchObject(files)
+    await expectSound(desk)
+  })
 
   test.each(samples)('two machines with the same name and paths keep their own files of $agent', async (sample) => {
     const home = scratch()

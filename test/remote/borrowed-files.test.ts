@@ -11,7 +11,6 @@ import { machine, storedRows } from '../support/machines.js'
 import { folderOfMachine, segmentsOf } from '../support/remote.js'
 import { useKey } from '../support/s3.js'
 import { jsonl, scratch, tree, write } from '../support/scratch.js'
-import { soakTest } from '../support/soak.js'
 
 const read = (path) => readFileSync(path, 'utf8')
 const noise = () => randomBytes(60_000).toString('base64')
@@ -90,7 +89,7 @@ describe.each(engines)('on $name', (engine) => {
     for (const one of [desk, laptop]) await one.expectSound()
   })
 
-  soakTest('it keeps its bytes when the first machine rewrites its file, and is lost with its backup', async () => {
+  test('it keeps its bytes when the first machine rewrites its file, and is lost with its backup', async () => {
     const { place, desk, laptop } = await restored()
     const files = laptop.files()
     write(desk.path, jsonl([turn(1, 'anew')]))
@@ -112,7 +111,7 @@ describe.each(engines)('on $name', (engine) => {
     }
   })
 
-  soakTest('one that goes on is stored whole, and a third machine restores it', async () => {
+  test('one that goes on is stored whole, and a third machine restores it', async () => {
     const { place, desk, laptop } = await restored('one', 'first')
     appendFileSync(laptop.path, jsonl(turns(3, 4)))
     write(laptop.side, 'second')
@@ -127,7 +126,7 @@ describe.each(engines)('on $name', (engine) => {
     }
   })
 
-  soakTest.each(['before', 'after'])('a text that is erased %s the file goes on does not stay', async (when) => {
+  test.each(['before', 'after'])('a text that is erased %s the file goes on does not stay', async (when) => {
     const { desk, laptop } = await restored('my hunter22 word', 'first\nthe hunter22 word')
     const erase = async () => {
       await desk.sync()
@@ -145,7 +144,7 @@ describe.each(engines)('on $name', (engine) => {
     expect((await laptop.journal.session(SESSION).transcript()).items).toHaveLength(3)
   })
 
-  soakTest("a replay of the laptop's backup alone has what went on, and says what it lacks", async () => {
+  test("a replay of the laptop's backup alone has what went on, and says what it lacks", async () => {
     const { place, laptop } = await restored('one', 'first')
     appendFileSync(laptop.path, jsonl([turn(3)]))
     await laptop.sync()
@@ -157,7 +156,7 @@ describe.each(engines)('on $name', (engine) => {
     expect(paths.map(read)).toEqual([whole])
   })
 
-  soakTest('it is offloaded and comes back, and a purge names it', async () => {
+  test('it is offloaded and comes back, and a purge names it', async () => {
     const { desk, laptop } = await restored('one', 'first')
     await laptop.sync()
     expect((await laptop.journal.offload({ olderThan: 0, yes: true })).removed).not.toEqual([])

@@ -10,7 +10,7 @@ import { MASK, SECRET } from '../support/masks.js'
 import { joined, say, texts } from '../support/remote.js'
 import { describeS3, useKey } from '../support/s3.js'
 import { jsonl, scratch, tree, write } from '../support/scratch.js'
-import { sized, soakTest } from '../support/soak.js'
+import { sized } from '../support/soak.js'
 
 beforeEach(useKey)
 
@@ -99,58 +99,52 @@ describe.each(engines)('on $name', (engine) => {
     for (let round = 0; round < sized({ quick: 1, soak: 2 }); round++) await pushAtOnce(engine, scratch())
   })
 
-  soakTest(
-    'an older copy that is put back gets the rest again, removals too, and outlives the old backup',
-    async () => {
-      const place = scratch()
-      const [lost, older] = await twins(engine, place, async (journal) => {
-        for (const id of ['s', 'purged', 'erased']) await say(journal, id, id === 's' ? 'shared' : SECRET)
-      })
-      await lost.session('purged').purge()
-      await lost.erase({ text: SECRET, yes: true })
-      await say(lost, 's', 'later')
-      await lost.remote.sync()
-      const [folder] = readdirSync(place)
+  test('an older copy that is put back gets the rest again, removals too, and outlives the old backup', async () => {
+    const place = scratch()
+    const [lost, older] = await twins(engine, place, async (journal) => {
+      for (const id of ['s', 'purged', 'erased']) await say(journal, id, id === 's' ? 'shared' : SECRET)
+    })
+    await lost.session('purged').purge()
+    await lost.erase({ text: SECRET, yes: true })
+    await say(lost, 's', 'later')
+    await lost.remote.sync()
+    const [folder] = readdirSync(place)
 
-      expect(kindsOf(await older.remote.sync())).toEqual(['copied'])
-      expect(await texts(older, 's')).toEqual(['shared', 'later'])
+    expect(kindsOf(await older.remote.sync())).toEqual(['copied'])
+    expect(await texts(older, 's')).toEqual(['shared', 'later'])
 
-      rmSync(join(place, folder), { recursive: true })
-      await older.remote.sync()
-      const third = await joined(place, 'third', engine)
-      expect(kindsOf(await third.remote.sync())).toEqual([])
-      expect(await texts(third, 's')).toEqual(['shared', 'later'])
-      for (const journal of [older, third]) {
-        expect(await texts(journal, 'erased')).toEqual([MASK])
-        expect((await journal.session('purged').info()).status).toBe('purged')
-      }
-    },
-  )
+    rmSync(join(place, folder), { recursive: true })
+    await older.remote.sync()
+    const third = await joined(place, 'third', engine)
+    expect(kindsOf(await third.remote.sync())).toEqual([])
+    expect(await texts(third, 's')).toEqual(['shared', 'later'])
+    for (const journal of [older, third]) {
+      expect(await texts(journal, 'erased')).toEqual([MASK])
+      expect((await journal.session('purged').info()).status).toBe('purged')
+    }
+  })
 })
 
 const [sqlite] = engines
 
-soakTest(
-  "a third machine carries the events of a copy whose backup is gone, though the original's is longer",
-  async () => {
-    const place = scratch()
-    const [desk, copy] = await twins(sqlite, place)
-    const third = await joined(place, 'third')
-    for (const text of ['a', 'b', 'c']) await say(desk, 't', text)
-    await say(copy, 's', 'copy')
-    for (const journal of [desk, copy, third]) await journal.remote.sync()
+test("a third machine carries the events of a copy whose backup is gone, though the original's is longer", async () => {
+  const place = scratch()
+  const [desk, copy] = await twins(sqlite, place)
+  const third = await joined(place, 'third')
+  for (const text of ['a', 'b', 'c']) await say(desk, 't', text)
+  await say(copy, 's', 'copy')
+  for (const journal of [desk, copy, third]) await journal.remote.sync()
 
-    const { folder } = (await copy.remote.status()).machines.find(({ isThis }) => isThis)
-    rmSync(join(place, folder), { recursive: true })
-    await third.remote.sync()
+  const { folder } = (await copy.remote.status()).machines.find(({ isThis }) => isThis)
+  rmSync(join(place, folder), { recursive: true })
+  await third.remote.sync()
 
-    const late = await joined(place, 'late')
-    expect(kindsOf(await late.remote.sync())).toEqual([])
-    expect(await texts(late, 's')).toEqual(['shared', 'copy'])
-  },
-)
+  const late = await joined(place, 'late')
+  expect(kindsOf(await late.remote.sync())).toEqual([])
+  expect(await texts(late, 's')).toEqual(['shared', 'copy'])
+})
 
-soakTest("a segment that a synced drive brings before its manifest is not deleted as one's own", async () => {
+test("a segment that a synced drive brings before its manifest is not deleted as one's own", async () => {
   const [place, before] = [scratch(), scratch()]
   const [desk, copy] = await twins(sqlite, place)
   cpSync(place, before, { recursive: true })
@@ -168,7 +162,7 @@ soakTest("a segment that a synced drive brings before its manifest is not delete
   expect(await sorted(copy, 's')).toEqual(['copy', 'desk', 'shared'])
 })
 
-soakTest("a copy whose push a synced drive dropped for the other's sends it again", async () => {
+test("a copy whose push a synced drive dropped for the other's sends it again", async () => {
   const [place, before] = [scratch(), scratch()]
   const [desk, copy] = await twins(sqlite, place)
   const third = await joined(place, 'third')
@@ -184,7 +178,7 @@ soakTest("a copy whose push a synced drive dropped for the other's sends it agai
   for (const journal of [desk, copy, third]) expect(await sorted(journal, 's')).toEqual(['copy', 'desk', 'shared'])
 })
 
-soakTest('two copies go on with one file, and a third machine restores the longer version', async () => {
+test('two copies go on with one file, and a third machine restores the longer version', async () => {
   const [place, root, to] = [scratch(), scratch(), scratch()]
   const save = (journal, records) => write(transcriptPath(root), jsonl(records)) && journal.sync(root)
   const [desk, copy] = await twins(sqlite, place, (journal) => save(journal, turns(1, 2)))

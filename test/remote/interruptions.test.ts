@@ -9,7 +9,6 @@ import { logOf, machine } from '../support/machines.js'
 import { folderOfMachine, joined, say, segmentsOf, texts } from '../support/remote.js'
 import { describeS3, useKey, useProxyTo } from '../support/s3.js'
 import { scratch, tree } from '../support/scratch.js'
-import { soakTest } from '../support/soak.js'
 
 beforeEach(useKey)
 
@@ -99,7 +98,7 @@ test('once a lost machine’s folder is deleted, the remote has its events as th
   expect((await third.sessions()).items).toHaveLength(1)
 })
 
-soakTest('a journal that the first release wrote reaches another machine', async () => {
+test('a journal that the first release wrote reaches another machine', async () => {
   const [place, file] = [scratch(), inFile()]
   cpSync(new URL('../fixtures/format-1/journal.db', import.meta.url), file.path)
   const [desk, laptop] = [await joined(place, 'desk', file), await joined(place, 'laptop')]
@@ -112,7 +111,7 @@ soakTest('a journal that the first release wrote reaches another machine', async
   expect(await contexts(laptop)).toEqual(await contexts(desk))
 })
 
-soakTest('a first push that was stopped does not upload again what arrived', async () => {
+test('a first push that was stopped does not upload again what arrived', async () => {
   const place = scratch()
   const desk = await joined(place, 'desk')
   for (const id of ['a', 'b']) await desk.session(id).append([{ role: 'user', content: 'x', data: noise(7_000_000) }])
@@ -126,7 +125,7 @@ soakTest('a first push that was stopped does not upload again what arrived', asy
   expect([segmentsOf(folder).length, statSync(first).ino]).toEqual([2, ino])
 })
 
-soakTest('the command adds, syncs, shows and removes a remote', async () => {
+test('the command adds, syncs, shows and removes a remote', async () => {
   const place = join(scratch(), 'new folder')
   const cli = cliFor(join(scratch(), 'journal.db'))
   expect((await cli('remote', 'add')).status).toBe(2)

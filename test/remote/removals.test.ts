@@ -14,7 +14,6 @@ import { MASK, SECRET, traces } from '../support/masks.js'
 import { image } from '../support/media.js'
 import { code, say, texts } from '../support/messages.js'
 import { jsonl, scratch, write } from '../support/scratch.js'
-import { soakTest } from '../support/soak.js'
 
 const OTHER = 'okapisecret'
 const answer = (id, content) => ({ id, role: 'assistant', content })
@@ -61,7 +60,7 @@ describe.each(engines)('on $name', (engine) => {
     }
   })
 
-  soakTest('two purges at once, and a fork under the purged id, leave one purged session', async () => {
+  test('two purges at once, and a fork under the purged id, leave one purged session', async () => {
     const [desk, laptop, third, late] = await machines('desk', 'laptop', 'third', 'late')
     await desk.session('s').append(answer('a1', SECRET), { usage: tokens(10) })
     await pull(laptop, desk)
@@ -79,7 +78,7 @@ describe.each(engines)('on $name', (engine) => {
     }
   })
 
-  soakTest('a file that still lies on a machine does not bring its purged session back', async () => {
+  test('a file that still lies on a machine does not bring its purged session back', async () => {
     const [desk, laptop] = await machines('desk', 'laptop')
     const { root, path } = await syncFile(desk, jsonl([turn(1, SECRET)]))
     await pull(laptop, desk)
@@ -116,7 +115,7 @@ describe.each(engines)('on $name', (engine) => {
     expect([await pull(desk, laptop), await pull(desk, late)]).toMatchObject([{ taken: 0 }, { taken: 0 }])
   })
 
-  soakTest("another machine's own copy of the lines is masked, whether it journaled them before or after", async () => {
+  test("another machine's own copy of the lines is masked, whether it journaled them before or after", async () => {
     const [desk, before, after] = await machines('desk', 'before', 'after')
     const content = jsonl([turn(1, `use ${SECRET}`), turn(2)])
     await syncFile(desk, content)
@@ -136,7 +135,7 @@ describe.each(engines)('on $name', (engine) => {
     expect(readFileSync(path, 'utf8')).toContain(SECRET)
   })
 
-  soakTest('two machines that each masked their own copy of a line end with both masks in both', async () => {
+  test('two machines that each masked their own copy of a line end with both masks in both', async () => {
     const [desk, laptop, packed] = await machines('desk', 'laptop', 'packed')
     const content = jsonl([turn(1, `${SECRET} and ${OTHER}`)])
     for (const journal of [desk, laptop]) await syncFile(journal, content)
@@ -151,24 +150,21 @@ describe.each(engines)('on $name', (engine) => {
       for (const text of [SECRET, OTHER]) expect((await journal.erase({ text })).count).toBe(0)
   })
 
-  soakTest(
-    "an erased message is masked in another machine's copy of its file, and where it is said again it stays",
-    async () => {
-      const [desk, laptop] = await machines('desk', 'laptop')
-      const line = (text) => turn(1, text, { uuid: undefined, timestamp: undefined })
-      await syncFile(desk, jsonl([line('go on'), line(SECRET), line('go on')]))
-      await syncFile(laptop, jsonl([line('go on'), line(SECRET)]))
-      await desk.session(SESSION).erase({ messageIds: (await idsOf(desk.session(SESSION))).slice(0, 2) })
+  test("an erased message is masked in another machine's copy of its file, and where it is said again it stays", async () => {
+    const [desk, laptop] = await machines('desk', 'laptop')
+    const line = (text) => turn(1, text, { uuid: undefined, timestamp: undefined })
+    await syncFile(desk, jsonl([line('go on'), line(SECRET), line('go on')]))
+    await syncFile(laptop, jsonl([line('go on'), line(SECRET)]))
+    await desk.session(SESSION).erase({ messageIds: (await idsOf(desk.session(SESSION))).slice(0, 2) })
 
-      await syncAll(desk, laptop)
+    await syncAll(desk, laptop)
 
-      await expectGone([desk, laptop], SECRET)
-      for (const journal of [desk, laptop])
-        expect(await texts(journal.session(SESSION))).toEqual(['*****', MASK, 'go on'])
-    },
-  )
+    await expectGone([desk, laptop], SECRET)
+    for (const journal of [desk, laptop])
+      expect(await texts(journal.session(SESSION))).toEqual(['*****', MASK, 'go on'])
+  })
 
-  soakTest("another machine's own copy of a database is masked, and stays so when it is synced again", async () => {
+  test("another machine's own copy of a database is masked, and stays so when it is synced again", async () => {
     const [desk, laptop] = await machines('desk', 'laptop')
     const [own, copy] = [join(scratch(), 'state.db'), join(scratch(), 'state.db')]
     const [, hermes] = [own, copy].map((path) => {
@@ -191,7 +187,7 @@ describe.each(engines)('on $name', (engine) => {
     for (const journal of [desk, laptop]) expect(await texts(journal.session('chat'))).toEqual([`use ${MASK}`, 'more'])
   })
 
-  soakTest('a pulled message with media is erased at its writer, whose positions have other lengths', async () => {
+  test('a pulled message with media is erased at its writer, whose positions have other lengths', async () => {
     const [desk, laptop] = await machines('desk', 'laptop')
     for (let nth = 0; nth < 12; nth++) await laptop.session('filler').append(say(`f${nth}`))
     const data = image('photo')
@@ -208,7 +204,7 @@ describe.each(engines)('on $name', (engine) => {
     expect((await desk.session('s').transcript()).items).toEqual((await laptop.session('s').transcript()).items)
   })
 
-  soakTest('the next opening carries out what was taken in before a kill', async () => {
+  test('the next opening carries out what was taken in before a kill', async () => {
     const [desk, laptop] = await machines('desk', 'laptop')
     await desk.session('erased').append(say('q', SECRET))
     await desk.session('purged').append(say('q', OTHER))

@@ -27,7 +27,6 @@ import { engines } from '../support/engines.js'
 import { logOf, machine, pull, syncAll } from '../support/machines.js'
 import * as pi from '../support/pi.js'
 import { jsonl, scratch, tree, write } from '../support/scratch.js'
-import { soakTest } from '../support/soak.js'
 
 const read = (path) => readFileSync(path, 'utf8')
 const textsOf = async (journal, id = SESSION) => (await journal.session(id).transcript()).items.map(({ text }) => text)
@@ -300,7 +299,7 @@ describe.each(engines)('on $name', (engine) => {
     expect(await desk.restore()).toMatchObject({ restored: [], warnings: [] })
   })
 
-  soakTest("pi's first line keeps each machine's cwd", async () => {
+  test("pi's first line keeps each machine's cwd", async () => {
     const [desk, laptop] = [await computer('desk'), await computer('laptop')]
     const said = (n) => pi.entry(n, 'message', { message: { role: 'user', content: `turn ${n}` } })
     const there = write(pi.sessionPath(join(desk.home, '.pi/agent')), jsonl([pi.header(), said(1)]))
@@ -316,7 +315,7 @@ describe.each(engines)('on $name', (engine) => {
     expect(await textsOf(desk.journal, pi.SESSION)).toEqual(['turn 1', 'turn 2'])
   })
 
-  soakTest('a recovered journal goes on with its files and documents under another name', async () => {
+  test('a recovered journal goes on with its files and documents under another name', async () => {
     const { desk, laptop } = await pair()
     saveFiles(desk.home, cline.files)
     await desk.sync()
@@ -336,7 +335,7 @@ describe.each(engines)('on $name', (engine) => {
     expect((await laptop.journal.audit({ deep: true })).status).toBe('ok')
   })
 
-  soakTest('files that were numbered alike on two machines, and one that moved, stay apart', async () => {
+  test('files that were numbered alike on two machines, and one that moved, stay apart', async () => {
     const { desk, laptop } = await pair()
     await laptop.restore()
     await syncAll(desk.journal, laptop.journal)
@@ -365,7 +364,7 @@ describe.each(engines)('on $name', (engine) => {
     }
   })
 
-  soakTest('an erased text does not look like a change, and does not come back from a copy', async () => {
+  test('an erased text does not look like a change, and does not come back from a copy', async () => {
     const { desk, laptop, goOn } = await pair()
     await laptop.restore()
     await desk.journal.erase({ text: 'turn 1', yes: true })
@@ -410,7 +409,7 @@ describe.each(engines)('on $name', (engine) => {
     expect(await partings(desk.journal)).toEqual([])
   })
 
-  soakTest("a session of many files is extended, and none of them leaves OpenCode's storage", async () => {
+  test("a session of many files is extended, and none of them leaves OpenCode's storage", async () => {
     const [desk, laptop] = [await computer('desk'), await computer('laptop')]
     const storage = ({ home }) => join(home, '.local/share/opencode/storage')
     const save = (one, name, value) => write(join(storage(one), `${name}.json`), JSON.stringify(value))
@@ -507,7 +506,7 @@ describe.each(engines)('on $name', (engine) => {
     expect([restored, conflicts.length, tree(around)]).toEqual([[], 4, {}])
   })
 
-  soakTest("no file from another machine becomes an agent's settings, hooks or credentials", async () => {
+  test("no file from another machine becomes an agent's settings, hooks or credentials", async () => {
     const names = [
       'settings.json',
       'config.yaml',

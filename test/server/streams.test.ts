@@ -9,76 +9,72 @@ import { everything } from '../support/answers.js'
 import { outcomeOf } from '../support/cli.js'
 import { engines, open } from '../support/engines.js'
 import { say, texts } from '../support/messages.js'
-import { soakTest } from '../support/soak.js'
 import { ask, send, sentEvents, served, startServer } from './client.js'
 
 const [sqlite] = engines
 
 describe.each(engines)('serve on $name', (engine) => {
-  soakTest(
-    '64 clients append through two kills: each message is there once, and a subscriber sees each event once',
-    async () => {
-      const [target, port] = [engine.target(), await freePort()]
-      let { child, url } = await startServer(target, port)
-      const acknowledged = Array.from({ length: 64 }, () => [])
-      const seen = []
-      let [writing, following, cutOff] = [true, true, 0]
+  test('64 clients append through two kills: each message is there once, and a subscriber sees each event once', async () => {
+    const [target, port] = [engine.target(), await freePort()]
+    let { child, url } = await startServer(target, port)
+    const acknowledged = Array.from({ length: 64 }, () => [])
+    const seen = []
+    let [writing, following, cutOff] = [true, true, 0]
 
-      async function write(own, client) {
-        while (writing) {
-          const content = `${client}-${own.length}`
-          // The messages have no id, so only the key tells a retry from a new one.
-          const headers = { 'content-type': 'application/json', 'idempotency-key': content }
-          const call = { method: 'POST', headers, body: JSON.stringify({ messages: { role: 'user', content } }) }
-          const append = () =>
-            fetch(`${url}/v1/sessions/s${client}/messages`, call).then(
-              (answer) => answer.json(),
-              () => undefined,
-            )
-          let result = await append()
-          for (; !result; result = await append()) await sleep(100, cutOff++)
-          expect(result).toMatchObject({ sequence: own.push(content) })
+    async function write(own, client) {
+      while (writing) {
+        const content = `${client}-${own.length}`
+        // The messages have no id, so only the key tells a retry from a new one.
+        const headers = { 'content-type': 'application/json', 'idempotency-key': content }
+        const call = { method: 'POST', headers, body: JSON.stringify({ messages: { role: 'user', content } }) }
+        const append = () =>
+          fetch(`${url}/v1/sessions/s${client}/messages`, call).then(
+            (answer) => answer.json(),
+            () => undefined,
+          )
+        let result = await append()
+        for (; !result; result = await append()) await sleep(100, cutOff++)
+        expect(result).toMatchObject({ sequence: own.push(content) })
+      }
+    }
+    async function follow() {
+      while (following) {
+        const headers = seen.length > 0 ? { 'last-event-id': seen.at(-1).id } : {}
+        try {
+          for await (const event of sentEvents(await send(`${url}/v1/events`, { headers }))) seen.push(event)
+        } catch {
+          await sleep(50)
         }
       }
-      async function follow() {
-        while (following) {
-          const headers = seen.length > 0 ? { 'last-event-id': seen.at(-1).id } : {}
-          try {
-            for await (const event of sentEvents(await send(`${url}/v1/events`, { headers }))) seen.push(event)
-          } catch {
-            await sleep(50)
-          }
-        }
-      }
+    }
 
-      const [writers, follower] = [Promise.all(acknowledged.map(write)), follow()]
-      const progress = async () => {
-        const before = acknowledged.flat().length
-        await vi.waitUntil(() => acknowledged.flat().length > before + 150, { timeout: 60_000, interval: 5 })
-      }
-      for (let kills = 0; kills < 2; kills++) {
-        await progress()
-        child.kill('SIGKILL')
-        await once(child, 'exit')
-        child = (await startServer(target, port)).child
-      }
+    const [writers, follower] = [Promise.all(acknowledged.map(write)), follow()]
+    const progress = async () => {
+      const before = acknowledged.flat().length
+      await vi.waitUntil(() => acknowledged.flat().length > before + 150, { timeout: 60_000, interval: 5 })
+    }
+    for (let kills = 0; kills < 2; kills++) {
       await progress()
-      writing = false
-      await writers
+      child.kill('SIGKILL')
+      await once(child, 'exit')
+      child = (await startServer(target, port)).child
+    }
+    await progress()
+    writing = false
+    await writers
 
-      const journal = await open(target)
-      const events = await everything((page) => journal.events(page))
-      await vi.waitUntil(() => seen.length >= events.length, 60_000)
-      following = false
-      child.kill('SIGTERM')
-      await follower
-      expect(await Promise.all(acknowledged.map((_, client) => texts(journal.session(`s${client}`))))).toEqual(
-        acknowledged,
-      )
-      expect(seen.map(({ data }) => data)).toEqual(events)
-      expect(cutOff).toBeGreaterThan(0)
-    },
-  )
+    const journal = await open(target)
+    const events = await everything((page) => journal.events(page))
+    await vi.waitUntil(() => seen.length >= events.length, 60_000)
+    following = false
+    child.kill('SIGTERM')
+    await follower
+    expect(await Promise.all(acknowledged.map((_, client) => texts(journal.session(`s${client}`))))).toEqual(
+      acknowledged,
+    )
+    expect(seen.map(({ data }) => data)).toEqual(events)
+    expect(cutOff).toBeGreaterThan(0)
+  })
 })
 
 test('a shutdown answers the write that is under way, ends the streams and exits with 0', async () => {

@@ -15,7 +15,6 @@ import { asks, chatPath } from '../support/qwen-code.js'
 import { describeS3 } from '../support/s3.js'
 import { jsonl, scratch, tree, write } from '../support/scratch.js'
 import { standInManagers } from '../support/service.js'
-import { soakTest } from '../support/soak.js'
 
 const SOON = { timeout: 20_000 }
 
@@ -72,7 +71,7 @@ test("the library's setup and service install the command, and not the program t
   expect([installedLaunch(), managers.is('running')]).toEqual([undefined, false])
 })
 
-soakTest('with no service manager, setup does the rest and says what to run', async () => {
+test('with no service manager, setup does the rest and says what to run', async () => {
   const { cli, json } = machine({ managed: false })
   expect(await cli('setup')).toMatchObject({
     status: 0,
@@ -87,7 +86,7 @@ soakTest('with no service manager, setup does the rest and says what to run', as
   expect((await json('status')).service.error).toContain('no service manager')
 })
 
-soakTest('a part of setup that fails does not keep the others from being done', async () => {
+test('a part of setup that fails does not keep the others from being done', async () => {
   const { managers, json } = machine()
   write(join(process.env.CLAUDE_CONFIG_DIR, 'settings.json'), '{')
   mkdirSync(process.env.QWEN_HOME)
@@ -148,7 +147,7 @@ test("another journal's hook and service do not count", async () => {
   })
 })
 
-soakTest('the service journals with no variable of its own, and ends when it is replaced', async () => {
+test('the service journals with no variable of its own, and ends when it is replaced', async () => {
   const { file, target, cli } = machine()
   await cli('service', 'install')
   const child = spawn('/bin/sh', [launcherPath(), 'watch', '--discover', '--journal', target], {
