@@ -1,6 +1,8 @@
+import { openEnvelope } from './log/event-row.js'
 import type { Log } from './log/log.js'
 import { check, checkOptions, is, type Rule, WORK_RULES } from './model/check.js'
-import { invalidInput, toJournalError } from './model/journal-error.js'
+import { codeOf, invalidInput, JournalError, messageOf, toJournalError } from './model/journal-error.js'
+import type { EventSource } from './recovery/event-source.js'
 import { withSources } from './recovery/open-sources.js'
 import { isRemote } from './recovery/places/is-remote.js'
 import { type Addition, type RecoveryOptions, type RecoveryReport, recover } from './recovery/recover.js'
@@ -33,7 +35,28 @@ export async function replay(from: string | readonly string[], options: Recovery
     (await import('./remote/replay.js')).takeRemotes(log, remotes, options)
   const add = remotes.length > 0 ? take : undefined
   const { FORMATS } = await import('./agents/agents.js')
-  return withSources(others, (sources) => recover(sources, options, FORMATS, add), options.signal)
+  const build = (sources: EventSource[]): Promise<RecoveryReport> =>
+    recover(sources, options, FORMATS, add).catch(async (error) => {
+      if (codeOf(error) === 'internal_error') await throwIfMisshapen(sources)
+      throw error
+    })
+  return withSources(others, build, options.signal)
+}
+
+/** Hashes can be right for an event that no release writes. Only a failure asks, so no event that folds is refused. */
+async function throwIfMisshapen(sources: readonly EventSource[]): Promise<void> {
+  const { checkEnvelope, checkMeta, isLocalType } = await import('./remote/check-event.js')
+  for (const source of sources) {
+    for await (const row of source.rows()) {
+      try {
+        if (isLocalType(row.type)) checkMeta(openEnvelope(row))
+        else checkEnvelope(row, openEnvelope(row))
+      } catch (error) {
+        const message = `The event at position ${row.position} of ${source.name} cannot be replayed. ${messageOf(error)} Replay another copy, or stop before it.`
+        throw new JournalError('journal_corrupt', message, error)
+      }
+    }
+  }
 }
 
 export interface SalvageOptions extends Omit<RecoveryOptions, 'until'> {

@@ -296,12 +296,16 @@ export function checkEnvelope(row: EventRow, envelope: OpenedEnvelope): Meta {
   check('Its stream', envelope, () => (isHome?.(envelope) ? undefined : `one for ${type}`))
   check('Its owner', row.owner, (owner) => (owner === null || isName(envelope.sessionId) ? undefined : 'a session'))
   check('Its header', envelope.header, headerRule as Rule)
-  check('Its meta', meta, shape({}, META_RULES))
+  checkMeta(envelope)
   checkNesting([envelope.header, meta])
   const location = locationOf(envelope as LogEvent)
   if (location && Buffer.byteLength(fullPath(location)) > PATH_BYTES) throw invalidInput('Its path is too long.')
   if (type === 'journal.charged') check('Its charge', meta.charge, META_RULES.charge)
   return Object.fromEntries(Object.entries(meta).filter(([field]) => Object.hasOwn(META_RULES, field)))
+}
+
+export function checkMeta({ meta = {} }: OpenedEnvelope): void {
+  check('Its meta', meta, shape({}, META_RULES))
 }
 
 export function checkPins(header: unknown): Pins {

@@ -148,17 +148,20 @@ describe('a backup whose checksums are right', () => {
     await expect(journal.backup(place.location)).rejects.toThrow('missing or damaged')
   })
 
-  test("is refused with the event's position if a payload is not of its type", async () => {
-    const { journal, place, replayed } = await backedUp()
-    await journal.session('two').append(['a', 'b'].map((content) => ({ role: 'user', content })))
-    await journal.backup(place.location)
-    const { file } = (await readManifest(place)).segments.at(-1)
-    const rows = [...decodeSegment(await place.get(file))]
-    const forged = { ...rows.at(-1), type: 'session.updated' }
-    await place.put(file, encodeSegment(place, rows.with(-1, { ...forged, hash: rowHash(forged) })).content)
-    const message = expect.stringContaining(`position ${forged.position} does not hold the JSON`)
-    await expect(replayed()).rejects.toMatchObject({ code: 'journal_corrupt', message })
-  })
+  test.each([{ type: 'session.updated' }, { header: '{"format":{"toString":null}}' }])(
+    'is refused with the position of an event that has %j',
+    async (change) => {
+      const { journal, place, replayed } = await backedUp()
+      await journal.session('two').append(['a', 'b'].map((content) => ({ role: 'user', content })))
+      await journal.backup(place.location)
+      const { file } = (await readManifest(place)).segments.at(-1)
+      const rows = [...decodeSegment(await place.get(file))]
+      const forged = { ...rows.at(-1), ...change }
+      await place.put(file, encodeSegment(place, rows.with(-1, { ...forged, hash: rowHash(forged) })).content)
+      const message = expect.stringContaining(`position ${forged.position} `)
+      await expect(replayed()).rejects.toMatchObject({ code: 'journal_corrupt', message })
+    },
+  )
 
   test.each([{ owner: ['a', 'b'] }, { type: { toString: null } }, { header: '{' }])(
     'loses only the event that has %j',
