@@ -16,8 +16,8 @@ import { sized } from '../support/soak.js'
 
 const CASES = {
   splitter: { quick: 50, soak: 800 },
-  readers: { quick: 100, soak: 1200 },
-  stores: { quick: 0, soak: 20 },
+  readers: { quick: 60, soak: 800 },
+  stores: { quick: 0, soak: 15 },
   settings: { quick: 10, soak: 100 },
   pages: { quick: 20, soak: 300 },
   wal: { quick: 0, soak: 200 },

@@ -10,7 +10,7 @@ export interface Seeds {
 }
 
 /** One case. It has an empty folder, which is also the home, and throws at a find. */
-export type Case = (chance: Chance, home: string) => unknown
+export type Case = (chance: Chance, home: string, index: number) => unknown
 
 export type Target = (seeds: Seeds) => Case | Promise<Case>
 

@@ -35,7 +35,10 @@ function readBackup(folder: string) {
 function forge(chance: Chance, rows): Buffer {
   const pieces = rows.flatMap(({ payload, position, ...rest }) => {
     const envelope = { position, ...rest, stored: payload.length }
-    const forged = chance.oneIn(rows.length) ? mutateValue(chance, envelope, WORDS) : envelope
+    const column = chance.pick(['header', 'meta'])
+    const inner = () => ({ ...envelope, [column]: toJson(mutateValue(chance, JSON.parse(envelope[column]), WORDS)) })
+    const change = envelope[column] && chance.oneIn(2) ? inner : () => mutateValue(chance, envelope, WORDS)
+    const forged = chance.oneIn(rows.length) ? change() : envelope
     const hash = typeof forged.version === 'number' ? rowHash(forged) : envelope.hash
     return [Buffer.from(`\n${toJson({ ...forged, hash })}\n`), payload]
   })

@@ -1,14 +1,17 @@
 import assert from 'node:assert/strict'
 import { join } from 'node:path'
+import { isDeepStrictEqual } from 'node:util'
 import { FORMATS } from '../../../src/agents/agents.js'
 import { decodeLines, linesOf } from '../../../src/formats/slice-reader.js'
+import { SNAPSHOT_FORMAT } from '../../../src/formats/snapshot.js'
 import { splitRecords } from '../../../src/formats/split-records.js'
 import { splitBoilerplate } from '../../../src/model/boilerplate.js'
 import { isObject } from '../../../src/model/json.js'
 import type { Entry } from '../../../src/model/reading.js'
+import type { Chance } from '../chance.js'
 import { grow } from '../grow.js'
 import { anyText, mutateBytes, mutateValue, toJson } from '../mutate.js'
-import { recordsBelow } from '../samples.js'
+import { corpusOf, recordsBelow } from '../samples.js'
 import type { Target } from '../target.js'
 
 /** No byte is lost, what is found is what stands there, and damage costs no line but its own. */
@@ -36,30 +39,38 @@ export const splitter: Target = ({ folder, words }) => {
   }
 }
 
-const PLAIN = [{}, { role: 'user', content: 'hello' }, { role: 'assistant', content: [{ type: 'text', text: 'hi' }] }]
-
 /** Has a list's small first member many times, for work that is quadratic in the members. */
 function widened(_: string, value: unknown): unknown {
   const first = Array.isArray(value) ? JSON.stringify(value[0]) : undefined
   return first?.length < 80 && !first.includes('[') ? Array(130_000).fill(value[0]) : value
 }
 
+/** These cases are slow, and so left to long runs. */
+const STRETCH_FROM_CASE = 1200
+
+/** One text goes on for so long that a pattern overflows if each repetition takes room on its stack. */
+function stretched(chance: Chance, seed: object, words: string[]): string {
+  const json = JSON.stringify(seed)
+  const { index = 0 } = chance.pick([...json.matchAll(/(?<=":")/g)]) ?? {}
+  const text = chance.pick(['', chance.pick(words)]) + chance.pick([...'1a -']).repeat(9_000_000)
+  return index ? json.slice(0, index) + JSON.stringify(text).slice(1, -1) + json.slice(index) : json
+}
+
 /** A reader never throws, changes no record, and gives what `Reading` says, with boilerplate that lies within its text. */
-export const readers: Target = ({ folder, words: allWords }) => {
-  const formats = FORMATS.all.map((format) => {
-    const own = allWords[format.name]
-    const seeds = [...PLAIN, ...(own ? recordsBelow(join(folder, 'homes', format.name)) : [])]
-    const telling = seeds.filter((seed) => Object.values(format.read(seed, {})).some(Boolean))
-    return { format, own: own ?? allWords.formats, seeds: [...seeds, ...telling, ...telling] }
-  })
-  return (chance) => {
-    const { format, own, seeds } = chance.pick(formats)
+export const readers: Target = (given) => {
+  const allWords = given.words
+  const formats = FORMATS.all.map((format) => ({ format, corpus: corpusOf(format, given) }))
+  return (chance, _, index) => {
+    const { format, corpus } = chance.pick(formats)
+    const [own, seeds] = [allWords[format.name] ?? allWords.formats, corpus(index ** 2 / 200)]
     const words = chance.oneIn(4) ? allWords.formats : own
     const state = {}
     const records = chance.some(6, () => {
       const seed = chance.pick(seeds)
       if (chance.oneIn(300)) return JSON.stringify(seed, widened)
+      if (index >= STRETCH_FROM_CASE && chance.oneIn(100)) return stretched(chance, seed, words)
       return chance.either(
+        () => JSON.stringify(seed),
         () => toJson(mutateValue(chance, seed, words)),
         () => toJson(grow(chance, seed, words, (record) => format.read(record, state))),
         () =>
@@ -73,8 +84,14 @@ export const readers: Target = ({ folder, words: allWords }) => {
       FORMATS.recognise([entry.record])
       format.formerKey?.(entry.record)
       checkEntry(format.revise?.(entry, memory, header.path) ?? entry)
-      if (entry.format === format.name && !entry.isHeld && !entry.copied && format.name !== 'snapshot')
-        assert.deepEqual(entry.record, JSON.parse(records[entry.line - 1]), `${format.name} changed a record`)
+      if (entry.format === format.name && !entry.isHeld && !entry.copied && format.name !== SNAPSHOT_FORMAT) {
+        // A reader may give the message that its store has wrapped.
+        const given = JSON.parse(records[entry.line - 1])
+        assert.ok(
+          [given, given.message].some((one) => isDeepStrictEqual(entry.record, one)),
+          `${format.name} changed a record`,
+        )
+      }
     }
   }
 }

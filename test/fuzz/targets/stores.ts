@@ -8,14 +8,17 @@ import { isObject, tryParse } from '../../../src/model/json.js'
 import type { Chance } from '../chance.js'
 import { grow } from '../grow.js'
 import { anyValue, mutateBytes, mutateValue, toJson } from '../mutate.js'
-import { filesBelow, isDatabase, tablesOf } from '../samples.js'
+import { corpusOf, filesBelow, isDatabase, tablesOf } from '../samples.js'
 import { type Target, unlessRefused } from '../target.js'
 
 /** An agent's folder with damaged lines, documents and rows: a sync takes it, changes nothing there, and all of it can be read. */
-export const stores: Target =
-  ({ folder, words }) =>
-  async (chance, home) => {
-    const agent = chance.pick(AGENTS)
+export const stores: Target = (seeds) => {
+  const { folder, words } = seeds
+  const agents = AGENTS.map((agent) => ({ agent, corpus: corpusOf(agent, seeds) }))
+  return async (chance, home, index) => {
+    const { agent, corpus } = chance.pick(agents)
+    const anyRecord = () =>
+      grow(chance, chance.pick(corpus(index ** 2)), words[agent.name], (record) => agent.read(record, {}))
     cpSync(join(folder, 'homes', agent.name), home, { recursive: true })
     const files = filesBelow(home)
     const journal = await openJournal(':memory:')
@@ -24,31 +27,35 @@ export const stores: Target =
       if (chance.oneIn(3)) await sync()
       for (const path of files.filter((path) => isDatabase(path) || chance.oneIn(2)))
         if (isDatabase(path)) mutateRows(chance, path, words[agent.name])
-        else writeFileSync(path, mutatedFile(chance, readFileSync(path), words[agent.name], agent))
+        else writeFileSync(path, mutatedFile(chance, readFileSync(path), words[agent.name], anyRecord))
       const before = files.map((path) => readFileSync(path))
       for (const { message } of (await sync()).warnings) assert.doesNotMatch(message, BUG, agent.name)
       assert.ok(files.every((path, index) => readFileSync(path).equals(before[index])))
+      const appended = chance.some(8, () => JSON.parse(toJson(anyRecord())))
+      await unlessRefused(() => journal.session('appended').append(appended, { format: agent.name }))
       for (const { id } of (await journal.sessions({ status: 'all', includeSubagents: true })).items) {
         await journal.session(id).transcript({ includeRewound: true })
         await journal.session(id).context({ as: chance.pick(['anthropic', 'openai', 'gemini', 'ai-sdk']) })
       }
       await journal.usage({ by: chance.pick(['day', 'model']) })
-      await unlessRefused(() => journal.restore({ all: true, to: join(home, 'restored') }))
+      assert.equal(BUG.exec(JSON.stringify(await journal.audit()))?.[0], undefined)
+      const repaired = chance.oneIn(3)
+      await unlessRefused(() => journal.restore({ all: true, to: join(home, 'restored'), repaired }))
     } catch (error) {
       throw error.cause ?? error
     } finally {
       await journal.close()
     }
   }
+}
 
 /** What the runtime says of a mistake in the code, and a sync might pass on as the file's fault. */
 const BUG = /Cannot (read prop|convert|destructure)|is not (a function|iterable)|call stack|Invalid (time|\w+ length)/
 
-function mutatedFile(chance: Chance, bytes: Buffer, words: string[], agent): Buffer | string {
+function mutatedFile(chance: Chance, bytes: Buffer, words: string[], anyRecord: () => object): Buffer | string {
   const values = bytes.toString().trim().split('\n').map(tryParse)
   if (values.includes(undefined) || chance.oneIn(6)) return mutateBytes(chance, bytes, words)
-  const grown = (value) => grow(chance, value, words, (record) => agent.read(record, {}))
-  const more = values.length > 1 ? values.filter(isObject).map(grown) : []
+  const more = values.length > 1 ? chance.some(8, anyRecord) : []
   const lines = mutateValue(chance, [...values, ...more], words).map((value) => `${toJson(value)}\n`)
   return lines.join('')
 }
