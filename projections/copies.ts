@@ -4,7 +4,7 @@ import type { Entry } from '../src/model/reading.js'
 import type { CorePart, Precedence, SessionFolding, SessionRows } from './part.js'
 import { adoptParent, setTitle } from './sessions.js'
 import { asRead, isLater, LABEL_LENGTH, type SourceLabels, type SourceState, sources } from './sources.js'
-import { counts, type TranscriptRow, transcript } from './transcript.js'
+import { messageCountOf, type TranscriptRow, transcript } from './transcript.js'
 import { fallBack, isHeldByLater } from './transcript-revisions.js'
 import { callKey, usage } from './usage.js'
 
@@ -89,7 +89,7 @@ async function forgetMessages(folding: SessionRows, source: number): Promise<voi
   const { sessionId } = session
   await fallBack(folding, source, 1)
   for (const row of await rows.find(transcript, (eb) => eb('sessionId', '=', sessionId).and('source', '=', source))) {
-    session.messageCount -= counts(row)
+    session.messageCount -= messageCountOf(row)
     rows.delete(transcript, sessionId, row.key)
     const call = await rows.get(usage, sessionId, callKey({ key: row.key }, row.predecessors))
     if (!call) continue

@@ -3,6 +3,7 @@ import type { Rows, Table } from '../src/model/projection.js'
 import type { Entry, Formats } from '../src/model/reading.js'
 import type { SessionRow } from './sessions.js'
 import type { SourceState } from './sources.js'
+
 /** What a fold may reach. */
 export interface Folding {
   rows: Rows

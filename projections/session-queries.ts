@@ -1,7 +1,6 @@
 import { type Expression, expressionBuilder, type SqlBool, sql } from 'kysely'
 import { keyFor, storable } from '../src/model/ids.js'
-import type { Database, Tables } from '../src/model/projection.js'
-import { columnsOf, decodeRow } from '../src/model/projection.js'
+import { columnsOf, type Database, decodeRow, type Tables } from '../src/model/projection.js'
 import type { Parent, SessionFilters } from '../src/model/session-info.js'
 import { PULLED_PREFIX, PULLED_TAG_LENGTH, SHARED_PREFIX } from '../src/model/source.js'
 import { type SessionRow, sessions } from './sessions.js'
@@ -20,7 +19,7 @@ const IS_EMPTY = sql<SqlBool>`("sourceCount" > 0 and "messageCount" = 0)`
 
 const eb = expressionBuilder<Tables, 'sessions'>()
 
-/** Files that are no one session's are kept as one, but are not one. */
+/** Leaves out the pseudo-sessions that hold shared files, such as a project's memory. */
 export const IS_LISTED = sql<SqlBool>`substr("sessions"."sessionId", 1, ${sql.lit(SHARED_PREFIX.length)}) <> ${sql.lit(SHARED_PREFIX)}`
 
 /** The filters that the `sessions` table can answer. Without a status, all but deleted and purged sessions match. */

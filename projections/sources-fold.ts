@@ -1,8 +1,7 @@
 import type { Family, LogEvent } from '../src/model/event.js'
 import { fullPath, locationOf, sourceKey } from '../src/model/source.js'
 import type { CorePart, Fold, Folding, SessionFolding } from './part.js'
-import type { OffloadType } from './sources.js'
-import { advanceSource, type FileEvent, rootKey, roots, sources } from './sources.js'
+import { advanceSource, type FileEvent, type OffloadType, rootKey, roots, sources } from './sources.js'
 
 export const sourcesPart: CorePart = {
   name: 'sources',

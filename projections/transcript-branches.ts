@@ -1,21 +1,21 @@
 import { givenKey } from '../src/model/message-key.js'
 import type { Entry, Kept } from '../src/model/reading.js'
 import type { SessionRows } from './part.js'
-import { counts, type TranscriptRow, transcript } from './transcript.js'
+import { messageCountOf, type TranscriptRow, transcript } from './transcript.js'
 import { SHOWN_AGAIN } from './transcript-states.js'
 
 // Some agents write no record of a rewind: the next prompt only names an earlier record as its parent. Tool calls
-// branch too, so what is taken back starts at a *mark*: an anchor before each user message and each compaction.
+// branch too, so what is taken back starts at a *turn start*: an anchor before each user message and each compaction.
 
-export function markOf(key: string): string {
+export function turnStartKey(key: string): string {
   return `t${key}`
 }
 
-export function isMarked({ link, message, compaction }: Entry): boolean {
+export function startsTurn({ link, message, compaction }: Entry): boolean {
   return link !== undefined && link.as !== 'node' && (message?.role === 'user' || compaction !== undefined)
 }
 
-function isMark({ key }: TranscriptRow): boolean {
+function isTurnStart({ key }: TranscriptRow): boolean {
   return key.startsWith('t')
 }
 
@@ -34,26 +34,25 @@ export async function followLink(folding: SessionRows, entry: Entry, source: num
   const parent = link.parent === null ? undefined : await get(givenKey(link.parent))
   if (link.parent !== null && (!parent || parent.state === 'dropped')) return
 
-  const first = (isMarked(entry) && (await get(markOf(key)))) || row
+  const first = (startsTurn(entry) && (await get(turnStartKey(key)))) || row
   const inherited = parent?.state === 'active' ? parent.hiddenBy : null
   const base = inherited ?? parent?.ordinal ?? 0
   const skips = base < first.ordinal - 1
-  const followsMark = async (): Promise<boolean> =>
-    parent !== undefined && (await get(markOf(parent.key))) !== undefined
+  const parentStartsTurn = async (): Promise<boolean> =>
+    parent !== undefined && (await get(turnStartKey(parent.key))) !== undefined
   if (link.as !== 'prompt') {
     // Commands share one early note in the user's name as their parent. With any other parent, one has left the branch.
-    const leaves = skips && (link.as === 'preamble' || (isMarked(entry) && parent && !(await followsMark())))
+    const leaves = skips && (link.as === 'preamble' || (startsTurn(entry) && parent && !(await parentStartsTurn())))
     const hiddenBy = leaves ? base : inherited
     for (const own of [first, row]) rows.put(transcript, { ...own, hiddenBy })
   } else if (skips || (parent && isOffBranch(parent))) {
-    const answersNothing = inherited === null && (await followsMark())
-    const origin = { source, hiddenAtLine: entry.line || -Math.ceil(row.ordinal), before: first.ordinal, base }
-    await branchAt(folding, base, origin, answersNothing)
+    const answersNothing = inherited === null && (await parentStartsTurn())
+    const prompt = { source, hiddenAtLine: entry.line || -Math.ceil(row.ordinal), before: first.ordinal, base }
+    await branchAt(folding, base, prompt, answersNothing)
   }
 }
 
-/** The prompt that branches. */
-interface Origin {
+interface BranchingPrompt {
   source: number | null
   hiddenAtLine: number
   before: number
@@ -61,31 +60,36 @@ interface Origin {
 }
 
 /** Makes the path to an ordinal the active one. After a user message all is left; after any other, the later turns. */
-async function branchAt(folding: SessionRows, base: number, origin: Origin, leavesAll: boolean): Promise<void> {
-  const later = await between(folding, base, origin.before, origin.source)
+async function branchAt(
+  folding: SessionRows,
+  base: number,
+  prompt: BranchingPrompt,
+  leavesAll: boolean,
+): Promise<void> {
+  const later = await between(folding, base, prompt.before, prompt.source)
   const at = later[0]?.ordinal === base ? later.shift() : undefined
   if (at && isOffBranch(at)) {
     const root = at.hiddenBy ?? 0
     if (root >= base) return
-    const end = later.find(isMark)?.ordinal ?? origin.before
-    const branch = (await between(folding, root, end, origin.source)).filter(
+    const end = later.find(isTurnStart)?.ordinal ?? prompt.before
+    const branch = (await between(folding, root, end, prompt.source)).filter(
       (row) => isOffBranch(row) && row.hiddenAtLine === at.hiddenAtLine,
     )
-    await branchAt(folding, root, origin, false)
+    await branchAt(folding, root, prompt, false)
     for (const row of branch) change(folding, row, SHOWN_AGAIN)
     return
   }
 
   // The prompt's own preamble lies between them too.
   const others = later.filter(
-    ({ state, hiddenBy }) => state === 'compacted' || (state === 'active' && hiddenBy !== origin.base),
+    ({ state, hiddenBy }) => state === 'compacted' || (state === 'active' && hiddenBy !== prompt.base),
   )
-  const start = leavesAll ? 0 : others.findIndex(isMark)
+  const start = leavesAll ? 0 : others.findIndex(isTurnStart)
   const left = start < 0 ? [] : others.slice(start)
-  const { hiddenAtLine } = origin
+  const { hiddenAtLine } = prompt
   for (const row of left) change(folding, row, { state: 'rewound', hiddenAtLine, hiddenBy: base, firstSeenAt: null })
   if (left.length === 0 || folding.session.lastCompaction <= base) return
-  for (const row of await between(folding, 0, origin.before, origin.source))
+  for (const row of await between(folding, 0, prompt.before, prompt.source))
     if (row.state === 'compacted' && (row.hiddenBy ?? 0) > base) change(folding, row, SHOWN_AGAIN)
 }
 
@@ -105,10 +109,10 @@ export async function keepAcross(folding: SessionRows, kept: Kept, source: numbe
   if (source !== null) session.placed = { ...session.placed, [source]: Math.max(session.placed?.[source] ?? 0, last) }
 }
 
-/** With their marks. None if one is missing, since the agent then keeps none. */
+/** With their turn starts. None if one is missing, since the agent then keeps none. */
 async function keptRows(folding: SessionRows, { ids, isRange }: Kept, source: number | null): Promise<TranscriptRow[]> {
   const { rows, session } = folding
-  const keys = [...new Set(ids)].map(givenKey).flatMap((key) => [markOf(key), key])
+  const keys = [...new Set(ids)].map(givenKey).flatMap((key) => [turnStartKey(key), key])
   for (const key of keys) rows.want(transcript, session.sessionId, key)
   const named: TranscriptRow[] = []
   for (const key of keys) {
@@ -135,6 +139,6 @@ async function between(
 
 function change({ rows, session }: SessionRows, row: TranscriptRow, values: Partial<TranscriptRow>): void {
   const changed = { ...row, ...values }
-  session.messageCount += counts(changed) - counts(row)
+  session.messageCount += messageCountOf(changed) - messageCountOf(row)
   rows.put(transcript, changed)
 }

@@ -3,7 +3,7 @@ import { defined } from '../src/model/json.js'
 import type { Rows } from '../src/model/projection.js'
 import { HistoryTree, isNote } from './history-tree.js'
 import type { SessionRows } from './part.js'
-import { counts, type Departure, type TranscriptRow, transcript } from './transcript.js'
+import { type Departure, messageCountOf, type TranscriptRow, transcript } from './transcript.js'
 import { hasRecordAt, namedMessage, returnIdentities, SHOWN_AGAIN, undoCompactions } from './transcript-states.js'
 
 // A caller's rewind, clear and switch. Each row that leaves the history notes how it stood there, and so can return.
@@ -78,7 +78,7 @@ async function leaveFrom(folding: SessionRows, from: number, { isClear = false }
       hidEarlier: summaries.has(row.ordinal) || undefined,
       firstSeenAt: row.firstSeenAt ?? undefined,
     })
-    session.messageCount -= counts(row)
+    session.messageCount -= messageCountOf(row)
     // What is taken back goes to no sink. A clear takes nothing back: it only starts afresh.
     const firstSeenAt = isClear ? row.firstSeenAt : null
     rows.put(transcript, { ...row, state: 'rewound', hiddenAtLine: null, firstSeenAt, departure })
@@ -133,7 +133,7 @@ async function bringBack({ rows, session }: SessionRows, returning: readonly Tra
     if (state === 'compacted' && row.hiddenBy === null) hideShown(null)
     else if (state === 'compacted' && !ordinals.has(row.hiddenBy as number)) Object.assign(row, SHOWN_AGAIN)
     if (row.state === 'active') shownInBranch.push(row)
-    session.messageCount += counts(row)
+    session.messageCount += messageCountOf(row)
     rows.put(transcript, row)
   }
   const hidden = [...standing, ...returning].filter(({ state }) => state === 'compacted')

@@ -14,8 +14,15 @@ import type {
   StatusEvent,
 } from './part.js'
 import type { SessionRow } from './sessions.js'
-import { counts, firstSeenAtOf, type Revision, retiredKey, type TranscriptRow, transcript } from './transcript.js'
-import { followLink, isMarked, isOffBranch, keepAcross, markOf } from './transcript-branches.js'
+import {
+  firstSeenAtOf,
+  messageCountOf,
+  type Revision,
+  retiredKey,
+  type TranscriptRow,
+  transcript,
+} from './transcript.js'
+import { followLink, isOffBranch, keepAcross, startsTurn, turnStartKey } from './transcript-branches.js'
 import { foldClear, foldRewind, foldSwitch } from './transcript-edits.js'
 import { changeList, isRepeat } from './transcript-lists.js'
 import { isHeldByLater, keepRevision, promoteRevisions, revisionOf, takeRevision } from './transcript-revisions.js'
@@ -52,7 +59,7 @@ export function wantMessages(rows: Rows, sessionId: string, entries: readonly En
   for (const entry of entries) {
     if (!entry.key || !kindOf(entry)) continue
     rows.want(transcript, sessionId, entry.key)
-    if (isMarked(entry)) rows.want(transcript, sessionId, markOf(entry.key))
+    if (startsTurn(entry)) rows.want(transcript, sessionId, turnStartKey(entry.key))
     if (entry.link?.parent && entry.link.as !== 'step') rows.want(transcript, sessionId, givenKey(entry.link.parent))
   }
 }
@@ -126,7 +133,7 @@ async function foldSlice(folding: SessionFolding, event: LogEvent<'messages.appe
 /** Where a compaction's first row is about to be placed. One that a rewrite or a copy brings again keeps its place. */
 async function compactionOrdinal({ rows, session }: SessionRows, entry: Entry, source: number | null): Promise<number> {
   const { key = '', compaction = [] } = entry
-  const firstKey = compaction.length > 0 ? `c0:${key}` : isMarked(entry) ? markOf(key) : key
+  const firstKey = compaction.length > 0 ? `c0:${key}` : startsTurn(entry) ? turnStartKey(key) : key
   const known = source === null ? undefined : await rows.get(transcript, session.sessionId, firstKey)
   return known && known.ordinal > (session.placed?.[source as number] ?? 0) ? known.ordinal : session.lastOrdinal + 1
 }
@@ -137,7 +144,7 @@ async function placeLinked(folding: SessionRows, arrival: Arrival): Promise<void
   const isFirst =
     !known || known.state === 'dropped' || (source !== null && known.source !== source) || isNewMessage(known, arrival)
   const placeAnchor = (key: string): Promise<void> => place(folding, { ...arrival, key, kind: 'anchor' })
-  if (isMarked(entry) && (entry.compaction || !known || !leadsKept(known))) await placeAnchor(markOf(key))
+  if (startsTurn(entry) && (entry.compaction || !known || !leadsKept(known))) await placeAnchor(turnStartKey(key))
   await place(folding, arrival)
   if (isFirst) await followLink(folding, entry, source)
   if (!entry.kept || (await wasLeft(folding, entry))) return
@@ -174,13 +181,13 @@ async function place({ rows, session }: SessionRows, arrival: Arrival): Promise<
   if (row === known && isHeldByLater(row, arrival.precedence)) setAside(row, arrival)
   else {
     if (row === known) {
-      session.messageCount -= counts(row)
+      session.messageCount -= messageCountOf(row)
       revise(session, row, arrival)
     }
     row.ordinal = arrival.ordinal ?? row.ordinal
     if (arrival.isSummary) row.isSummary = true
     row.state = arrival.ordinal === undefined ? (arrival.entry.state ?? row.state) : 'active'
-    session.messageCount += counts(row)
+    session.messageCount += messageCountOf(row)
     if (row.state === 'compacted' && arrival.entry.summaryAhead) {
       row.hiddenBy = row.ordinal + arrival.entry.summaryAhead
       session.lastCompaction = Math.max(session.lastCompaction, row.hiddenBy)
@@ -294,9 +301,9 @@ async function isPrivate({ session, ancestor }: SessionFolding): Promise<boolean
 /** Decides whether a message may ever go to a sink. One that was written or revised in private never does. */
 function noteSendable(session: SessionRow, row: TranscriptRow, arrival: Arrival, isNew: boolean): void {
   const { entry, pointer, inPrivate, sendable } = arrival
-  const isSummary = arrival.ordinal !== undefined
+  const isInserted = arrival.ordinal !== undefined
   // Summaries and a fork's copies repeat other messages, private ones among them.
-  const repeatsOthers = entry.copied || (entry.message?.role === 'user' && !entry.humanTurn) || isSummary
+  const repeatsOthers = entry.copied || (entry.message?.role === 'user' && !entry.humanTurn) || isInserted
   if (inPrivate) {
     row.firstSeenAt = null
     delete row.departure?.firstSeenAt

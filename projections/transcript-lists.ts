@@ -1,7 +1,7 @@
 import { givenKey, keysForId } from '../src/model/message-key.js'
 import type { Entry } from '../src/model/reading.js'
 import type { SessionRows } from './part.js'
-import { counts, type TranscriptRow, transcript } from './transcript.js'
+import { messageCountOf, type TranscriptRow, transcript } from './transcript.js'
 import { rewind, SHOWN_AGAIN, summaryOrdinal } from './transcript-states.js'
 
 // Some agents keep a list of messages, and log each change to it. They do not say why a message left the list.
@@ -41,7 +41,7 @@ async function bringBack(
     const row = await rows.get(transcript, session.sessionId, key)
     if (row?.source !== source || row.hiddenAtLine === null) continue
     const shown = { ...row, ...SHOWN_AGAIN }
-    session.messageCount += counts(shown) - counts(row)
+    session.messageCount += messageCountOf(shown) - messageCountOf(row)
     rows.put(transcript, shown)
   }
 }
@@ -76,7 +76,7 @@ function takeOff(
   for (const row of listed.sort((a, b) => b.ordinal - a.ordinal)) {
     if (!leaves(row)) next = row.ordinal
     else if (next === undefined) {
-      session.messageCount -= counts(row)
+      session.messageCount -= messageCountOf(row)
       rows.put(transcript, { ...row, state: 'rewound', hiddenAtLine, firstSeenAt: null })
     } else {
       session.lastCompaction = Math.max(session.lastCompaction, next)

@@ -1,7 +1,7 @@
 import { STORED_NAMES } from '../src/model/projection.js'
 import type { Precedence, SessionRows } from './part.js'
 import type { SessionRow } from './sessions.js'
-import { counts, type Revision, type TranscriptRow, transcript } from './transcript.js'
+import { messageCountOf, type Revision, type TranscriptRow, transcript } from './transcript.js'
 
 /** A message that is written again without end must not make its row grow without end. */
 const MOST_REVISIONS = 32
@@ -80,9 +80,9 @@ function keepOnly(row: TranscriptRow, stays: (revision: Revision) => boolean): v
 }
 
 function show(session: SessionRow, row: TranscriptRow, { compaction: _, ...revision }: Revision): void {
-  session.messageCount -= counts(row)
+  session.messageCount -= messageCountOf(row)
   Object.assign(row, revision)
-  session.messageCount += counts(row)
+  session.messageCount += messageCountOf(row)
 }
 
 export function isHeldByLater({ source, state }: TranscriptRow, precedence: Precedence | undefined): boolean {

@@ -5,12 +5,12 @@ import type { MessageState } from '../src/model/message.js'
 import { givenKey } from '../src/model/message-key.js'
 import { type Conditions, type Rows, STORED_NAMES } from '../src/model/projection.js'
 import type { SessionRows } from './part.js'
-import { counts, identityOf, recordsOf, type TranscriptRow, transcript } from './transcript.js'
+import { identityOf, messageCountOf, recordsOf, type TranscriptRow, transcript } from './transcript.js'
 import { fallBack } from './transcript-revisions.js'
 import { callKey, usage } from './usage.js'
 
 /** The line of a source that asks for a change. It reaches only that source's messages. */
-interface Origin {
+interface SourceLine {
   source?: number | null
   line?: number
 }
@@ -64,7 +64,7 @@ export async function summaryOrdinal({ rows, session }: SessionRows, kept: Trans
 /** Takes the active messages out of the context: all of them, or those before an ordinal. */
 export async function compact(
   folding: SessionRows,
-  { source, line, by, before = Number.MAX_SAFE_INTEGER }: Origin & { by: number; before?: number },
+  { source, line, by, before = Number.MAX_SAFE_INTEGER }: SourceLine & { by: number; before?: number },
 ): Promise<void> {
   const where: Where = (eb) => [eb('state', '=', 'active'), eb('ordinal', '<', before), ...heldBy(eb, source)]
   await update(folding, where, { state: 'compacted', hiddenBy: by, hiddenAtLine: line || null })
@@ -72,7 +72,10 @@ export async function compact(
 }
 
 /** An agent's record takes back the messages from an ordinal on. They go to no sink. */
-export async function rewind(folding: SessionRows, { from, source, line }: Origin & { from: number }): Promise<void> {
+export async function rewind(
+  folding: SessionRows,
+  { from, source, line }: SourceLine & { from: number },
+): Promise<void> {
   const removed: Where = (eb) => [eb('ordinal', '>=', from), eb('state', '<>', 'rewound'), ...heldBy(eb, source)]
   const change = { state: 'rewound', hiddenAtLine: line || null, firstSeenAt: null, departure: null } as const
   folding.session.messageCount -= await countingUpdate(folding, removed, change)
@@ -92,7 +95,7 @@ export async function undoCompactions(
 }
 
 /** Losing their lines has already undone all else that these messages did. */
-export async function rewindDropped(folding: SessionRows, { source, line }: Origin): Promise<void> {
+export async function rewindDropped(folding: SessionRows, { source, line }: SourceLine): Promise<void> {
   const dropped: Where = (eb) => [eb('state', '=', 'dropped'), ...heldBy(eb, source)]
   const change = { state: 'rewound', hiddenAtLine: line || null, firstSeenAt: null } as const
   folding.session.messageCount -= await countingUpdate(folding, dropped, change)
@@ -111,7 +114,7 @@ export async function dropLines(folding: SessionRows, source: number, line: numb
   folding.session.placed = { ...folding.session.placed, [source]: 0 }
 }
 
-function heldBy(eb: Conditions<TranscriptRow>, source: Origin['source']): Expression<SqlBool>[] {
+function heldBy(eb: Conditions<TranscriptRow>, source: SourceLine['source']): Expression<SqlBool>[] {
   return typeof source === 'number' ? [eb('source', '=', source)] : []
 }
 
@@ -134,7 +137,7 @@ export async function arrangeMessages(
   for (const [id, state] of states) {
     const row = await rows.get(transcript, session.sessionId, givenKey(id))
     if (!row) continue
-    session.messageCount += counts({ ...row, state }) - counts(row)
+    session.messageCount += messageCountOf({ ...row, state }) - messageCountOf(row)
     rows.put(transcript, { ...row, state, firstSeenAt: state === 'rewound' ? null : row.firstSeenAt })
   }
   for (const id of order) {

@@ -2,7 +2,7 @@ import { givenKey } from '../src/model/message-key.js'
 import type { Entry, TreeLink } from '../src/model/reading.js'
 import { PARENT_NOTE } from './history-tree.js'
 import type { SessionFolding, SessionRows } from './part.js'
-import { counts, type TranscriptRow, transcript } from './transcript.js'
+import { messageCountOf, type TranscriptRow, transcript } from './transcript.js'
 import { SHOWN_AGAIN, summaryOrdinal } from './transcript-states.js'
 import { callKey, usage } from './usage.js'
 
@@ -151,7 +151,7 @@ export async function settleTree({ rows, session }: SessionRows, source: number 
     const changed: TranscriptRow = { ...row, ...SHOWN_AGAIN }
     if (state === 'compacted') Object.assign(changed, { state, hiddenAtLine, hiddenBy })
     if (state === 'rewound') Object.assign(changed, { state, hiddenAtLine, firstSeenAt: null })
-    session.messageCount += counts(changed) - counts(row)
+    session.messageCount += messageCountOf(changed) - messageCountOf(row)
     rows.put(transcript, changed)
   }
   for (const { summaryAt } of compactions) session.lastCompaction = Math.max(session.lastCompaction, summaryAt)

@@ -135,8 +135,7 @@ export function recordsOf(row: TranscriptRow): RecordAddress[] {
   )
 }
 
-/** What a row adds to its session's message count. */
-export function counts({ kind, state }: TranscriptRow): number {
+export function messageCountOf({ kind, state }: TranscriptRow): number {
   return kind === 'message' && state !== 'rewound' ? 1 : 0
 }
 
@@ -197,7 +196,7 @@ function toPointer(row: Stored<MessagePointer>): MessagePointer {
 
 /** What the model sees. */
 export const ACTIVE: Selection = { kinds: ['message', 'context'], states: ['active'] }
-/** Of the messages that a context has gained. */
+/** The most new messages that a cached context is extended by. */
 const MOST_ADDED = 32
 
 const activeAfter = preparedQuery((db, sessionId: string, after: number) =>

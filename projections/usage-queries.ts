@@ -1,10 +1,9 @@
 import { type RawBuilder, sql } from 'kysely'
 import { digestOf } from '../src/model/ids.js'
-import type { Usage } from '../src/model/message.js'
+import { TOKEN_KINDS, type Usage } from '../src/model/message.js'
 import type { Database } from '../src/model/projection.js'
 import type { SessionFilters } from '../src/model/session-info.js'
 import { matching } from './session-queries.js'
-import { USAGE_COLUMNS } from './sessions.js'
 
 export interface UsageQuery extends SessionFilters {
   /** Only these sessions. */
@@ -28,7 +27,6 @@ export interface LikeCalls {
 }
 
 const DIGEST_LENGTH = sql.lit(digestOf('').length)
-const TOKENS = Object.keys(USAGE_COLUMNS) as (keyof Usage)[]
 
 /** Every time zone's days, and every provider's cheap hours, begin at a multiple of this. */
 const QUARTER_HOUR_MS = sql.lit(15 * 60_000)
@@ -59,7 +57,7 @@ export async function sumCalls(
   const named = (name: RawBuilder<unknown>): RawBuilder<unknown> =>
     by === 'session' ? ownKey : sql`coalesce(${name}, ${ownKey})`
   const callName = named(sql`substr("sharedKey", 1, ${DIGEST_LENGTH})`)
-  const columns = ['at', 'summed', 'hourCacheWriteTokens', ...TOKENS] as const
+  const columns = ['at', 'summed', 'hourCacheWriteTokens', ...TOKEN_KINDS] as const
   // Not every copy of a call names its model.
   const anyModel = sql`coalesce(max(nullif("model", 'unknown')), 'unknown')`.as('model')
   // The copies of a record become one first. A subagent's may have renamed the call, and one key alone may not name it.
@@ -87,7 +85,7 @@ export async function sumCalls(
   const sums = await db
     .selectFrom(calls.as('calls'))
     .select(['owner', 'model', sql`min("at")`.as('at'), sql`max(${prompt})`.as('prompt'), sql`count(*)`.as('count')])
-    .select([...TOKENS, 'hourCacheWriteTokens'].map((column) => sql`sum(${sql.ref(column)})`.as(column)))
+    .select([...TOKEN_KINDS, 'hourCacheWriteTokens'].map((column) => sql`sum(${sql.ref(column)})`.as(column)))
     .groupBy([sql`"calls"."at" / ${QUARTER_HOUR_MS}`, 'owner', 'model', sql`case ${sql.join(steps, sql` `)} end`])
     .execute()
   return (sums as Record<string, unknown>[]).map((sum) => ({

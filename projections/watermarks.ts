@@ -6,7 +6,7 @@ export const FOLDED_KINDS = ['root', 'source', 'retired', 'document', 'outbox', 
 
 /** How far something has followed something else. It moves only in the commit that makes its claim true. */
 export interface Watermark<Detail = unknown> extends Row {
-  /** The others say how far work on the log has got, which the log itself cannot know. */
+  /** The kinds that are not folded say how far some work has got, which a replay of the log cannot tell. */
   kind:
     | (typeof FOLDED_KINDS)[number]
     | 'projection'

@@ -32,8 +32,9 @@ export {
   type WatchOptions,
 } from './journal.js'
 export { defineProjection } from './log/define-projection.js'
+export type { EventOptions } from './log/list-events.js'
 export type { RebuildOptions, RebuildReport } from './log/rebuild.js'
-export type { EventOptions, SubscribeOptions } from './log/subscribe.js'
+export type { SubscribeOptions } from './log/subscribe.js'
 export type { Cost } from './model/cost.js'
 export type { JournalEvent } from './model/event.js'
 export { type ErrorCode, JournalError } from './model/journal-error.js'

@@ -1,7 +1,6 @@
 import { type CreateTableBuilder, sql } from 'kysely'
 import { newId } from '../model/ids.js'
-import type { Database } from '../model/projection.js'
-import { columnsOf, type Table } from '../model/projection.js'
+import { columnsOf, type Database, type Table } from '../model/projection.js'
 import type { Engine } from './engine.js'
 
 /** Makes a derived table and its indexes. */

@@ -116,7 +116,7 @@ export async function forgetErasedErrors(rows: Rows, sessionIds: ReadonlySet<str
   }
 }
 
-/** A pacing belongs to no session, so clearing a purged session's rows does not reach it. */
+/** A sink's last error may quote a purged session. Its row belongs to no session, so the purge does not clear it. */
 export async function forgetErrors(rows: Rows, sessionId: string): Promise<void> {
   for (const row of await rows.find(cache<Pacing>(), (eb) => eb.and({ sessionId: '', kind: 'pacing' })))
     if (row.detail.failedOn === sessionId) rows.put(cache(), { ...row, detail: afterPurge(row.detail) })

@@ -91,7 +91,7 @@ export class Commit {
     return (this.#heads.get(stream) ?? (await this.#loadHead(stream))).sequence
   }
 
-  /** Of the stream's last event before this commit. */
+  /** The hash of the stream's last event before this commit. */
   async lastHashOf(stream: string): Promise<string | null> {
     return (this.#heads.get(stream) ?? (await this.#loadHead(stream))).hash
   }

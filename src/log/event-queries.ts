@@ -20,8 +20,9 @@ import { loadMedia } from './media.js'
 import { loadReplacements, replacementPosition } from './replacements.js'
 import { withoutViews } from './views.js'
 
-const PAGE_EVENTS = 500
-const PAGE_BYTES = MIB
+/** A page of events ends at either of these. */
+export const PAGE_EVENTS = 500
+export const PAGE_BYTES = MIB
 
 export const ENVELOPE_COLUMNS = EVENT_COLUMNS.filter((column) => column !== 'payload')
 

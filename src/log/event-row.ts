@@ -125,7 +125,7 @@ export type Envelope = Omit<EventRow, 'payload'>
 
 /** Covers the stream's previous hash, the envelope and the exact payload, but not the codec, which a purge or an erasure changes. */
 export function rowHash(row: Omit<Envelope, 'hash' | 'codec'>): string {
-  // Version 0.1 does not look at the version of a row that it reads. This keeps it from folding or backing up a later one.
+  // Version 0.1 does not check a row's version. With this prefix a later row fails its hash there, and is not misread.
   const prefix = row.version > 1 ? row.version : ''
   return sha256(
     prefix +
@@ -197,7 +197,7 @@ export function openEnvelope(row: Envelope): OpenedEnvelope {
   }
 }
 
-/** Its payload is kept for a restore or for another event, and shown nowhere. */
+/** Whether the payload of this type of event is only kept, for a restore or for another event, and never decoded. */
 export function isOpaque(type: string): boolean {
   return type === 'source.stored' || type === 'document.stored' || type === 'journal.replaced'
 }

@@ -47,14 +47,14 @@ export class Followers {
 
   onCommit(events: readonly LogEvent[]): void {
     this.#lastCommitted = events.at(-1)?.position ?? this.#lastCommitted
-    // Two turns on, the writer's next commit has left, and this thread would only be waiting for the server.
-    // SQLite leaves no such wait, so there it only keeps a follower up with heavy writing. A lone message is left to its page.
+    // On PostgreSQL the next commit is sent within two turns of the event loop, and preparing fills the wait for it.
+    // SQLite has no such wait, so there only large commits are prepared early, for a follower to keep up with them.
     const isLone = events.length === 1 && (events[0] as LogEvent).size < LONE_BYTES
     if (!isLone || this.#engine.dialect === 'postgres') setImmediate(() => setImmediate(() => this.#prepare(events)))
     this.#scheduleFeed()
   }
 
-  /** One commit at a time. The fold does what this leaves out, and meets any fault again. */
+  /** Skips a commit while another is being prepared, and ignores errors: the fold does the same work, and reports them. */
   async #prepare(events: readonly LogEvent[]): Promise<void> {
     if (this.#preparing || this.#closing.signal.aborted) return
     this.#preparing = true

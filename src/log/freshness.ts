@@ -1,8 +1,8 @@
 const LONGEST_MS = 5
 
 /**
- * How long rows that were just read may be handed out. A purge takes turns of the event loop in this process, and
- * several synced commits in another, so none that they predate can have resolved within it.
+ * Says when rows that were just read must be read again, in case they were purged: after one turn of the event loop, or
+ * 5 ms. A purge takes longer than that, whether it runs in this process or in another.
  */
 export class Freshness {
   readonly #end = performance.now() + LONGEST_MS

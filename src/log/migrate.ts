@@ -1,7 +1,6 @@
 import { FORMAT_VERSION, MIGRATIONS } from '../../migrations/migrations.js'
 import { core } from '../../projections/core.js'
-import type { Engine, Transaction } from '../engines/engine.js'
-import { notFound, tooNew } from '../engines/engine.js'
+import { type Engine, notFound, type Transaction, tooNew } from '../engines/engine.js'
 import { newId } from '../model/ids.js'
 import { JournalError } from '../model/journal-error.js'
 import type { Database } from '../model/projection.js'
@@ -54,7 +53,7 @@ export async function migrate(
   })
 }
 
-/** Or they would go on until the rebuild is over, and purge or rewind without knowing of its tables and pinned places. */
+/** Makes programs of format 1 fail their next commit. During the upgrade's rebuild, their purges and rewinds would miss its tables. */
 async function stopOlderWriters(engine: Engine, transaction: Transaction): Promise<void> {
   if (!(await engine.tableNames(transaction.db)).includes(marks.name)) return
   for (const kind of ['projection', 'rebuild'] as const) {

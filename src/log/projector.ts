@@ -9,7 +9,7 @@ import type { WorkOptions } from '../model/progress.js'
 import type { Database, Projection } from '../model/projection.js'
 import type { CommitSettings } from './commit.js'
 import { isErasedSince, type LogReader, lastPosition, readPage } from './event-queries.js'
-import { decodeForFold, eventsAfter, foldInto, prepare, RecentEvents, rowsAfter } from './fold-page.js'
+import { decodeForFold, eventsAfter, foldInto, prepare, rowsAfter } from './fold-page.js'
 import { awaitsRefold, pendingRefold, pinPlaces, type Refold, streamAfter } from './pending-refold.js'
 import {
   checkNotBeyond,
@@ -26,6 +26,7 @@ import {
   type Versions,
   versionsOf,
 } from './projection-mark.js'
+import { RecentEvents } from './recent-events.js'
 import { RowCache } from './row-cache.js'
 import { dropRetired, replaceWithEmpty, shadowOf, swapIn } from './shadow-tables.js'
 import { yieldWhenDue } from './yield-when-due.js'
@@ -178,7 +179,7 @@ export class Projector {
     }
   }
 
-  /** An erasure deletes its sessions' rows of every user's projection, and leaves it to those who define one to fold them again. */
+  /** Whether an erasure has deleted sessions' rows of a user's projection. Only a program that has its fold can make them again. */
   async lacksRows(projection: Projection, db: Database = this.#engine.reader): Promise<boolean> {
     return !projection.followsReaders && (await findWatermark(db, '', markKey('refold', projection))) !== undefined
   }

@@ -5,8 +5,7 @@ import { createTable } from '../engines/create-table.js'
 import type { Engine } from '../engines/engine.js'
 import { ensure } from '../model/ensure.js'
 import { newId } from '../model/ids.js'
-import type { Table } from '../model/projection.js'
-import { type Database, type Projection, untyped } from '../model/projection.js'
+import { type Database, type Projection, type Table, untyped } from '../model/projection.js'
 
 const RETIRED = 'retired_'
 const RETIRED_TEXT = `${RETIRED}text_`

@@ -9,7 +9,7 @@ import { Recent } from '../model/recent.js'
 import { type CachedSlices, eventsAt, type LogReader } from './event-queries.js'
 import { LAST_REPLACEMENT } from './replacements.js'
 
-/** Of sessions that were read once. */
+/** How many sessions are remembered as having been read once. */
 const MOST_REMEMBERED = 1000
 /** For what the cache and the writers note about each record. */
 const NOTE_BYTES = 700
@@ -116,7 +116,7 @@ export class SliceCache {
     }
   }
 
-  /** The same from a session's second read on. To keep and copy what is read only once would slow that read. */
+  /** Uses the cache only from a session's second read on. To keep and copy what is read just once would slow that read. */
   async readerIfReadBefore(sessionId: string): Promise<LogReader> {
     if (this.#readOnce.has(sessionId)) return this.reader()
     if (this.#readOnce.size >= MOST_REMEMBERED) this.#readOnce.clear()

@@ -1,84 +1,13 @@
 import { setImmediate as yieldToEventLoop } from 'node:timers/promises'
 import type { EventRow } from '../engines/engine.js'
 import { onAbort } from '../model/abort.js'
-import { checkOptions, is, isName } from '../model/check.js'
-import { copyOf } from '../model/copy-of.js'
+import { checkOptions, is } from '../model/check.js'
 import type { JournalEvent } from '../model/event.js'
-import {
-  Cursor,
-  DEFAULT_PAGE_SIZE,
-  ORDER_RULE,
-  type Order,
-  PAGE_RULES,
-  type Page,
-  type PageOptions,
-  take,
-} from '../model/page.js'
-import {
-  type EventQuery,
-  type LogReader,
-  positionsOf,
-  readPage,
-  scanCached,
-  scanEvents,
-  typesAfter,
-  typesOf,
-} from './event-queries.js'
+import { type EventQuery, positionsOf, readPage } from './event-queries.js'
 import { decodeEvent, toJournalEvent } from './event-row.js'
 import { Freshness } from './freshness.js'
 import type { Log } from './log.js'
 import type { Topic } from './watcher.js'
-
-export interface EventOptions extends PageOptions {
-  /** Only the events after this position. */
-  after?: number
-  sessionId?: string
-  type?: string
-  order?: Order
-}
-
-const cursors = new Cursor<[position: number]>('events', 'number')
-
-export async function eventsPage(log: Log, options: EventOptions): Promise<Page<JournalEvent>> {
-  checkOptions(options, { after: is.integer(0), sessionId: is.text, type: is.text, order: ORDER_RULE, ...PAGE_RULES })
-  const { limit = DEFAULT_PAGE_SIZE, cursor, ...query } = options
-  if (query.sessionId !== undefined && !isName(query.sessionId)) return { items: [] }
-  const [reached] = cursors.read(cursor) ?? []
-  const rest = reached === undefined ? query : { ...query, [query.order === 'desc' ? 'before' : 'after']: reached }
-  const { sessionId, type, after } = query
-  const isLoad = sessionId !== undefined && type === 'messages.appended' && after === undefined
-  const { db, formats, cached } = isLoad ? await log.slices.readerIfReadBefore(sessionId) : (log as LogReader)
-  if (cached) {
-    const page = cursors.page(await take(scanCached(db, cached, rest, limit + 1), limit + 1), limit, positionOf)
-    return { ...page, items: page.items.map((event) => copyOf(toJournalEvent(event))) }
-  }
-  const page = cursors.page(await take(scanEvents(db, rest, limit + 1), limit + 1), limit, positionOf)
-  return { ...page, items: page.items.map((row) => toJournalEvent(decodeEvent(row, formats))) }
-}
-
-export async function eventTypes(log: Log, options: Pick<EventOptions, 'sessionId'>): Promise<string[]> {
-  checkOptions(options, { sessionId: is.text })
-  const { sessionId } = options
-  if (sessionId === undefined) return allTypes(log)
-  return isName(sessionId) ? typesOf(log.db, sessionId) : []
-}
-
-const typesSeen = new WeakMap<Log, { through: number; types: string[] }>()
-
-/** No index has the types. But no event is removed or changes its type, so each is read once. */
-async function allTypes(log: Log): Promise<string[]> {
-  const seen = typesSeen.get(log) ?? { through: 0, types: [] }
-  const newer = await typesAfter(log.db, seen.through)
-  const through = newer.reduce((highest, { last }) => Math.max(highest, last), seen.through)
-  const types = [...new Set([...seen.types, ...newer.map(({ type }) => type)])].sort()
-  // Which events are a tenant's may change.
-  if (log.tenant === undefined) typesSeen.set(log, { through, types })
-  return [...types]
-}
-
-function positionOf({ position }: { position: number }): [number] {
-  return [position]
-}
 
 /**
  * A subscription reads one page ahead of its consumer at most. An idle one wakes only for an event of its session or
@@ -92,7 +21,7 @@ export interface SubscribeOptions {
   signal?: AbortSignal
 }
 
-/** Reads the log from a position on, a page ahead of the consumer at most. Positions have no gaps, so it misses nothing. */
+/** Events are committed in the order of their positions, so reading on from the last one misses nothing. */
 export async function* subscribe(log: Log, options: SubscribeOptions): AsyncGenerator<JournalEvent> {
   checkOptions(options, { after: is.integer(0), sessionId: is.name, signal: is.signal })
   log.checkOpen()
@@ -115,7 +44,7 @@ export class EventTail {
   readonly #log: TailedLog
   readonly #query: EventQuery & Topic
   readonly #signals: AbortSignal[]
-  /** The watcher's, when the last read began. */
+  /** The watcher's `round` when the last read began. */
   #round = -1
   #page: EventRow[] = []
   #taken = 0
@@ -127,7 +56,7 @@ export class EventTail {
     this.#signals = callers ? [callers, log.signal()] : [log.signal()]
   }
 
-  /** By the caller's signal, or since the journal is closed. */
+  /** Whether the caller has aborted, or the journal is closed. */
   get isStopped(): boolean {
     return this.#signals.some(({ aborted }) => aborted)
   }

@@ -1,6 +1,6 @@
 import { setImmediate as yieldToEventLoop } from 'node:timers/promises'
 
-/** A sync, its commit and the indexing behind it can each take this long in one turn of the event loop. */
+/** How long work may keep the event loop from turning. */
 const LONGEST_MS = 5
 
 let lastYieldAt = 0

@@ -18,7 +18,7 @@ export function withoutCommands(text: string): string {
 
 const ADVISING = ['message', 'recommendation', 'error', 'reasons']
 
-/** Does that in place, to an error or to the messages of a report. Never give it a transcript. */
+/** Applies `withFlag` in place, to an error or to the messages of a report. Never give it a transcript. */
 export function addFlag<T>(report: T, flag: string | undefined, isAdvice = false): T {
   if (!flag || typeof report !== 'object' || report === null) return report
   const fields = report as Record<string, unknown>

@@ -64,8 +64,8 @@ export function isUsableName(value: string, limits: Limits): boolean {
 
 /** Checks an id or another name that the caller chose. Names are opaque, and never become a path. */
 export function checkName(what: string, value: unknown, limits: Limits): asserts value is string {
-  if (!isName(value)) throw invalidInput(`${what} must be well-formed text, not empty, with no control characters.`)
-  if (Buffer.byteLength(value) > limits.sessionIdBytes) {
+  check(what, value, is.name)
+  if (Buffer.byteLength(value as string) > limits.sessionIdBytes) {
     throw new JournalError('limit_exceeded', `${what} is over ${limits.sessionIdBytes} bytes. Use a shorter one.`)
   }
 }

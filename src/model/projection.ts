@@ -131,7 +131,7 @@ export function raisedAmong(all: readonly { name: string; version?: number }[]):
   return raised.length > 0 ? Object.fromEntries(raised) : undefined
 }
 
-/** How often they were raised in all. */
+/** How many times these versions were raised, added up. */
 export function raisesIn(raised: Record<string, number> = {}): number {
   return Object.values(raised).reduce((sum, version) => sum + version - 1, 0)
 }

@@ -10,10 +10,10 @@ export interface Location {
 }
 
 export const PULLED_PREFIX = 'pulled:'
-/** That of `pulledHost` before the machine's name. */
+/** The length of what `pulledHost` puts before the machine's name. */
 export const PULLED_TAG_LENGTH: number = PULLED_PREFIX.length + 17
 
-/** The host of a file that came through a remote. Machines can have one name, so it tells who wrote the backup too. */
+/** The host of a file that came through a remote. Two machines can have the same name, so it has a digest of the writer too. */
 export function pulledHost(writer: string, machine: string): string {
   return `${PULLED_PREFIX}${digestOf(writer).slice(0, 16)}:${machine}`
 }

@@ -13,7 +13,7 @@ export interface ClockReading {
 const slotOf = ({ sessionId, key }: Row): string => `${sessionId}\n${key}`
 
 /** What a transaction wrote. The next one most often needs just that: the same session, and rows that do not exist yet. */
-export class Written {
+export class WrittenRows {
   lastEvent: EventRow | undefined
   readonly #heads = new Map<string, StreamHead>()
   readonly #rows = new Map<string, Map<string, StoredRow>>()
@@ -32,7 +32,7 @@ export class Written {
     this.#rows.get(name)?.delete(slotOf(row))
   }
 
-  /** Copies, and only if it wrote to each of the streams. */
+  /** Copies of these streams' heads, or nothing unless the transaction wrote to all of them. */
   headsOf(streams: readonly string[]): StreamHead[] | undefined {
     const heads = streams.flatMap((stream) => this.#heads.get(stream) ?? [])
     return heads.length === streams.length ? heads.map((head) => ({ ...head })) : undefined
@@ -47,7 +47,7 @@ export class Written {
 
 export interface LastCommit {
   event: Pick<EventRow, 'position' | 'commitId'>
-  written: Written
+  written: WrittenRows
   clock: ClockReading
 }
 

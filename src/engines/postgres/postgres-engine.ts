@@ -2,8 +2,14 @@ import { type SelectQueryBuilder, sql } from 'kysely'
 import { digestOf } from '../../model/ids.js'
 import { LONGEST_TIMER_MS } from '../../model/limits.js'
 import { type AnySchema, type Database, untyped } from '../../model/projection.js'
-import type { Engine, EngineOptions, Transaction, TransactionOptions, WriteScope } from '../engine.js'
-import { readOnly } from '../engine.js'
+import {
+  type Engine,
+  type EngineOptions,
+  readOnly,
+  type Transaction,
+  type TransactionOptions,
+  type WriteScope,
+} from '../engine.js'
 import { type Address, Connection, Pool, readAddress } from './connection.js'
 import { type Guess, Guesser } from './guess.js'
 import { postgresBuilder, prepared, type Reply, type Statement } from './pipeline.js'

@@ -1,9 +1,8 @@
 import { codeOf, toJournalError } from '../../model/journal-error.js'
-import type { Database } from '../../model/projection.js'
-import { encodeValue, type Row, type StoredRow, type Table } from '../../model/projection.js'
+import { type Database, encodeValue, type Row, type StoredRow, type Table } from '../../model/projection.js'
 import { EVENT_COLUMNS, type EventRow, type StreamHead, type Transaction } from '../engine.js'
 import type { Connection } from './connection.js'
-import { type ClockReading, type Guess, type Guesser, type LastCommit, Written, WrongGuess } from './guess.js'
+import { type ClockReading, type Guess, type Guesser, type LastCommit, WrittenRows, WrongGuess } from './guess.js'
 import { postgresBuilder, prepared, type Reply, type Statement } from './pipeline.js'
 import { Interruption } from './postgres-error.js'
 import type { RowStatements } from './row-statements.js'
@@ -22,7 +21,7 @@ const keysOf = (rows: readonly Row[]): string => JSON.stringify(rows.map(({ sess
 export class PostgresTransaction implements Transaction {
   readonly #statements: RowStatements
   readonly #send: (statements: Statement[]) => Promise<Reply[]>
-  readonly #written = new Written()
+  readonly #written = new WrittenRows()
   #guess: Guess | undefined
   /** Where the check of the guess stands in the next trip. */
   #checkAt: number | undefined

@@ -99,7 +99,7 @@ export class Connection {
     this.#handle.unsafeMode(false)
   }
 
-  /** Its first value. It runs to its end, since the switch to WAL answers before it commits, and that can fail. */
+  /** Gives the pragma's first value. It is run to its end, since the switch to WAL answers before it commits, and that can fail. */
   async pragma(text: string): Promise<unknown> {
     const [row = {}] = await this.whenFree(() => this.#handle.pragma(text) as object[])
     return Object.values(row)[0]

@@ -4,8 +4,7 @@ import { setTimeout as sleep } from 'node:timers/promises'
 import { sql } from 'kysely'
 import { JournalError } from '../../model/journal-error.js'
 import { type Database, untyped } from '../../model/projection.js'
-import type { Engine, EngineOptions, Transaction } from '../engine.js'
-import { readOnly } from '../engine.js'
+import { type Engine, type EngineOptions, readOnly, type Transaction } from '../engine.js'
 import { Mutex } from '../mutex.js'
 import { Connection } from './connection.js'
 import { checkpoint } from './leftover-wal.js'
@@ -15,7 +14,7 @@ import { SqliteTransaction, sqliteTextIndex } from './sqlite-transaction.js'
 import { vacuum } from './vacuum.js'
 
 const MEMORY = ':memory:'
-/** Commits that come within this time of a look at the files' inodes make do with a look at their folder. */
+/** For this long after the files' inodes were checked, a commit only checks that their folder is unchanged. */
 const FILES_CHECK_MS = 10
 /** A file system's clock can stand still for half of this, and give two changes the same time. */
 const SETTLED_MS = 20
