@@ -1,6 +1,6 @@
 import { setImmediate as yieldToEventLoop } from 'node:timers/promises'
 import { core } from '../../projections/core.js'
-import { findWatermark, watermarks } from '../../projections/watermarks.js'
+import { findWatermark, listWatermarks, watermarks } from '../../projections/watermarks.js'
 import type { Engine, Transaction } from '../engines/engine.js'
 import type { LogEvent } from '../model/event.js'
 import { sessionOfStream } from '../model/ids.js'
@@ -137,7 +137,11 @@ export class Projector {
   #create(projection: Projection): Promise<void> {
     return this.#engine.write(async (transaction) => {
       if (await this.markOf(projection, transaction.db)) return
+      const hasWatermarks = projection === core && (await this.#engine.tableNames(transaction.db)).includes(marks.name)
+      const kept = hasWatermarks ? await listWatermarks(transaction.db, ['remote', 'pulled', 'backup']) : []
       await replaceWithEmpty(this.#engine, transaction.db, projection.tables)
+      // No replay gives these again.
+      if (kept.length > 0) transaction.putRows(watermarks(), kept)
       transaction.deleteRows(marks, [{ sessionId: '', key: markKey('refold', projection) }])
       this.#saveMark(transaction, 'projection', projection, 0)
     })

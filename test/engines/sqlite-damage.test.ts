@@ -7,6 +7,7 @@ import { transcriptPath, turn, uuid } from '../support/claude-code.js'
 import { runCli } from '../support/cli.js'
 import { open } from '../support/engines.js'
 import { say, texts } from '../support/messages.js'
+import { useKey } from '../support/s3.js'
 import { jsonl, scratch, tree, write } from '../support/scratch.js'
 
 const PAGE_BYTES = 4096
@@ -103,6 +104,37 @@ test.each([
     stderr: expect.stringMatching(stderr),
   })
   expect(await use(path, readAll, { readOnly: true })).toEqual(expected)
+})
+
+async function withRemoteAndBackup() {
+  await useKey()
+  const { path } = await filledJournal()
+  await use(path, async (journal) => {
+    await journal.remote.add(scratch())
+    await journal.backup(scratch())
+  })
+  return path
+}
+
+const SETTINGS = "select path from watermarks where kind in ('remote', 'backup') order by kind"
+
+test('mending another table keeps the remote and the known backups', async () => {
+  const path = await withRemoteAndBackup()
+  const before = query(path, SETTINGS)
+  expect(before).toHaveLength(2)
+  zero(path, "name in ('usage', 'search_data')")
+  await use(path, (journal) => journal.rebuild({ projections: ['search'] }), { reconcile: false })
+  expect(query(path, SETTINGS)).toEqual(before)
+})
+
+test('mending the watermarks warns that the remote and the backups are forgotten', async () => {
+  const path = await withRemoteAndBackup()
+  const warn = vi.spyOn(process, 'emitWarning').mockReturnValue()
+  onTestFinished(() => warn.mockRestore())
+  zero(path, "name = 'watermarks' and path = '/001/'")
+  await use(path, (journal) => journal.rebuild(), { reconcile: false })
+  expect(query(path, SETTINGS)).toEqual([])
+  expect(warn).toHaveBeenCalledWith(expect.stringMatching(/remote and its backups/))
 })
 
 test('a write that meets a damaged projection says so', async () => {

@@ -88,8 +88,8 @@ export class Connection {
     }
   }
 
-  /** DROP walks a table's pages, and fails at a damaged one. So these are struck from the schema, unread. */
-  forgetDamagedTables(): void {
+  /** DROP walks a table's pages, and fails at a damaged one. So these are struck from the schema, unread. Gives their names. */
+  forgetDamagedTables(): string[] {
     const tables = damagedDerivedTables(this.#handle)
     this.#handle.unsafeMode().pragma('writable_schema = ON')
     for (const name of tables) this.prepare('delete from sqlite_schema where tbl_name = ?').run(name)
@@ -97,6 +97,7 @@ export class Connection {
     this.#handle.pragma(`schema_version = ${this.#schemaVersion() + 1}`)
     this.#handle.pragma('writable_schema = RESET')
     this.#handle.unsafeMode(false)
+    return tables
   }
 
   /** Gives the pragma's first value. It is run to its end, since the switch to WAL answers before it commits, and that can fail. */

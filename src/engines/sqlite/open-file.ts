@@ -102,7 +102,6 @@ async function discardUnreadableMarks(connection: Connection, path: string, lock
   } catch (error) {
     if (!(error instanceof DamagedProjection)) throw error
     await discardDamaged(path, lockWaitMs)
-    process.emitWarning(`The watermarks of ${path} were damaged. Its projections are made again from the log.`)
   }
 }
 

@@ -31,7 +31,12 @@ export async function vacuum(path: string, lockWaitMs: number): Promise<void> {
 export async function discardDamaged(path: string, lockWaitMs: number): Promise<void> {
   const connection = await connectToWrite(path, lockWaitMs)
   try {
-    await connection.transaction(async () => connection.forgetDamagedTables())
+    const discarded = await connection.transaction(async () => connection.forgetDamagedTables())
+    if (discarded.includes('watermarks')) {
+      process.emitWarning(
+        `The watermarks of ${path} were damaged. Its projections are made again from the log, but it has forgotten its remote and its backups. If it had any, add the remote and run each backup again.`,
+      )
+    }
   } finally {
     connection.close()
   }
