@@ -42,7 +42,9 @@ export function parseOrRefuse<T>(parse: () => T): T {
   try {
     return parse()
   } catch (error) {
-    throw error instanceof JournalError ? error : invalidInput('It cannot be read.')
+    // The bytes are as their writer made them, so what passes for damage in this log would stop every later pull.
+    if (error instanceof JournalError && error.code !== 'journal_corrupt') throw error
+    throw invalidInput('It cannot be read.')
   }
 }
 
