@@ -58,6 +58,15 @@ describe('a replay of a backup', () => {
     })
   })
 
+  test.runIf(process.platform === 'linux').each([-74, -117])(
+    'goes past a segment that the file system finds corrupt, with the error number %i',
+    async (errno) => {
+      const corrupt = Object.assign(systemError('UNKNOWN'), { errno })
+      const place = await withReads((await backedUp()).folder, () => fail(corrupt))
+      expect(await recoverFrom([place])).toMatchObject({ lost: [{ from: 1, to: 2 }] })
+    },
+  )
+
   test('does not undo a purge whose segment could not be read at first', async () => {
     const { journal, folder } = await backedUp()
     const older = scratch()

@@ -108,9 +108,15 @@ async function readSegment(place: Place, file: string, bytes?: number, kept?: Bu
   return place.isEncrypted ? unusable(damage) : { content, damage }
 }
 
+/** EBADMSG and EUCLEAN, with which ext4 and XFS report a corrupt file. Node has no names for them. */
+const CORRUPTION_ERRNOS: readonly unknown[] = process.platform === 'linux' ? [-74, -117] : []
+
 /** A bad sector is damage. A store that is out of reach, a missing permission or a lack of handles has lost nothing. */
 function throwUnlessDamage(error: unknown): void {
-  const isDamage = error instanceof WrongKey || ['journal_corrupt', 'EIO'].includes(codeOf(error) ?? '')
+  const isDamage =
+    error instanceof WrongKey ||
+    ['journal_corrupt', 'EIO'].includes(codeOf(error) ?? '') ||
+    CORRUPTION_ERRNOS.includes((error as NodeJS.ErrnoException).errno)
   if (!isDamage) throw error
 }
 
