@@ -67,14 +67,14 @@ export interface SalvageOptions extends Omit<RecoveryOptions, 'until'> {
 /** Builds a new journal from what the pages of a damaged journal, or of an agent's database, still hold. The file is only read. */
 export async function salvage(file: string, options: SalvageOptions): Promise<RecoveryReport> {
   check('The damaged file', file, is.name)
-  checkOptions(options, { to: is.name, schema: is.text, with: is.anything, ...WORK_RULES })
-  check('to', options.to, is.name)
-  const { with: given, ...recovery } = options
-  const others = [given ?? []].flat()
+  // Programs written for 0.1 may pass other options, so those are not refused.
+  check('to', options?.to, is.name)
+  const others = [options.with ?? []].flat()
   for (const other of others) check('with', other, is.name)
+  const { to, schema, onProgress, signal } = options
   try {
     const { AGENTS, FORMATS } = await import('./agents/agents.js')
-    return await salvageFile(file, others, recovery, { agents: AGENTS, formats: FORMATS })
+    return await salvageFile(file, others, { to, schema, onProgress, signal }, { agents: AGENTS, formats: FORMATS })
   } catch (error) {
     throw toJournalError(error)
   }

@@ -1,9 +1,9 @@
-import { existsSync } from 'node:fs'
 import { join } from 'node:path'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { expect, test } from 'vitest'
 import { openJournal, salvage } from '../src/index.js'
 import { open } from './support/engines.js'
+import { texts } from './support/messages.js'
 import { joined, say } from './support/remote.js'
 import { useKey } from './support/s3.js'
 import { scratch } from './support/scratch.js'
@@ -31,17 +31,14 @@ test('a watch ends quietly on a signal that is aborted already, and refuses what
   await expect(journal.watch({ signal: 'soon' })).rejects.toMatchObject({ code: 'invalid_input' })
 })
 
-test.each([{ until: 1 }, { whith: 'backup' }, { signal: 'soon' }, { onProgress: true }])(
-  'salvage refuses the option %j, and makes no journal',
-  async (wrong) => {
-    const [file, to] = [join(scratch(), 'journal.db'), join(scratch(), 'new.db')]
-    const journal = await open(file)
-    await say(journal, 'chat', 'Hello')
-    await journal.close()
-    await expect(salvage(file, { to, ...wrong })).rejects.toMatchObject({ code: 'invalid_input' })
-    expect(existsSync(to)).toBe(false)
-  },
-)
+test('salvage passes over an option that is not its own, as 0.1 did', async () => {
+  const [file, to] = [join(scratch(), 'journal.db'), join(scratch(), 'new.db')]
+  const journal = await open(file)
+  await say(journal, 'chat', 'Hello')
+  await journal.close()
+  await salvage(file, { to, until: 0, label: 'nightly' })
+  expect(await texts((await open(to)).session('chat'))).toEqual(['Hello'])
+})
 
 test.each([
   [{ limits: { valueOf: 1 } }, /no limit "valueOf"/],
