@@ -92,9 +92,9 @@ export interface AuditKinds {
   turn_journal_pending_turn: 'repairable' | 'note'
 
   /**
-   * A hook that writes to this journal cannot run: its Node or command is gone or cannot load the database's driver,
-   * or the agent's settings do not parse, turn hooks off or do not trust it. `hook install` mends this and the next
-   * two.
+   * A hook that writes to this journal cannot run: its Node or command is gone, cannot load the database's driver or
+   * is too old for the journal, or the agent's settings do not parse, turn hooks off or do not trust it.
+   * `hook install` mends this and the next two.
    */
   hook_broken: 'unsafe_to_repair'
   /** A hook lacks an event. It is a note for one that version 0.1 installed. */

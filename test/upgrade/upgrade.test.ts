@@ -236,6 +236,7 @@ describe.each(engines.filter(({ name }) => hasRelease || name === 'sqlite'))('an
       const [target, dist] = [await oldJournal(engine), join(mkdtempSync(join(dirname(release), 'copy-')), 'dist')]
       const CLAUDE_CONFIG_DIR = scratch()
       cpSync(release, dist, { recursive: true })
+      cpSync(join(release, '../package.json'), join(dist, '../package.json'))
       const install = startNode([join(dist, 'cli.cjs'), '--journal', target, 'hook', 'install'], {
         env: { CLAUDE_CONFIG_DIR },
       })
@@ -249,10 +250,18 @@ describe.each(engines.filter(({ name }) => hasRelease || name === 'sqlite'))('an
         shell.stdin.end(JSON.stringify({ hook_event_name: 'Stop', session_id: SESSION, transcript_path }))
         return outcomeOf(shell)
       }
+      const hookStatus = async () => {
+        const status = startNode([join(inject('dist'), 'cli.cjs'), '--journal', target, 'status', '--json'], {
+          env: { CLAUDE_CONFIG_DIR },
+        })
+        return JSON.parse((await outcomeOf(status)).stdout).hooks.find(({ agent }) => agent === 'claude-code')
+      }
       expect(await fire(2)).toEqual({ status: 0, stdout: '', stderr: '' })
+      expect(await hookStatus()).toEqual({ agent: 'claude-code', path: expect.any(String), installed: true })
       const journal = await open(target, { reconcile: false })
       expect(await fire(4)).toEqual({ status: 1, stdout: '', stderr: expect.stringContaining('Upgrade') })
       expect(await texts(journal.session(SESSION))).toHaveLength(2)
+      expect((await hookStatus()).error).toMatch(/is version 0\.1\.0, which is too old for this journal.*hook install/)
 
       rmSync(dist, { recursive: true })
       cpSync(inject('dist'), dist, { recursive: true })

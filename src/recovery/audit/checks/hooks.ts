@@ -1,5 +1,8 @@
 import { execFile } from 'node:child_process'
+import { readFileSync } from 'node:fs'
+import { join } from 'node:path'
 import { promisify } from 'node:util'
+import manifest from '../../../../package.json' with { type: 'json' }
 import type { Agent } from '../../../agents/agent.js'
 import type { Engine } from '../../../engines/engine.js'
 import { ensure } from '../../../model/ensure.js'
@@ -105,19 +108,39 @@ const LOAD = "require('node:module').createRequire(process.argv[1])"
 const PROBES = { sqlite: `new (${LOAD}('better-sqlite3'))(':memory:')`, postgres: `${LOAD}('pg')` }
 
 export async function whyUnrunnable(
-  { node, script }: Program,
+  program: Program,
   { dialect }: Engine,
   signal: AbortSignal,
   whose: "the agent's" | 'your',
 ): Promise<string | undefined> {
+  const { node, script } = program
   const gone = [node, script].find((path) => /[\\/]/.test(path) && !statsOf(path)?.isFile())
   if (gone) return `${gone} is gone, so it runs only where ${whose} PATH has one that fits`
   try {
     const args = ['-e', PROBES[dialect], realPathOf(script) ?? script]
-    await promisify(execFile)(node, args, { signal, timeout: PROBE_WAIT_MS, windowsHide: true })
-    return undefined
+    await runProbe(node, args, signal)
   } catch {
     throwIfAborted(signal)
     return `${node} cannot load the database's driver. With the Node that you use now, install session-journal again`
   }
+  return whyTooOld(program, signal)
+}
+
+/** An upgrade can leave the former version in its place, as under another Node. Only it knows which formats it opens. */
+async function whyTooOld({ node, script, journal }: Program, signal: AbortSignal): Promise<string | undefined> {
+  const path = join(realPathOf(script) ?? script, '../../package.json')
+  const version: unknown = orNothing(() => JSON.parse(readFileSync(path, 'utf8')).version)
+  if (!version || version === manifest.version) return undefined
+  try {
+    await runProbe(node, [script, 'events', '--limit', '1', '--json', '--journal', journal], signal)
+    return undefined
+  } catch (error) {
+    throwIfAborted(signal)
+    const isRefused = (error as { stdout?: string }).stdout?.includes('"code":"journal_too_new"')
+    return isRefused ? `${script} is version ${version}, which is too old for this journal` : undefined
+  }
+}
+
+function runProbe(node: string, args: string[], signal: AbortSignal): Promise<unknown> {
+  return promisify(execFile)(node, args, { signal, timeout: PROBE_WAIT_MS, windowsHide: true })
 }
