@@ -127,3 +127,9 @@ test('outbox add without a name makes no journal', async () => {
   const { status, stderr } = await cliFor(join(folder, 'journal.db'))('outbox', 'add')
   expect([status, stderr, readdirSync(folder)]).toEqual([2, 'error: Name the sink.\n', []])
 })
+
+test.each(['sync', 'watch'])('%s with an unknown format makes no journal', async (command) => {
+  const folder = scratch()
+  const { status, stderr } = await cliFor(join(folder, 'journal.db'))(command, folder, '--format', 'bogus')
+  expect([status, stderr, readdirSync(folder)]).toEqual([2, expect.stringContaining('no format "bogus"'), []])
+})

@@ -1,4 +1,5 @@
 import { Argument, Option } from 'commander'
+import { FORMATS } from '../../agents/agents.js'
 import type { RemoteSyncReport, SourceSpec, SyncReport } from '../../index.js'
 import { invalidInput } from '../../model/journal-error.js'
 import { isService, whenReplaced } from '../../service/upgrades.js'
@@ -24,6 +25,8 @@ const SOURCE_OPTIONS = [
 
 function sourcesOf(paths: string[], { format }: SourceFlags): SourceSpec[] | undefined {
   if (format && paths.length === 0) throw invalidInput('--format needs a path. Known sources keep their format.')
+  // Before the journal is opened, which would make one.
+  if (format) FORMATS.named(format)
   return paths.length > 0 ? paths.map((path) => ({ path, format })) : undefined
 }
 
