@@ -10,7 +10,8 @@ function typeCell(schema) {
   ]
   const range = schema.maximum < Number.MAX_SAFE_INTEGER ? `, ${schema.minimum} to ${schema.maximum}` : ''
   const text = code(typeOf(schema))
-  if (names.length === 1) return `[${text}](#${anchorOf(names[0])})`
+  // A type with fields of its own is not the schema that it names, so there the link stands beside it.
+  if (names.length === 1 && !text.includes('{')) return `[${text}](#${anchorOf(names[0])})`
   return [text + range, ...names.map((name) => `[${code(name)}](#${anchorOf(name)})`)].join(', ')
 }
 
