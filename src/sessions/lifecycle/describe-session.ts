@@ -33,7 +33,7 @@ export interface UpdateOptions extends WriteOptions {
   addTags?: string[]
   removeTags?: string[]
   pinned?: boolean
-  /** What is appended while this is on goes to no sink. */
+  /** What is appended while this is on goes to no sink, and hides the session from `mcp`. */
   private?: boolean
   cwd?: string
   /** Merges by top-level key, and keeps its key order. No rewind, compaction or fork changes it. */
