@@ -8,11 +8,11 @@ import { recordedTranscripts } from './input/recorded-transcripts.js'
 import { installPeers } from './install-peers.js'
 import { scratch } from './scratch.js'
 
-/** The rows that have a speed to reach, which `--only targets` stands for. */
-const TARGETS = ['chat-turn', 'single-appends', 'slow-fsync', 'many-sessions', 'load', 'sync']
+/** What `--only main` stands for. */
+const MAIN_ROWS = ['chat-turn', 'single-appends', 'slow-fsync', 'many-sessions', 'load', 'sync']
 /** Each names a file in `rows/`, whose `measure(transcripts)` yields its figures. */
 const ROWS = [
-  ...TARGETS,
+  ...MAIN_ROWS,
   'chat-turn-cold',
   'chat-turn-shared',
   'chat-turn-peers',
@@ -68,9 +68,9 @@ const { values } = parseArgs({
     rounds: { type: 'string' },
   },
 })
-const chosen = values.only?.split(',').flatMap((row) => (row === 'targets' ? TARGETS : row)) ?? ROWS
+const chosen = values.only?.split(',').flatMap((row) => (row === 'main' ? MAIN_ROWS : row)) ?? ROWS
 const unknown = chosen.find((row) => !ROWS.includes(row))
-if (unknown !== undefined) refuse(`There is no row "${unknown}". Use targets, ${ROWS.join(', ')}.`)
+if (unknown !== undefined) refuse(`There is no row "${unknown}". Use main, ${ROWS.join(', ')}.`)
 if (values.chart && !chosen.includes(CHARTED)) refuse(`A chart needs the row ${CHARTED}.`)
 if (values.rounds !== undefined) {
   if (!/^[1-9]\d*$/.test(values.rounds)) refuse('--rounds takes a whole number from 1.')
