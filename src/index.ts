@@ -1,6 +1,7 @@
 /**
  * - A call returns a promise, unless it gives a handle without reading anything, a query, a stream or an iterable.
- * - Times are ISO 8601 in UTC. A field with `?` may be left out, and an unknown option fails with `invalid_input`.
+ * - Times are ISO 8601 in UTC. A field with `?` may be left out.
+ * - An unknown option fails with `invalid_input`, except in `salvage`, which passes over it.
  * - A write of a session, run or route takes {@link WriteOptions}, a list {@link PageOptions}, and long work
  *   {@link WorkOptions}.
  * - Every failure is a {@link JournalError}.
