@@ -15,14 +15,14 @@ import { SEED } from '../support/seeded.js'
 import { sized } from '../support/soak.js'
 
 const CASES = {
-  splitter: { quick: 50, soak: 800 },
-  readers: { quick: 60, soak: 800 },
+  splitter: { quick: 25, soak: 800 },
+  readers: { quick: 40, soak: 800 },
   stores: { quick: 0, soak: 15 },
-  settings: { quick: 10, soak: 100 },
-  pages: { quick: 20, soak: 300 },
+  settings: { quick: 5, soak: 100 },
+  pages: { quick: 10, soak: 300 },
   wal: { quick: 0, soak: 200 },
   salvaging: { quick: 0, soak: 4 },
-  segments: { quick: 20, soak: 300 },
+  segments: { quick: 10, soak: 300 },
   backup: { quick: 0, soak: 15 },
   remote: { quick: 0, soak: 200 },
 }

@@ -46,6 +46,7 @@ const ANSWERS = { role: 'assistant', content: [{ type: 'text', text: 'hi there' 
 /** Their branches need several fields to be right at once. */
 const OUT_OF_REACH = {
   [SNAPSHOT_FORMAT]: [{ type: MESSAGE_LINE, format: 'native', record: ANSWERS }],
+  hermes: [{ role: 'user', content: `\0json:${JSON.stringify(ANSWERS.content)}` }],
   'qwen-code': ['api_response', 'api_error'].map((name) => ({
     uuid: 'a',
     subtype: 'ui_telemetry',
