@@ -40,9 +40,8 @@ export function withoutPassword(target: string): string {
     .join('?')
     .split('&')
     .filter((parameter) => parameter && !isSecret(parameter))
-  // A user's name may have an `@` of its own, as an e-mail address does, and so may a database's.
-  const isColonOfPort = /:\/\/[^:/]*@[^:/]*:\d+\//.test(address)
-  const bare = isColonOfPort ? address : address.replace(/(:\/\/[^:/]*):.*@/, '$1@')
+  // A user's name may have an `@` of its own, as an e-mail address does. The host follows the last one.
+  const bare = address.replace(/(:\/\/[^:/]*):.*@/, '$1@')
   return parameters.length > 0 ? `${bare}?${parameters.join('&')}` : bare
 }
 
