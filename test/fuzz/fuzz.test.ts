@@ -16,8 +16,8 @@ import { sized } from '../support/soak.js'
 
 const CASES = {
   splitter: { quick: 25, soak: 800 },
-  readers: { quick: 40, soak: 800 },
-  stores: { quick: 0, soak: 15 },
+  readers: { quick: 40, soak: 1200 },
+  stores: { quick: 0, soak: 20 },
   settings: { quick: 5, soak: 100 },
   pages: { quick: 10, soak: 300 },
   wal: { quick: 0, soak: 200 },
