@@ -3,16 +3,29 @@ import { asText, tryParse } from '../../model/json.js'
 // `workspace.yaml` is a flat map, which is all of YAML that is read here.
 
 /** The key's line, and those that go on with its value. */
-const fieldOf = (key: string): RegExp => new RegExp(`^${key}:[ \\t]*(.*(?:[\\r\\n]+[ \\t].*){0,10000})`, 'm')
+function fieldIn(yaml: string, key: string): { start: number; text: string } | undefined {
+  const start = yaml.search(new RegExp(`^${key}:`, 'm'))
+  if (start < 0) return undefined
+  const rest = yaml.slice(start)
+  return { start, text: rest.slice(0, rest.search(/[\r\n][^ \t\r\n]|$/)).trimEnd() }
+}
+
+function withField(yaml: string, key: string, value: string): string {
+  const field = fieldIn(yaml, key)
+  if (!field) return yaml
+  return `${yaml.slice(0, field.start)}${key}: ${JSON.stringify(value)}${yaml.slice(field.start + field.text.length)}`
+}
 
 /** A field's value, on one line. */
 export function valueIn(yaml: string, key: string): string | undefined {
-  const [first = '', ...more] = (fieldOf(key).exec(yaml)?.[1] ?? '').split('\n').map((line) => line.trim())
+  const value = fieldIn(yaml, key)?.text.slice(`${key}:`.length) ?? ''
+  const [first = '', ...more] = value.split('\n').map((line) => line.trim())
   const isBlock = /^[|>][\d+-]*$/.test(first)
   const text = [...(isBlock ? [] : [first]), ...more].filter(Boolean).join(' ')
   if (isBlock) return asText(text)
-  if (/^'.*'$/.test(text)) return asText(text.slice(1, -1).replaceAll("''", "'"))
-  if (/^".*"$/.test(text)) return asText(tryParse(text) ?? text.slice(1, -1))
+  const isIn = (quote: string): boolean => text.length > 1 && text.startsWith(quote) && text.endsWith(quote)
+  if (isIn("'")) return asText(text.slice(1, -1).replaceAll("''", "'"))
+  if (isIn('"')) return asText(tryParse(text) ?? text.slice(1, -1))
   return /^(null|~)$/.test(text) ? undefined : asText(text)
 }
 
@@ -20,11 +33,9 @@ export function valueIn(yaml: string, key: string): string | undefined {
 export function movedWorkspace(yaml: string, cwd: string): string {
   const [old, root] = [valueIn(yaml, 'cwd'), valueIn(yaml, 'git_root')]
   if (old === undefined || old === cwd) return yaml
-  const set = (text: string, key: string, path: string): string =>
-    text.replace(fieldOf(key), () => `${key}: ${JSON.stringify(path)}`)
-  const moved = set(yaml, 'cwd', cwd)
+  const moved = withField(yaml, 'cwd', cwd)
   const below = root !== undefined && old.startsWith(root) ? old.slice(root.length) : undefined
   return below !== undefined && cwd.endsWith(below)
-    ? set(moved, 'git_root', cwd.slice(0, cwd.length - below.length))
+    ? withField(moved, 'git_root', cwd.slice(0, cwd.length - below.length))
     : moved
 }
