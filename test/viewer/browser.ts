@@ -119,6 +119,8 @@ export async function newPage(origin, options) {
     if (url.protocol !== 'data:' && url.origin !== origin) problems.push(`Requested ${url}`)
   })
   onTestFinished(async () => {
+    // A page that polls may have a request in a route's hands.
+    await page.unrouteAll({ behavior: 'ignoreErrors' })
     await page.close()
     expect(problems).toEqual([])
   })

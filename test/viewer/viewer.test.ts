@@ -166,7 +166,8 @@ inBrowsers('the viewer', () => {
     await eventually(draft).toBe('one two three')
     await run.finish()
     await eventually(() => texts(page)).toEqual(['Count', 'one two three'])
-    expect(await page.locator('.draft').count()).toBe(0)
+    // The transcript and the run's end arrive over two connections, in either order.
+    await eventually(() => page.locator('.draft').count()).toBe(0)
     await eventually(() => page.getByRole('alert').count()).toBe(0)
   })
 
